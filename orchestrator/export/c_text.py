@@ -1,0 +1,34 @@
+"""Users' values as C."""
+
+from __future__ import annotations
+
+import math
+
+C_KEYWORDS = frozenset(
+    "alignas alignof and asm auto bool break case catch char class compl const constexpr continue default delete do "
+    "double else enum errno explicit export extern false float for friend goto if inline int linux long mutable "
+    "namespace new noexcept not nullptr operator or private protected public register requires restrict return "
+    "short signed sizeof static struct switch template this throw true try typedef typeid typename typeof union "
+    "unix unsigned using virtual void volatile while xor I NULL".split()
+)
+
+
+def c_name(name: str) -> str:
+    return name + "_" if name in C_KEYWORDS else name
+
+
+def c_string(text: str) -> str:
+    # Octal, since a hex escape would swallow the digits after it; `?` could start a trigraph.
+    return '"' + "".join(chr(b) if 32 <= b < 127 and b not in b'"\\?' else f"\\{b:03o}" for b in text.encode()) + '"'
+
+
+def c_value(value: bool | int | float | str, c_type: str) -> str:
+    if isinstance(value, str):
+        return c_string(value)
+    if c_type == "double":
+        return f"{'-' * (value < 0)}__builtin_inf()" if math.isinf(value) else repr(float(value))
+    return "INT64_MIN" if value == -(2**63) else f"INT64_C({int(value)})"
+
+
+def declare(c_type: str, name: str) -> str:
+    return f"{c_type}{'' if c_type.endswith('*') else ' '}{name}"

@@ -1,0 +1,1 @@
+"""What ninja runs. Standard library only: parts of it run under a target's own interpreter."""

@@ -1,0 +1,114 @@
+"""The compile step: one object from a group of a kernel's variants, in as few compiler calls as is safe."""
+
+from __future__ import annotations
+
+import os
+from shutil import copyfile
+from typing import NamedTuple
+
+from ..errors import StepError, abridge
+from .compiler import CompileError, Compiler
+from .cxx import batching
+from .cxx.tokens import tokenize
+from .elf import read_symbols
+from .files import read_text, write_file
+from .job import Job
+
+
+class Member(NamedTuple):
+    label: str
+    source: str  # relative to the build folder
+    flags: list[str]
+    symbols: list[str]
+    alone: bool
+
+
+def compile_group(job: Job) -> None:
+    members = []
+    for variant in job.args["variants"]:
+        interface = job.read_json(variant["interface"])
+        symbols = [f"{variant['stem']}_call", *([f"{variant['stem']}_last_error"] * interface["has_last_error"])]
+        members.append(
+            Member(variant["label"], variant["source"], interface["flags"], symbols, bool(interface["alone"]))
+        )
+    with Compiler(job) as compiler:
+        objects: list[str] = []
+        for batch in _batches(job, members):
+            objects += _compile_together(job, compiler, batch, len(objects)) or _compile_each(
+                job, compiler, [member for member, _ in batch], len(objects)
+            )
+        result = objects[0] if len(objects) == 1 else _merge(job, objects, "group")
+        if not result.startswith(job.scratch):
+            result = copyfile(result, os.path.join(job.scratch, "result.o"))
+        job.publish(job.step["outputs"][0], result)
+
+
+Batch = list[tuple[Member, batching.Parts | None]]
+
+
+def _batches(job: Job, members: list[Member]) -> list[Batch]:
+    batches: dict[object, Batch] = {}
+    for member in members:
+        alone = member.alone or len(members) == 1
+        parts = None if alone else batching.split(tokenize(read_text(job.path(member.source))))
+        batches.setdefault((parts.preamble, *member.flags) if parts else member.source, []).append((member, parts))
+    return list(batches.values())
+
+
+def _compile_together(job: Job, compiler: Compiler, batch: Batch, number: int) -> list[str]:
+    """Returns nothing if they have to be compiled one by one, which also shows which variant is at fault."""
+    if len(batch) == 1:
+        return []
+    name = f"{os.path.basename(job.step['outputs'][0])[:-2]}.{number}"
+    unit = os.path.join(compiler.folder, name + os.path.splitext(batch[0][0].source)[1])
+    write_file(unit, batching.join([(member.source, parts) for member, parts in batch if parts]))
+    try:
+        compiled = compiler.compile(unit, batch[0][0].flags, name)
+    except CompileError as error:
+        # The variant that the compiler named first is likely to fail alone too, which saves trying the others.
+        named = [(error.output.find(member.source), member) for member, _ in batch if member.source in error.output]
+        _compile_each(job, compiler, [member for _, member in sorted(named)[:1]], number)
+        job.log(f"These variants do not compile as one unit, so each is compiled alone:\n{error.output}\n")
+        return []
+    symbols = read_symbols(compiled)
+    wanted = [symbol for member, _ in batch for symbol in member.symbols]
+    # Something that a source only declares is defined elsewhere, and not in the source's namespace.
+    if any(batching.NAMESPACE in symbol for symbol in symbols.undefined) or not symbols.strong.issuperset(wanted):
+        return []
+    return [_hide(job, compiled, wanted)]
+
+
+def _compile_each(job: Job, compiler: Compiler, members: list[Member], first_number: int) -> list[str]:
+    objects = []
+    for number, member in enumerate(members, first_number):
+        name = f"{os.path.splitext(os.path.basename(member.source))[0]}.{number}"
+        try:
+            compiled = compiler.compile(job.path(member.source), member.flags, name)
+        except CompileError as error:
+            job.log(error.output)
+            job.repeat = error.repeat
+            raise StepError(f"{member.label}: {error}" if len(job.args["variants"]) > 1 else str(error)) from None
+        if missing := sorted(set(member.symbols) - read_symbols(compiled).strong):
+            raise StepError(f"{member.label}: the object lacks {abridge(missing, 2)}. Is the entry under a false #if?")
+        objects.append(_hide(job, compiled, member.symbols))
+    return objects
+
+
+def _hide(job: Job, compiled: str, public: list[str]) -> str:
+    """Make every other symbol local. Inline functions first leave their COMDAT groups, which linkers would share."""
+    if not job.args["objcopy"]:
+        return compiled
+    merged = _merge(job, [compiled], os.path.basename(compiled), "--force-group-allocation")
+    with open(merged + ".public", "w") as file:
+        file.write("".join(f"{symbol}\n" for symbol in public))
+    name = os.path.basename(merged)
+    job.run_checked(
+        [*job.roots.expand_all(job.args["objcopy"]), f"--keep-global-symbols={name}.public", name], job.scratch
+    )
+    return merged
+
+
+def _merge(job: Job, objects: list[str], name: str, *options: str) -> str:
+    output = os.path.join(job.scratch, f"{name}.merged.o")
+    job.run_checked([*job.roots.expand_all(job.args["ld"]), "-r", *options, "-o", output, *objects], job.scratch)
+    return output

@@ -1,0 +1,270 @@
+"""What a source declares and defines outside functions and classes."""
+
+from __future__ import annotations
+
+from itertools import pairwise
+from typing import NamedTuple
+
+from .tokens import Source, Token
+
+# Words whose parentheses are not a parameter list.
+ATTRIBUTES = frozenset(
+    "__attribute__ __attribute __declspec __launch_bounds__ __cluster_dims__ __maxnreg__ __align__ __mix__ alignas "
+    "decltype noexcept throw requires asm __asm__ _Pragma static_assert typeof __typeof__ sizeof".split()
+)
+CLASS_WORDS = frozenset({"struct", "class", "union", "enum"})
+_CLOSERS = {"(": ")", "[": "]", "{": "}"}
+_TYPE_WORDS = frozenset("void bool char short int long float double signed unsigned auto const operator".split())
+
+
+class Item(NamedTuple):
+    """Positions are indexes into `Outline.tokens`."""
+
+    kind: str  # function, variable or type
+    name: str
+    start: int
+    at: int  # of the name
+    body: int | None  # of a function's or a type's `{`
+    defined: bool
+    c_linkage: bool
+    namespace: tuple[str, ...]
+    words: frozenset[str]  # those before the name
+
+
+class Scope(NamedTuple):
+    kind: str  # namespace or class
+    name: str
+    start: int
+    open: int
+    close: int
+
+
+class Outline:
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self.tokens = _one_branch(source)
+        self.texts = [token.text for token in self.tokens]
+        self.closing = _match_brackets(self.texts)
+        self.items: list[Item] = []
+        self.namespaces: list[Scope] = []
+        self.aliases: list[tuple[str, list[str]]] = []  # typedef and using
+        self.methods: list[Scope] = []  # bodies of `Owner::name(...)`, named for the owner
+        pending = [(0, len(self.tokens), False, tuple[str, ...]())]
+        while pending:
+            pending += self._read_scope(*pending.pop())
+        self.items.sort(key=lambda item: item.at)
+        # A definition takes its linkage from an earlier prototype.
+        with_c_linkage = {(item.name, item.namespace) for item in self.items if item.c_linkage}
+        self.c_names = {
+            item.name for item in self.items if item.defined and (item.name, item.namespace) in with_c_linkage
+        }
+
+    def text(self, index: int) -> str:
+        return self.texts[index] if 0 <= index < len(self.texts) else ""
+
+    def after(self, index: int) -> int:
+        """The next position, past a whole bracketed group if one opens here."""
+        return self.closing.get(index, index) + 1
+
+    def definitions(self, kind: str) -> list[Item]:
+        return [item for item in self.items if item.kind == kind and item.defined]
+
+    def classes(self) -> list[Scope]:
+        """Every class body, at any depth."""
+        found = []
+        for start, text in enumerate(self.texts):
+            if text in CLASS_WORDS and self.text(start - 1) not in ("enum", "<", ","):
+                name, index = "", start + 1
+                while index < len(self.texts) and self.texts[index] not in ("{", ";", "=", ")", "}"):
+                    if self.texts[index] == "(" and self.texts[index - 1] not in ATTRIBUTES:
+                        break
+                    if not name and self.text(index + 1) in ("{", ":", "final", "<"):
+                        name = self.texts[index]
+                    index = self.after(index)
+                if self.text(index) == "{":
+                    found.append(Scope("class", name, start, index, self.closing[index]))
+        return found
+
+    def _read_scope(
+        self, index: int, end: int, c_linkage: bool, namespace: tuple[str, ...]
+    ) -> list[tuple[int, int, bool, tuple[str, ...]]]:
+        """Returns the scopes inside it, which are still to be read."""
+        inner = []
+        start = index
+        while index < end:
+            text = self.texts[index]
+            if text == ";":
+                self._read_statement(start, index, c_linkage, namespace)
+            elif text != "{":
+                index = self.after(index)
+                continue
+            elif self.text(index - 2) == "extern" and self.tokens[index - 1].kind == "string":
+                inner.append((index + 1, self.closing[index], self.texts[index - 1] == '"C"', namespace))
+            elif "namespace" in self.texts[start:index]:
+                name = "".join(self.texts[self.texts.index("namespace", start) + 1 : index])
+                self.namespaces.append(Scope("namespace", name, start, index, self.closing[index]))
+                inner.append((index + 1, self.closing[index], c_linkage, (*namespace, name)))
+            elif not self._read_function(start, index, c_linkage, namespace):
+                index = self.after(index)
+                continue
+            start = index = self.after(index)
+        return inner
+
+    def _outer(self, start: int, end: int) -> list[int]:
+        """The positions in a declaration that are outside all brackets and template arguments."""
+        positions, depth, index = [], 0, start
+        while index < end:
+            text = self.texts[index]
+            if text == "operator":  # what follows is part of its name
+                positions.append(index)
+                index += 2
+                while index < end and self.texts[index] != "(":
+                    index = self.after(index)
+                continue
+            if text == "<" and "=" not in (self.texts[position] for position in positions):
+                depth += 1
+            elif text in (">", ">>>") and depth:
+                depth = max(0, depth - len(text))
+            elif not depth:
+                positions.append(index)
+            index = self.after(index)
+        return positions
+
+    def _function_name(self, outer: list[int]) -> int | None:
+        found = None
+        for previous, index in pairwise(outer):
+            text = self.texts[index]
+            if text in ("=", ":", "->", "{"):
+                # Not a variable that follows a macro call: a function has `) = delete` or `) : member(...)`.
+                closes = self.texts[previous] in ("(", "const", "noexcept")
+                return found if closes else None
+            if text == "(" and self.tokens[previous].kind == "name" and self.texts[previous] not in ATTRIBUTES:
+                is_declarator = self.text(index + 1) in ("*", "&")
+                if self.texts[previous] == "operator" or not (is_declarator or self.texts[previous] in _TYPE_WORDS):
+                    found = previous
+        return found
+
+    def _read_function(self, start: int, end: int, c_linkage: bool, namespace: tuple[str, ...]) -> bool:
+        at = self._function_name(self._outer(start, end))
+        if at is None:
+            return False
+        body = end if self.texts[end] == "{" else None
+        if self.text(at - 1) == "::" or self.text(at - 1) == "~":
+            if body is not None:
+                owners = [text for text in self.texts[start:at] if text.isidentifier()]
+                self.methods += [Scope("class", owner, start, at, self.closing[body]) for owner in owners]
+        elif self.texts[at] != "operator" and "typedef" not in self.texts[start:at]:
+            self._add("function", start, at, body, body is not None, c_linkage, namespace)
+        return True
+
+    def _read_statement(self, start: int, end: int, c_linkage: bool, namespace: tuple[str, ...]) -> None:
+        outer = self._outer(start, end)
+        words = [self.texts[index] for index in outer]
+        if len(words) < 2 or words[0] == "static_assert":
+            return
+        if "using" in words:
+            if words[0] == "using" and words[2:3] == ["="]:
+                self.aliases.append((words[1], self.texts[outer[2] + 1 : end]))
+            return
+        if (
+            "{" in words
+            and CLASS_WORDS.intersection(words[: words.index("{")])
+            and "=" not in words[: words.index("{")]
+        ):
+            body = outer[words.index("{")]
+            names = [i for i in outer if i < body and self.text(i + 1) in ("{", ":", "final")]
+            if names and self.tokens[names[0]].kind == "name" and self.texts[names[0]] not in CLASS_WORDS:
+                self._add("type", start, names[0], body, True, False, namespace)
+            declarators = [index for index in outer if index > body]
+        elif "typedef" not in words and self._read_function(start, end, c_linkage, namespace):
+            return
+        else:
+            declarators = outer[2:] if words[0] in CLASS_WORDS | {"template", "namespace"} else outer[1:]
+        if "typedef" in words:
+            self._read_typedef(start, end, words)
+        else:
+            self._read_variables(start, declarators, "extern" in words, c_linkage, namespace)
+
+    def _read_typedef(self, start: int, end: int, words: list[str]) -> None:
+        if "(" in words:  # a pointer to a function
+            names = [
+                self.texts[i + 1] for i in range(start, end - 1) if self.texts[i] == "*" and self.text(i - 1) == "("
+            ]
+            self.aliases += [(name, ["void", "*"]) for name in names[:1]]
+        elif self.tokens[end - 1].kind == "name":
+            meaning = words[:-1] if "{" in words else self.texts[start : end - 1]
+            self.aliases.append((words[-1], [word for word in meaning if word != "typedef"]))
+
+    def _read_variables(
+        self, start: int, declarators: list[int], is_extern: bool, c_linkage: bool, namespace: tuple[str, ...]
+    ) -> None:
+        expects_name = True
+        for index in declarators:
+            following = self.text(index + 1)
+            if self.texts[index] == ",":
+                expects_name = True
+            elif expects_name and self.tokens[index].kind == "name" and following in ("=", "[", "{", ";", ","):
+                expects_name = False
+                if self.text(index - 1) not in ("::", *CLASS_WORDS):
+                    has_value = any(self.texts[later] in ("=", "{") for later in declarators if later > index)
+                    self._add("variable", start, index, None, has_value or not is_extern, c_linkage, namespace)
+
+    def _add(
+        self,
+        kind: str,
+        start: int,
+        at: int,
+        body: int | None,
+        defined: bool,
+        c_linkage: bool,
+        namespace: tuple[str, ...],
+    ) -> None:
+        start = self._past_macro_calls(start, at)
+        words = frozenset(self.texts[start:at])
+        c_linkage = '"C"' in words or (c_linkage and '"C++"' not in words)
+        self.items.append(Item(kind, self.texts[at], start, at, body, defined, c_linkage, namespace, words))
+
+    def _past_macro_calls(self, start: int, at: int) -> int:
+        """`REGISTER(x)` on a line of its own, with no semicolon, is not part of the next declaration."""
+        while self.text(start + 1) == "(" and self.texts[start] not in ATTRIBUTES and self.after(start + 1) < at:
+            following = self.after(start + 1)
+            if "\n" not in self.source.text[self.tokens[following - 1].end : self.tokens[following].start]:
+                break
+            start = following
+        return start
+
+
+def _match_brackets(texts: list[str]) -> dict[int, int]:
+    """An opener that is never closed ends with its surroundings."""
+    closing: dict[int, int] = {}
+    stack: list[int] = []
+    for index, text in enumerate(texts):
+        if text in _CLOSERS:
+            stack.append(index)
+        elif text in (")", "]", "}"):
+            while text == "}" and stack and texts[stack[-1]] != "{":
+                closing[stack.pop()] = index - 1
+            if stack and _CLOSERS[texts[stack[-1]]] == text:
+                closing[stack.pop()] = index
+    return closing | dict.fromkeys(stack, len(texts) - 1)
+
+
+def _one_branch(source: Source) -> list[Token]:
+    """The code without `#if 0` blocks, and with one of several branches that each open the same brace."""
+    kept: list[Token] = []
+    stack: list[tuple[bool, int]] = []  # whether the branch is left out; where it began in `kept`
+    done = 0
+    for directive in source.directives:
+        if not any(left_out for left_out, _ in stack):
+            kept += source.code[done : directive.position]
+        done = directive.position
+        condition = [token.text for token in directive.tokens]
+        if directive.name in ("if", "ifdef", "ifndef"):
+            stack.append(([directive.name, *condition] in (["if", "0"], ["ifndef", "__cplusplus"]), len(kept)))
+        elif directive.name in ("else", "elif") and stack:
+            began = stack[-1][1]
+            balance = sum((token.text == "{") - (token.text == "}") for token in kept[began:])
+            stack[-1] = (balance != 0 or condition == ["0"], began)
+        elif directive.name == "endif" and stack:
+            stack.pop()
+    return kept if any(left_out for left_out, _ in stack) else kept + source.code[done:]

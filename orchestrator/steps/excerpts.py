@@ -1,0 +1,49 @@
+"""The part of a tool's output that belongs on the terminal. The log keeps the rest."""
+
+from __future__ import annotations
+
+import os
+import re
+
+_ERROR = re.compile(r"\berror\b|\bfatal\b", re.IGNORECASE)
+_LIBRARY_FRAME = re.compile(r'  File "(.*-packages/|<unknown>|<frozen |.*\.(pxi|pyx|cc|h)"|.*/steps/generator/)')
+
+
+def _window(lines: list[str], start: int, most: int) -> str:
+    shown = [line if len(line) <= 300 else line[:300] + " ..." for line in lines[start : start + most]]
+    after = len(lines) - start - most
+    return "\n".join([*(["..."] if start else []), *shown, *([f"... {after} more lines"] if after > 0 else [])])
+
+
+def first_errors(output: str) -> str:
+    lines = output.splitlines()
+    first = next((index for index, line in enumerate(lines) if _ERROR.search(line)), 0)
+    return _window(lines, max(0, first - 3), 16)
+
+
+def generator_failure(log: str, most: int = 30) -> str:
+    """The end of a log; with a traceback, the user's own frames and the start of the message."""
+    try:
+        with open(log, "rb") as file:
+            file.seek(max(0, os.fstat(file.fileno()).st_size - (1 << 18)))
+            lines = _without_library_frames(file.read().decode(errors="replace").splitlines())
+    except FileNotFoundError:
+        return ""
+    # tilelang appends whole programs to some messages, so the last lines may not show the cause.
+    start = max((index for index, line in enumerate(lines) if line.startswith("Traceback (most")), default=len(lines))
+    cause = next((index for index in range(start + 1, len(lines)) if lines[index][:1].strip()), len(lines))
+    end = min(len(lines), cause + 8)
+    return _window(lines, max(0, end - most), min(most, end))
+
+
+def _without_library_frames(lines: list[str]) -> list[str]:
+    kept: list[str] = []
+    skipping = False
+    for line in lines:
+        if _LIBRARY_FRAME.match(line):
+            kept += [] if skipping else ["  (frames in libraries)"]
+            skipping = True
+        elif not (skipping and (line.startswith("    ") or not line)):
+            kept.append(line)
+            skipping = False
+    return kept

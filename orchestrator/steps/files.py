@@ -1,0 +1,69 @@
+"""Writing files so that no reader ever sees half of one."""
+
+from __future__ import annotations
+
+import json
+import os
+from _thread import get_ident
+from typing import Any
+
+STATE_FOLDER = ".orchestrate"
+
+
+def scratch_folder(build: str) -> str:
+    """Where unfinished files live. It is on the build folder's file system, and each build empties it."""
+    return os.path.join(build, STATE_FOLDER, "tmp")
+
+
+def read_bytes(path: str) -> bytes:
+    with open(path, "rb") as file:
+        return file.read()
+
+
+def read_text(path: str) -> str:
+    """Bytes that are not UTF-8 survive a round trip through `write_file`."""
+    return read_bytes(path).decode("utf-8-sig", "surrogateescape")
+
+
+def read_json(path: str) -> Any:
+    """The file's value, or None if it is missing or damaged."""
+    try:
+        return json.loads(read_bytes(path))
+    except (OSError, ValueError):
+        return None
+
+
+def remove(path: str) -> None:
+    try:
+        os.unlink(path)
+    except (FileNotFoundError, NotADirectoryError):
+        return
+
+
+def write_file(path: str, content: str | bytes, scratch: str | None = None) -> bool:
+    """Replace `path` in one step, unless it already holds `content`. Returns whether it was written."""
+    data = content.encode("utf-8", "surrogateescape") if isinstance(content, str) else content
+    try:
+        if os.stat(path).st_size == len(data) and read_bytes(path) == data:
+            return False
+    except FileNotFoundError:
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+    temporary = os.path.join(scratch or os.path.dirname(path), f".{os.getpid()}-{get_ident()}.tmp")
+    try:
+        with open(temporary, "wb") as file:
+            file.write(data)
+        os.replace(temporary, path)
+    except OSError as error:
+        remove(temporary)
+        raise OSError(error.errno, error.strerror, path) from None
+    return True
+
+
+def describe_os_error(error: OSError) -> str:
+    import errno
+
+    place = f"{error.filename}: " if error.filename else ""
+    advice = (
+        ". The disk is full: free some space and build again" if error.errno in (errno.ENOSPC, errno.EDQUOT) else ""
+    )
+    return f"{place}{error.strerror or error}{advice}"

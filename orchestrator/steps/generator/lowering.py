@@ -1,0 +1,172 @@
+"""All that we know of TileLang's API, across its versions: from a function to C++ source with an entry."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import re
+import sys
+from typing import Any
+
+from ...errors import StepError
+
+# A lowered source's last line starts so, and holds its tensors and its own compile flags as JSON.
+METADATA_MARK = "// orchestrator: "
+# For `orchestrate show --ir`.
+last_ir = ""
+
+
+def preload() -> None:
+    """Import what lowering would otherwise import again in each child."""
+    import tilelang
+    import tilelang.language
+
+    with contextlib.suppress(ImportError):
+        import tilelang.jit.adapter.wrapper  # noqa: F401
+
+
+def lower(function: Any, pass_configs: dict[str, Any] | None = None, compile_flags: list[str] | None = None) -> str:
+    """The C++ source of a `T.prim_func`, with its entry `call`, for the target that is being built.
+
+    For scripts that write to `--output`. Outside a build it lowers for the CPU.
+    """
+    global last_ir
+    settings = json.loads(os.environ.get("ORCHESTRATOR_LOWERING", '{"style": "wrapped", "target": "c"}'))
+    annotated_configs = _attribute(function, "tilelang_pass_configs") or {}
+    annotated_flags = _attribute(function, "tilelang_compile_flags")
+    configs = {
+        **settings.get("default_pass_configs", {}),
+        **{str(key): value for key, value in annotated_configs.items()},
+        **{getattr(key, "value", key): value for key, value in (pass_configs or {}).items()},
+        **settings.get("pass_configs", {}),
+    }
+    last_ir = function.script()
+    source = _STYLES[settings["style"]](function, settings, configs)
+    flags = _flags_for(configs, settings)
+    for given in (configs.get("tl.device_compile_flags"), annotated_flags, compile_flags):
+        flags += _words(given)
+    metadata = {"parameters": [_describe(function, parameter) for parameter in function.params], "flags": flags}
+    return f"{source.rstrip()}\n\n{METADATA_MARK}{json.dumps(metadata)}\n"
+
+
+def source_of(function: Any, name: str, arguments: list[Any], keywords: dict[str, Any]) -> str:
+    """Call a manifest's `function`, and turn whatever it gives into source."""
+    jit = getattr(function, "jit_impl", function)  # under @autotune
+    if _is_prim_func(function):
+        result = function
+    elif hasattr(jit, "get_tir"):
+        result = _call(jit.get_tir, jit.signature, name, arguments, keywords)
+    else:
+        import inspect
+
+        result = _call(function, inspect.signature(function), name, arguments, keywords)
+        if hasattr(result, "get_tir"):
+            jit, result = result, result.get_tir()
+    if isinstance(result, str):
+        return result
+    if not _is_prim_func(result):
+        raise StepError(
+            f"{name} returned {type(result).__name__}. It must return a T.prim_func or source text, or be @tilelang.jit"
+        )
+    return lower(result, getattr(jit, "pass_configs", None), getattr(jit, "compile_flags", None))
+
+
+def _is_prim_func(thing: object) -> bool:
+    return any(kind.__name__ == "PrimFunc" for kind in type(thing).__mro__)
+
+
+def _call(function: Any, signature: Any, name: str, arguments: list[Any], keywords: dict[str, Any]) -> Any:
+    # An eager-style kernel has tensors among its parameters, which nobody passes when lowering.
+    bind = signature.bind_partial if getattr(function, "__name__", "") == "get_tir" else signature.bind
+    try:
+        bind(*arguments, **keywords)
+    except TypeError as error:
+        raise StepError(f"cannot call {name}{signature}: {error}. Check its `codegen_args` and `variants`") from None
+    parameters = signature.parameters
+    arguments = [*map(_convert, arguments, parameters.values()), *arguments[len(parameters) :]]
+    return function(*arguments, **{key: _convert(value, parameters.get(key)) for key, value in keywords.items()})
+
+
+def _convert(value: Any, parameter: Any) -> Any:
+    """A manifest gives a dtype as a string."""
+    if not isinstance(value, str) or parameter is None:
+        return value
+    wanted = f"{parameter.annotation} {type(parameter.default)}"
+    if "torch.dtype" in wanted:
+        return getattr(sys.modules["torch"], value.rpartition(".")[2])
+    if re.search(r"\b(dtype|DataType)\b", wanted) and "tilelang" in sys.modules:
+        language = sys.modules["tilelang"].language
+        return language.dtype(value) if hasattr(language, "dtype") else value
+    return value
+
+
+def _lower_wrapped(function: Any, settings: dict[str, Any], configs: dict[str, Any]) -> str:
+    """Upstream tilelang lowers to device code; its JIT's wrapper adds the entry that launches it."""
+    import tilelang
+    from tilelang.jit.adapter.wrapper import TLWrapper
+
+    try:
+        from tilelang.backend.target import determine_target
+    except ImportError:
+        from tilelang.utils.target import determine_target
+
+    tvm = tilelang.tvm
+    wanted = settings["target"]
+    target = tvm.target.Target(wanted) if isinstance(wanted, dict) else determine_target(wanted, return_object=True)
+    with tvm.transform.PassContext(opt_level=3, config=configs), target:
+        artifact = tilelang.lower(function, target=target, target_host="c" if wanted == "c" else None)
+    wrapper = TLWrapper(target)
+    wrapper.assign_optimized_module(tvm.IRModule({function.attrs["global_symbol"]: function}))
+    wrapper.assign_pass_configs(configs)
+    wrapper.assign_host_module(artifact.host_mod)
+    wrapper.assign_device_module(artifact.device_mod)
+    return _serialise_launches(wrapper.wrap(artifact.kernel_source), artifact.device_mod)
+
+
+def _serialise_launches(source: str, device_module: Any) -> str:
+    """The wrapper lets every kernel overlap the one before it. That is safe only for one that calls T.pdl_sync()."""
+    kernels = device_module.functions.items()
+    waits = {str(name.name_hint) for name, kernel in kernels if _attribute(kernel, "has_cuda_pdl_sync") is not None}
+    return re.sub(
+        r"(programmaticStreamSerializationAllowed = )1(;.*?cudaLaunchKernelEx\(&config, (\w+))",
+        lambda launch: f"{launch[1]}{launch[3] in waits:d}{launch[2]}",
+        source,
+        flags=re.DOTALL,
+    )
+
+
+def _attribute(function: Any, name: str) -> Any:
+    return function.attrs[name] if function.attrs is not None and name in function.attrs else None
+
+
+_STYLES = {"wrapped": _lower_wrapped}
+
+
+def _flags_for(configs: dict[str, Any], settings: dict[str, Any]) -> list[str]:
+    """Some pass options are really compiler flags. The toolchain says which."""
+    templates = settings.get("flags_for_pass_configs", {})
+    values = {key: getattr(configs[key], "value", configs[key]) for key in templates if key in configs}
+    # A flag that takes the value takes 0 too.
+    return [templates[key].format(value) for key, value in values.items() if value or "{}" in templates[key]]
+
+
+def _words(flags: Any) -> list[str]:
+    return [word for flag in ([flags] if isinstance(flags, str) else flags or []) for word in str(flag).split()]
+
+
+def _describe(function: Any, parameter: Any) -> dict[str, Any] | None:
+    if parameter not in function.buffer_map:
+        return None
+    buffer = function.buffer_map[parameter]
+    return {
+        "dtype": str(buffer.dtype),
+        "shape": [_extent(size) for size in buffer.shape],
+        "strides": [_extent(stride) for stride in buffer.strides] or None,
+    }
+
+
+def _extent(expression: Any) -> int | str:
+    """A number, the name of a size that is known at run time, or a Python expression over such names."""
+    value = getattr(expression, "value", expression)
+    return value if isinstance(value, int) else re.sub(r"T\.int\d+\((-?\d+)\)", r"\1", str(expression))

@@ -1,0 +1,113 @@
+"""The warm server: imports tilelang once, lowers nothing itself, and forks a child for each request."""
+
+from __future__ import annotations
+
+import atexit
+import contextlib
+import gc
+import json
+import os
+import select
+import signal
+import socket
+import sys
+from typing import Any, NoReturn
+
+from .execute import Execution
+from .preload import Preload
+from .trace import Tracer
+
+
+class Server:
+    def __init__(self, connection: socket.socket, preload: Preload) -> None:
+        self.connection = connection
+        self.preload = preload
+        self.children: dict[int, int] = {}  # process id -> request number
+        self.wakeup, self.wakeup_writer = os.pipe()
+        os.set_blocking(self.wakeup_writer, False)
+        signal.set_wakeup_fd(self.wakeup_writer)
+        signal.signal(signal.SIGCHLD, lambda *_: None)
+
+    def send(self, **message: Any) -> None:
+        self.connection.sendall(json.dumps(message).encode() + b"\n")
+
+    def serve(self) -> None:
+        pending = b""
+        while True:
+            readable = select.select([self.connection.fileno(), self.wakeup], [], [])[0]
+            if self.wakeup in readable:
+                os.read(self.wakeup, 4096)
+                self._collect_children()
+            if self.connection.fileno() in readable:
+                chunk = self.connection.recv(1 << 16)
+                if not chunk:
+                    return
+                *lines, pending = (pending + chunk).split(b"\n")
+                for line in lines:
+                    self._fork(json.loads(line))
+
+    def _collect_children(self) -> None:
+        for pid in list(self.children):
+            ended, status = os.waitpid(pid, os.WNOHANG)
+            if ended:
+                _kill_group(pid)
+                self.send(number=self.children.pop(pid), status=os.waitstatus_to_exitcode(status))
+
+    def _fork(self, request: dict[str, Any]) -> None:
+        pid = os.fork()
+        if pid == 0:
+            try:
+                self._become_generator(request)
+            except BaseException as error:
+                sys.excepthook(type(error), error, error.__traceback__)
+            finally:
+                os._exit(1)
+        with contextlib.suppress(OSError):
+            os.setpgid(pid, pid)
+        self.children[pid] = request["number"]
+        self.send(number=request["number"], pid=pid)
+
+    def _become_generator(self, request: dict[str, Any]) -> NoReturn:
+        os.setpgid(0, 0)
+        signal.set_wakeup_fd(-1)
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+        self.connection.close()
+        os.close(self.wakeup)
+        os.close(self.wakeup_writer)
+        log = os.open(request["log"], os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o666)
+        os.dup2(log, 1)
+        os.dup2(log, 2)
+        os.close(log)
+        os.chdir(request["cwd"])
+        atexit._clear()
+        gc.enable()
+        self.preload.tracer.reset()
+        execution = Execution(request, self.preload.tracer)
+        self.preload.enter(execution)
+        execution.run()
+
+
+def _kill_group(leader: int) -> None:
+    with contextlib.suppress(OSError):
+        os.killpg(leader, signal.SIGKILL)
+
+
+def main(descriptor: str, build: str) -> None:
+    connection = socket.socket(fileno=int(descriptor))
+    connection.set_inheritable(False)
+    # The import makes next to no garbage, and collecting during it costs a tenth of its time.
+    gc.disable()
+    tracer = Tracer(build)
+    tracer.install()
+    preload = Preload(tracer)
+    sys.stdout.flush()
+    sys.stderr.flush()
+    gc.freeze()  # or each child's collector would touch, and so copy, the whole heap
+    server = Server(connection, preload)
+    try:
+        server.send(preload=tracer.inputs())
+        server.serve()
+    finally:
+        for pid in server.children:
+            _kill_group(pid)
+        os._exit(0)

@@ -1,0 +1,120 @@
+"""One run of one step: its arguments, the machine it sees, and what it has read so far."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+import tempfile
+from functools import cached_property
+from typing import Any
+
+from ..errors import StepError
+from . import processes
+from .excerpts import first_errors
+from .files import read_bytes, read_json, read_text, scratch_folder, write_file
+from .inputs import Observer, Prober
+from .records import RecordStore
+from .report import shell_line
+from .roots import Roots, UnsetVariableError, expand_variables
+from .schema import Step
+from .warm import WarmServers
+
+_NOT_INHERITED = frozenset({"ORCHESTRATOR_BROKER", "NINJA_STATUS", "MAKEFLAGS", "MFLAGS"})
+
+
+class Services:
+    """What all the jobs of one build share."""
+
+    def __init__(self, prober: Prober, private_folder: str) -> None:
+        self.prober = prober
+        self.private_folder = private_folder  # outside the build folder; removed when the build ends
+        self.store = RecordStore(prober.build)
+        self.warm = WarmServers()
+
+
+class Job:
+    def __init__(self, step: Step, roots: Roots, services: Services) -> None:
+        self.step = step
+        self.args = step["args"]
+        self.roots = roots
+        self.build = roots.paths["build"]
+        self.project = roots.paths["project"]
+        self.services = services
+        self.observer = Observer(services.prober)
+        self.shared: list[str] = []
+        self.commands: list[str] = []  # as a user could type them
+        self.repeat = ""  # the one that failed, if it can be typed
+        self.warnings: list[str] = []
+        self.used_device = False
+        self.waited = 0.0  # seconds, for the warm server's import
+
+    def path(self, relative: str) -> str:
+        return os.path.join(self.build, relative)
+
+    def display(self, path: str) -> str:
+        return path[len(self.project) + 1 :] if path.startswith(self.project + "/") else path
+
+    def read(self, path: str) -> str:
+        self.observer.note(f"file:{path}")
+        return read_text(path)
+
+    def read_json(self, relative: str) -> Any:
+        return read_json(self.path(relative))
+
+    def write(self, relative: str, content: str | bytes) -> None:
+        write_file(self.path(relative), content, scratch_folder(self.build))
+
+    def publish(self, relative: str, finished: str) -> None:
+        """Move a finished scratch file into place, unless the same bytes are there."""
+        destination = self.path(relative)
+        os.makedirs(os.path.dirname(destination), exist_ok=True)
+        same_size = os.path.exists(destination) and os.path.getsize(destination) == os.path.getsize(finished)
+        if not (same_size and read_bytes(destination) == read_bytes(finished)):
+            os.replace(finished, destination)
+
+    def log(self, text: str) -> None:
+        if text:
+            os.makedirs(os.path.dirname(self.log_path), exist_ok=True)
+            with open(self.log_path, "a", encoding="utf-8", errors="surrogateescape") as file:
+                file.write(text)
+
+    @property
+    def log_path(self) -> str:
+        return self.path(self.step["log"])
+
+    @cached_property
+    def scratch(self) -> str:
+        """An empty folder, removed when the step ends."""
+        return tempfile.mkdtemp(dir=scratch_folder(self.build))
+
+    @cached_property
+    def target_env(self) -> dict[str, str]:
+        """The target's `env`. It is expanded only now, so that no variable's value is stored."""
+        try:
+            return {name: expand_variables(text, self.observer.env) for name, text in self.args.get("env", {}).items()}
+        except UnsetVariableError as error:
+            raise StepError(f"in the target's env, {error}") from None
+
+    @cached_property
+    def environ(self) -> dict[str, str]:
+        self.observer.variables(self.args.get("variables", []))
+        inherited = {name: value for name, value in self.observer.prober.environ.items() if name not in _NOT_INHERITED}
+        return inherited | self.target_env
+
+    def run(self, command: list[str], cwd: str, env: dict[str, str] | None = None) -> tuple[int, str]:
+        """Run a tool; returns its status and all it printed."""
+        self.commands.append(shell_line(self.step, command, cwd))
+        try:
+            child = processes.start(
+                command, cwd=cwd, env=self.environ | (env or {}), stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+            )
+        except OSError as error:
+            raise StepError(f"cannot run {command[0]}: {error.strerror}") from None
+        output = child.communicate()[0].decode(errors="replace")
+        return child.returncode, output
+
+    def run_checked(self, command: list[str], cwd: str) -> None:
+        status, output = self.run(command, cwd)
+        self.log(output)
+        if status:
+            raise StepError(f"{os.path.basename(command[0])} {processes.describe_exit(status)}\n{first_errors(output)}")

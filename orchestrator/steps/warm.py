@@ -1,0 +1,133 @@
+"""The broker's side of warm codegen: a server for each interpreter, which has imported tilelang."""
+
+from __future__ import annotations
+
+import itertools
+import json
+import queue
+import socket
+import subprocess
+import tempfile
+import threading
+import time
+from collections.abc import Callable
+
+from . import processes
+from .inputs import Prober
+from .schema import Json
+from .session import BOOTSTRAP
+
+
+class ServerLostError(Exception):
+    """The server could not import tilelang, or has died."""
+
+
+class WarmServer:
+    def __init__(self, python: str, environ: dict[str, str], cwd: str, build: str) -> None:
+        self.started_ns = time.time_ns()
+        self.preload: Json | None = None  # what the import read; None if it failed
+        self.imported: dict[str, str] | None = None  # the same, with every answer
+        self.import_record: str | None = None  # its name in the record store
+        self.lock = threading.Lock()
+        self._ready = threading.Event()
+        self._replies: dict[int, queue.SimpleQueue[Json | None]] = {}
+        self._numbers = itertools.count()
+        self._lost = False
+        self._socket, theirs = socket.socketpair()
+        with theirs, tempfile.TemporaryFile() as output:
+            self._process = processes.start(
+                [python, BOOTSTRAP, "steps.generator.server", str(theirs.fileno()), build],
+                cwd=cwd,
+                env=environ,
+                stdout=output,
+                stderr=subprocess.STDOUT,
+                pass_fds=[theirs.fileno()],
+            )
+        threading.Thread(target=self._listen, daemon=True).start()
+
+    def has_died(self) -> bool:
+        return self._lost and self.preload is not None
+
+    def stop(self) -> None:
+        self._socket.shutdown(socket.SHUT_RDWR)
+        processes.kill_tree(self._process.pid)
+
+    def wait_until_ready(self, timeout: float | None) -> Json:
+        if not self._ready.wait(timeout):
+            raise TimeoutError
+        if self.preload is None:
+            raise ServerLostError
+        return self.preload
+
+    def run(self, request: Json, timeout: float | None) -> int:
+        """Fork a child for the request, and return its exit status."""
+        replies: queue.SimpleQueue[Json | None] = queue.SimpleQueue()
+        with self.lock:
+            number = next(self._numbers)
+            self._replies[number] = replies
+            try:
+                if self._lost:
+                    raise ServerLostError
+                self._socket.sendall(json.dumps({"number": number, **request}).encode() + b"\n")
+            except OSError:
+                raise ServerLostError from None
+        started = replies.get()
+        if started is None:
+            raise ServerLostError
+        try:
+            ended = replies.get(timeout=timeout)
+        except queue.Empty:
+            processes.kill_tree(started["pid"])
+            raise TimeoutError from None
+        finally:
+            del self._replies[number]
+        if ended is None:
+            processes.kill_tree(started["pid"])
+            raise ServerLostError
+        return int(ended["status"])
+
+    def _listen(self) -> None:
+        try:
+            for line in self._socket.makefile("rb"):
+                message = json.loads(line)
+                if "preload" in message:
+                    self.preload = message["preload"]
+                    self._ready.set()
+                elif replies := self._replies.get(message["number"]):
+                    replies.put(message)
+        except (OSError, ValueError):
+            pass  # it died in mid-message, which the lines below deal with
+        with self.lock:
+            self._lost = True
+            waiting = list(self._replies.values())
+        self._ready.set()
+        for replies in waiting:
+            replies.put(None)
+        self._process.wait()
+
+
+class WarmServers:
+    def __init__(self) -> None:
+        self._servers: dict[str, WarmServer] = {}
+        self._lock = threading.Lock()
+        self._closed = False
+
+    def get(self, identity: str, start: Callable[[], WarmServer]) -> WarmServer:
+        with self._lock:
+            if self._closed:
+                raise ServerLostError
+            if identity not in self._servers or self._servers[identity].has_died():
+                self._servers[identity] = start()
+            return self._servers[identity]
+
+    def drop_outdated(self, prober: Prober) -> None:
+        """Between two builds: a server may hold only modules that are still as they are on the disk."""
+        with self._lock:
+            for identity, server in list(self._servers.items()):
+                server.import_record = None  # the build folder may have been cleaned
+                if server.imported is None or any(prober.answer(q) != then for q, then in server.imported.items()):
+                    del self._servers[identity]
+                    server.stop()
+
+    def refuse_new(self) -> None:
+        self._closed = True
