@@ -1,0 +1,1 @@
+"""Text -> typed model -> variants. Nothing here knows a compiler or ninja."""

@@ -1,0 +1,35 @@
+"""A manifest's bytes as text, however an editor saved them."""
+
+from __future__ import annotations
+
+import codecs
+
+from .nodes import Node, SourceFile, fatal
+
+MOST_BYTES = 16 << 20
+# Stands for a byte that is not UTF-8. In a comment that does no harm; in a value it is an error.
+UNDECODABLE = "\ufffd"
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+
+
+def read_source(path: str, name: str) -> SourceFile:
+    with open(path, "rb") as file:
+        data = file.read(MOST_BYTES + 1)
+    if len(data) > MOST_BYTES:
+        start = Node(None, SourceFile(path, name, data[:200].decode(errors="replace")), 0, 0)
+        raise fatal(start, "the file is over the limit of 16 MiB; use ranges, or split it with `include`")
+    text = data.decode(_encoding(data), errors="replace").lstrip("\ufeff").rstrip("\x1a\0")
+    return SourceFile(path, name, text.replace("\r\n", "\n").replace("\r", "\n"))
+
+
+def _encoding(data: bytes) -> str:
+    for mark, encoding in _MARKS:
+        if data.startswith(mark):
+            return encoding
+    # With no mark, UTF-16 shows by the zero half of its first character.
+    return "utf-16-be" if data[:1] == b"\0" else "utf-16-le" if data[1:2] == b"\0" else "utf-8"

@@ -1,0 +1,71 @@
+"""The kinds of value that the manifest's models are made of."""
+
+from __future__ import annotations
+
+import re
+import shlex
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BeforeValidator, Field, Strict, WithJsonSchema
+
+from .nodes import Scalar, plain
+
+_ANY_SCALAR = {"type": ["string", "number", "boolean"]}
+
+
+def _as_text(data: Any) -> Any:
+    return data.text if isinstance(data, Scalar) else data
+
+
+def _as_list(data: Any) -> Any:
+    return [data] if isinstance(data, Scalar) else data
+
+
+def split_words(data: Any) -> Any:
+    """One string stands for the words that a shell would make of it."""
+    if not isinstance(data, Scalar):
+        return data
+    try:
+        return [Scalar(word, word) for word in shlex.split(data.text)]
+    except ValueError:
+        raise ValueError("has an unclosed quote; write it as a list, such as [--head-dim, 576]") from None
+
+
+def _matching(pattern: str, rule: str) -> AfterValidator:
+    def check(text: str) -> str:
+        if not re.fullmatch(pattern, text):
+            raise ValueError(f"cannot be '{text[:80]}': {rule}")
+        return text
+
+    return AfterValidator(check)
+
+
+def _one_or_list(item: dict[str, Any]) -> WithJsonSchema:
+    return WithJsonSchema({"anyOf": [{"type": "array", "items": item}, {"type": "string"}]})
+
+
+Text = Annotated[str, BeforeValidator(_as_text)]
+Word = Annotated[Text, WithJsonSchema(_ANY_SCALAR)]
+Line = Annotated[Word, _matching(r"[^\n\r]*", "it must fit on one line")]
+PathText = Annotated[Text, _matching(r"[^\n\r]+", "a path must be one line, and not empty")]
+Identifier = Annotated[
+    Text, _matching(r"[A-Za-z_][A-Za-z0-9_]{0,199}", "use letters, digits and _, and do not start with a digit")
+]
+Prefix = Annotated[Text, _matching(r"([A-Za-z_][A-Za-z0-9_]{0,99})?", "use letters, digits and _, as in `tl_`")]
+NAME_PATTERN = r"[A-Za-z_][A-Za-z0-9_-]{0,79}"
+NAME_RULE = "use at most 80 letters, digits, _ and -, and start with a letter"
+Name = Annotated[Text, _matching(NAME_PATTERN, NAME_RULE)]
+DottedName = Annotated[
+    Text, _matching(r"[^\W\d]\w*(\.[^\W\d]\w*)*", "write a Python name, as in `name` or `outer.name`")
+]
+CheckName = Annotated[Text, _matching(r"[^\n]+:[^\W\d][\w.]*", "write `file.py:function`")]
+VariableName = Annotated[Text, _matching(r"[^=\n]+", "a variable's name has no `=`")]
+
+Words = Annotated[list[Word], BeforeValidator(split_words), _one_or_list(_ANY_SCALAR)]
+Paths = Annotated[list[PathText], BeforeValidator(_as_list), _one_or_list({"type": "string"})]
+Flag = Annotated[bool, Strict(), BeforeValidator(plain)]
+Integer = Annotated[int, Strict(), BeforeValidator(plain)]
+Count = Annotated[int, Strict(), Field(ge=1), BeforeValidator(plain)]
+Number = Annotated[float, Strict(), Field(allow_inf_nan=False), BeforeValidator(plain)]
+Seconds = Annotated[float, Strict(), Field(gt=0, le=1e6), BeforeValidator(plain)]
+Data = Annotated[Any, BeforeValidator(plain)]

@@ -1,0 +1,247 @@
+"""A manifest with all that it includes."""
+
+from __future__ import annotations
+
+import glob
+import os
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from ..errors import UsageError, suggest
+from ..steps.inputs import Observer
+from ..steps.roots import UnsetVariableError, expand_variables
+from .decoding import read_source
+from .fields import NAME_PATTERN, NAME_RULE
+from .model import Included, Kernel, Manifest, Target
+from .nodes import Node, Problems, Scalar, SourceFile, fatal
+from .reader import parse, scalar_of
+from .validation import describe, is_mapping, validate
+
+_ORIGINS = ("script", "module", "source")
+
+
+@dataclass
+class TargetEntry:
+    name: str
+    spec: Target
+    node: Node
+
+
+@dataclass
+class KernelEntry:
+    """A kernel as one target sees it, with that target's overrides."""
+
+    key: str
+    key_node: Node
+    spec: Kernel
+    node: Node
+
+
+@dataclass
+class Project:
+    path: str
+    observer: Observer
+    problems: Problems = field(default_factory=Problems)
+    targets: dict[str, TargetEntry] = field(default_factory=dict)
+    kernels: dict[str, list[KernelEntry]] = field(default_factory=dict)  # by target, in the order of their keys
+    python_path: list[Node] = field(default_factory=list)
+    library: str = "kernels"
+    macro_prefix: str = "KERNELS"
+    symbol_prefix: str = ""
+
+    @property
+    def folder(self) -> str:
+        return os.path.dirname(self.path)
+
+    def path_at(self, node: Node, observer: Observer, text: str | None = None) -> str:
+        """A path as written at a node: variables expanded, and relative to the file that it stands in."""
+        expanded = expand_variables(node.value.text if text is None else text, observer.env)
+        if expanded.startswith("~/"):
+            expanded = (observer.env("HOME") or "~") + expanded[1:]
+        return os.path.abspath(os.path.join(os.path.dirname(node.file.path), expanded))
+
+    def matches_at(self, node: Node, observer: Observer) -> list[str]:
+        """The path at a node if it exists, else what it matches as a glob."""
+        path = self.path_at(node, observer)
+        if observer.is_file(path) or observer.is_folder(path):
+            return [path]
+        folder = os.path.commonpath([os.path.dirname(node.file.path), path])
+        return observer.glob(glob.escape(folder) + path[len(folder) :])
+
+    def read_file(self, path: str, observer: Observer, place: Node | None) -> Node | None:
+        name = os.path.relpath(path, self.folder)
+        observer.note(f"file:{path}")
+        try:
+            return parse(read_source(path, name), self.problems)
+        except OSError as error:
+            if place is None:
+                raise UsageError(f"cannot read the manifest {path}: {error.strerror}") from None
+            self.problems.add(place, f"cannot read {name}: {error.strerror}")
+            return None
+
+
+def items_of(node: Node | None) -> list[Node]:
+    """The scalars of a key that takes a list or a single value."""
+    items = [] if node is None else node.value if isinstance(node.value, list) else [node]
+    return [item for item in items if isinstance(item.value, Scalar) and item.value.text]
+
+
+def read_project(path: str, overrides: Sequence[str], observer: Observer) -> Project:
+    """Most problems are collected in `problems`, for the caller to add to and raise."""
+    project = Project(path, observer)
+    root = project.read_file(path, observer, None)
+    assert root is not None
+    if root.is_null:
+        raise fatal(
+            root, "the manifest is empty; it needs `version`, `targets` and `kernels`. `orchestrate init` writes one"
+        )
+    if not is_mapping(root, "the top of the manifest", project.problems):
+        project.problems.raise_if_any()
+    manifest = validate(Manifest, _without_extensions(root), "the manifest", project.problems, ("targets", "kernels"))
+    if manifest is not None:
+        project.library, project.symbol_prefix = manifest.library, manifest.symbol_prefix
+        project.macro_prefix = manifest.macro_prefix or manifest.library.upper().replace("-", "_")
+    if not project.problems.found and not root.get("kernels") and not root.get("include"):
+        project.problems.add(root.key("kernels"), "the manifest needs the key 'kernels', with at least one kernel")
+    declared = _read_targets(project, root, overrides)
+    kernels: dict[str, tuple[Node, Node]] = {}
+    for document in _documents(project, root, [], set()):
+        project.python_path += items_of(document.get("python_path"))
+        for name, key, node in _entries(document, "kernels", project.problems):
+            if (first := kernels.setdefault(name, (key, node))[0]) is not key:
+                project.problems.add(key, f"the kernel '{name}' is already at {first.place}; rename one", first)
+    project.kernels = {name: [] for name in declared}
+    for name, (key, node) in sorted(kernels.items()):
+        _read_kernel(project, name, key, node)
+    return project
+
+
+def _without_extensions(root: Node) -> Node:
+    """Top-level keys that start with `x-` are a place for anchors."""
+    return root.overlaid(without=tuple(key for key in root.value if key.startswith("x-")))
+
+
+def _entries(document: Node, section: str, problems: Problems) -> Iterator[tuple[str, Node, Node]]:
+    node = document.get(section)
+    if node is not None and is_mapping(node, f"`{section}`", problems):
+        for name, item in node.value.items():
+            if re.fullmatch(NAME_PATTERN, name):
+                yield name, node.key(name), item
+            else:
+                problems.add(node.key(name), f"'{name[:100]}' cannot name one of the {section}: {NAME_RULE}")
+
+
+def _documents(project: Project, document: Node, chain: list[Node], seen: set[str]) -> Iterator[Node]:
+    yield document
+    chain = [*chain, document]
+    above = [os.path.realpath(each.file.path) for each in chain]
+    for item in items_of(document.get("include")):
+        try:
+            paths = project.matches_at(item, project.observer)
+            is_glob = paths != [project.path_at(item, project.observer)]
+        except UnsetVariableError as error:
+            project.problems.add(item, str(error))
+            continue
+        if not paths:
+            project.problems.add(item, f"`include` in {document.file.name} matches no file: {item.value.text}")
+        for path in paths:
+            real = os.path.realpath(path)
+            if real in above and not (is_glob and real == above[-1]):
+                names = [each.file.name for each in chain[above.index(real) :]]
+                project.problems.add(item, f"`include` forms a cycle: {' -> '.join([*names, names[0]])}")
+            elif real not in seen and real not in above:
+                seen.add(real)
+                included = project.read_file(path, project.observer, item)
+                if included and not included.is_null and is_mapping(included, "an included manifest", project.problems):
+                    validate(
+                        Included, _without_extensions(included), "an included manifest", project.problems, ("kernels",)
+                    )
+                    yield from _documents(project, included, chain, seen)
+
+
+def _read_targets(project: Project, root: Node, overrides: Sequence[str]) -> list[str]:
+    nodes = {name: node for name, _, node in _entries(root, "targets", project.problems)}
+    if root.at("targets").value == {}:
+        project.problems.add(root.key("targets"), "`targets` is empty; add one, such as `cpu: {toolchain: host}`")
+    for override in overrides:
+        _apply_override(project, nodes, override)
+    for name, node in nodes.items():
+        if spec := validate(Target, node, f"the target '{name}'", project.problems):
+            project.targets[name] = TargetEntry(name, spec, node)
+    return list(nodes)
+
+
+def _apply_override(project: Project, nodes: dict[str, Node], override: str) -> None:
+    match = re.fullmatch(r"([^.=]+)\.([^.=]+)(?:\.([^=]+))?=(.*)", override, re.DOTALL)
+    if match is None:
+        raise UsageError(f"--set {override}: write TARGET.KEY=VALUE, as in --set cpu.compiler=clang++")
+    target, key, inner, text = match.groups()
+    if target not in nodes:
+        project.problems.raise_if_any()
+        raise UsageError(f"--set {override}: there is no target '{target}'; {suggest(target, nodes)}")
+    if nodes[target].keys is None:
+        return
+    # As if it stood in the manifest, so a relative path starts at the manifest's folder.
+    file = SourceFile(project.path, "--set", override)
+    is_yaml = text.startswith(("[", "{"))
+    value = (
+        parse(file._replace(text=text), project.problems) if is_yaml else Node(scalar_of(text), file, 0, match.start(4))
+    )
+    for name, start in ([(inner, match.start(3))] if inner else []) + [(key, match.start(2))]:
+        layer = Node({name: value}, file, 0, start)
+        layer.keys = {name: Node(Scalar(name, name), file, 0, start)}
+        below = nodes[target] if name == key and start == match.start(2) else nodes[target].get(key)
+        value = below.overlaid(layer) if below and below.keys is not None else layer
+    nodes[target] = value
+
+
+def _read_kernel(project: Project, name: str, key: Node, node: Node) -> None:
+    what = f"the kernel '{name}'"
+    base = validate(Kernel, node, what, project.problems)
+    if base is None:
+        return
+    for target, override in _targets_of(project, node):
+        merged, spec = node, base
+        if override is not None:
+            # One origin replaces another; a source has no use for what belongs to a generator.
+            replaced = _ORIGINS if any(override.get(origin) for origin in _ORIGINS) else ()
+            unused = ("function", "codegen_args", "pass_configs") if override.get("source") else ()
+            merged = node.overlaid(override, without=(*replaced, *unused, "targets"))
+            spec = validate(Kernel, merged, what, project.problems) or base
+            if "targets" in override.value:
+                project.problems.add(override.key("targets"), "a target's overrides cannot hold `targets`")
+        if _has_one_origin(project.problems, what, key, merged, spec):
+            project.kernels[target].append(KernelEntry(name, key, spec, merged))
+
+
+def _targets_of(project: Project, kernel: Node) -> Iterator[tuple[str, Node | None]]:
+    node = kernel.get("targets")
+    if node is None:
+        yield from ((name, None) for name in project.kernels)
+        return
+    if isinstance(node.value, dict):
+        pairs = [(node.key(name), node.get(name)) for name in node.value]
+    else:
+        pairs = [(item, None) for item in (node.value if isinstance(node.value, list) else [node])]
+    seen = set()
+    for key, override in pairs:
+        name = key.value.text if isinstance(key.value, Scalar) else ""
+        if name not in project.kernels:
+            if project.kernels:
+                project.problems.add(key, f"there is no target {describe(key)}; {suggest(name, project.kernels)}")
+        elif name not in seen and (override is None or is_mapping(override, "a target's overrides", project.problems)):
+            seen.add(name)
+            yield name, override
+
+
+def _has_one_origin(problems: Problems, what: str, key: Node, node: Node, spec: Kernel) -> bool:
+    given = [origin for origin in _ORIGINS if node.get(origin)]
+    if len(given) > 1:
+        problems.add(node.key(given[1]), f"{what} has both `{given[0]}` and `{given[1]}`; keep one")
+    elif not given and all(name in Kernel.model_fields for name in node.value):  # else it may be misspelt
+        problems.add(key, f"{what} needs one of `script`, `module` and `source`")
+    elif given == ["source"]:
+        for unused in filter(node.get, ("function", "codegen_args", "pass_configs")):
+            problems.add(node.key(unused), f"`{unused}` needs a `script` or a `module`; a `source` takes `flags`")
+    return len(given) == 1 and getattr(spec, given[0]) is not None

@@ -1,0 +1,171 @@
+"""From `variants`, `variants_from` and `exclude` to a family's assignments."""
+
+from __future__ import annotations
+
+import itertools
+import json
+import math
+import re
+from collections.abc import Iterable, Iterator
+from decimal import Decimal
+from typing import Any, NamedTuple
+
+from ..errors import suggest
+from .model import Range
+from .nodes import Node, Problems, Scalar, plain
+from .validation import describe, is_mapping, validate
+
+Assignment = dict[str, Scalar]
+
+
+class Axis(NamedTuple):
+    """One factor of a product. Its size is known before its values are made."""
+
+    size: int
+    values: Iterable[Assignment]
+
+
+def parameter_name(written: str) -> str:
+    return written.replace("-", "_")
+
+
+def identity(scalar: Scalar) -> tuple[str, Any]:
+    """1, 1.0 and true are equal to Python, and three different values here."""
+    value = scalar.value
+    return type(value).__name__, scalar.text if isinstance(value, (list, dict)) else value
+
+
+class Matrices:
+    """A union of products."""
+
+    def __init__(self, problems: Problems) -> None:
+        self.problems = problems
+        self.products: list[list[Axis]] = []
+
+    @property
+    def size(self) -> int:
+        return sum(math.prod(axis.size for axis in axes) for axes in self.products)
+
+    def add_matrices(self, node: Node) -> None:
+        matrices = node.value if isinstance(node.value, list) else [node]
+        if not matrices:
+            self.problems.add(node, "`variants` is empty; give a parameter and its values, as in `n: [64, 128]`")
+        for matrix in matrices:
+            if self._has_parameters(matrix, "`variants`"):
+                given: dict[str, Node] = {}
+                self.products.append([self._axis(matrix.key(name), item, given) for name, item in matrix.value.items()])
+
+    def add_assignments(self, node: Node) -> None:
+        if not isinstance(node.value, list) or not node.value:
+            found = "an empty list" if node.value == [] else describe(node)
+            self.problems.add(node, f'this must be a list of assignments, as in [{{"n": 64}}], but is {found}')
+            return
+        rows = [self._assignment(item) for item in node.value if self._has_parameters(item, "an assignment")]
+        self.products.append([Axis(len(rows), rows)])
+
+    def expand(self) -> list[Assignment]:
+        """Each assignment once, with the parameters in the order of their first mention."""
+        order: dict[str, None] = {}
+        unique: dict[frozenset[object], Assignment] = {}
+        for axes in self.products:
+            for parts in itertools.product(*(axis.values for axis in axes)) if all(a.size for a in axes) else ():
+                assignment = {name: value for part in parts for name, value in part.items()}
+                order.update(dict.fromkeys(assignment))
+                unique.setdefault(frozenset((name, identity(value)) for name, value in assignment.items()), assignment)
+        return [{name: row[name] for name in order if name in row} for row in unique.values()]
+
+    def _has_parameters(self, node: Node, what: str) -> bool:
+        if node.value == {}:
+            self.problems.add(node, f"{what} names no parameter; give one and its values, as in `n: [64, 128]`")
+        return is_mapping(node, what, self.problems) and bool(node.value)
+
+    def _name(self, key: Node) -> str:
+        if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_-]{0,199}", key.value.text):
+            self.problems.add(key, f"{describe(key)} cannot name a parameter; use letters, digits and _")
+        return parameter_name(key.value.text)
+
+    def _value(self, node: Node) -> Scalar:
+        if not isinstance(node.value, Scalar):
+            value = plain(node.data())
+            return Scalar(value, json.dumps(value))
+        value = node.value.value
+        if (isinstance(value, int) and not -(2**63) <= value < 2**63) or value != value:
+            self.problems.add(node, f"{describe(node)} cannot be looked up; put it in quotes to make it text")
+        return node.value
+
+    def _assignment(self, node: Node) -> Assignment:
+        return {self._name(node.key(name)): self._value(item) for name, item in node.value.items()}
+
+    def _axis(self, key: Node, node: Node, given: dict[str, Node]) -> Axis:
+        if isinstance(node.value, dict):
+            axis, names = self._range(self._name(key), node), {self._name(key)}
+        else:
+            items = [] if node.is_null else node.value if isinstance(node.value, list) else [node]
+            if not items:
+                self.problems.add(key, f"the parameter '{key.value.text}' has no values; list some, as in [64, 128]")
+            rows = [
+                self._assignment(item)
+                if isinstance(item.value, dict) and self._has_parameters(item, "this item")
+                else {self._name(key): self._value(item)}
+                for item in items
+            ]
+            axis, names = Axis(len(rows), rows), {name for row in rows for name in row}
+        for name in sorted(names):
+            if given.setdefault(name, key) is not key:
+                self.problems.add(key, f"the parameter '{name}' gets values twice in one product", given[name])
+        return axis
+
+    def _range(self, name: str, node: Node) -> Axis:
+        span = validate(Range, node, "a range", self.problems)
+        if span is None:
+            return Axis(0, [])
+        ends = [plain(node.at(key).data()) if node.get(key) else 1 for key in ("from", "to", "step")]
+        if not all(type(end) in (int, float) and abs(end) < 2**63 for end in ends):
+            self.problems.add(node, "a range needs numbers that fit in 64 bits")
+            return Axis(0, [])
+        # Decimal, so that steps of 0.1 land on 0.3.
+        first, last, step = (Decimal(str(end)) for end in ends)
+        if not step or (last - first) * step < 0:
+            cause = "`step` cannot be 0" if not step else f"steps of {step} never get from {first} to {last}"
+            self.problems.add(node.at("step"), f"the range of '{name}' is wrong: {cause}")
+            return Axis(0, [])
+        size = int((last - first) / step) + 1
+        kind = int if isinstance(ends[0], int) and isinstance(ends[2], int) else float
+        values = (kind(first + step * index) for index in range(size))
+        return Axis(size, ({name: Scalar(value, repr(value))} for value in values))
+
+
+def without_excluded(assignments: list[Assignment], node: Node, problems: Problems) -> list[Assignment]:
+    parameters = {name for assignment in assignments for name in assignment}
+    patterns: dict[tuple[str, ...], set[tuple[str, ...]]] = {}
+    for item in node.value if isinstance(node.value, list) else [node]:
+        if item.value == {}:
+            problems.add(item, "this `exclude` item names no parameter")
+        elif is_mapping(item, "an `exclude` item", problems):
+            for name in item.value:
+                if parameter_name(name) not in parameters:
+                    problems.add(item.key(name), f"`exclude` names no parameter '{name}'; {suggest(name, parameters)}")
+            names = tuple(map(parameter_name, item.value))
+            choices = itertools.product(*(_choices(value) for value in item.value.values()))
+            patterns.setdefault(names, set()).update(itertools.islice(choices, len(assignments) * 16 + 4096))
+    kept = [
+        assignment
+        for assignment in assignments
+        if not any(
+            tuple(_loose(assignment[name].value) if name in assignment else "" for name in names) in excluded
+            for names, excluded in patterns.items()
+        )
+    ]
+    if assignments and not kept:
+        problems.add(node, "`exclude` leaves no variant; remove an item, or the kernel")
+    return kept
+
+
+def _choices(node: Node) -> Iterator[str]:
+    """A list means any of its items, or itself."""
+    value = plain(node.data())
+    return map(_loose, [value, *value] if isinstance(value, list) else [value])
+
+
+def _loose(value: Any) -> str:
+    return json.dumps(int(value) if isinstance(value, float) and value.is_integer() else value)
