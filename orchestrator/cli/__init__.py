@@ -1,0 +1,46 @@
+"""The command line: arguments and presentation, no logic."""
+
+from __future__ import annotations
+
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from ..errors import ManifestError, OrchestratorError
+from ..steps.files import describe_os_error
+from .parser import make_parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="backslashreplace")
+    for ending in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(ending) == signal.SIG_DFL:
+            signal.signal(ending, signal.default_int_handler)
+    try:
+        parsed = make_parser().parse_args(arguments)
+        # Each command's module is imported only when it runs: a build with nothing to do must start fast.
+        module, _, function = parsed.handler.partition(":")
+        status = getattr(import_module(f".{module}", __name__), function)(parsed)
+        sys.stdout.flush()
+        return int(status or 0)
+    except OrchestratorError as error:
+        print_error(error)
+        return error.exit_status
+    except KeyboardInterrupt:
+        print("\ninterrupted", file=sys.stderr)
+        return 130
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except OSError as error:
+        print(f"error: {describe_os_error(error)}", file=sys.stderr)
+        return 1
+
+
+def print_error(error: OrchestratorError) -> None:
+    sys.stdout.flush()
+    print(error if isinstance(error, ManifestError) else f"error: {error}", file=sys.stderr)

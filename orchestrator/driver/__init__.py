@@ -1,0 +1,1 @@
+"""Runs a build: keeps the plans current, tells ninja what the records say has changed, and reports."""

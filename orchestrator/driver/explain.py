@@ -1,0 +1,107 @@
+"""What the next build would run, and why, in the user's words."""
+
+from __future__ import annotations
+
+import os
+from typing import NamedTuple
+
+from ..steps.inputs import ABSENT, UNSETTLED, is_installed
+from ..steps.records import Survey, argument_digests
+from ..steps.schema import Step
+
+_ARGUMENTS = {
+    "arguments": "its arguments",
+    "keywords": "its arguments",
+    "flags": "its flags",
+    "search": "its include folders",
+    "library_search": "its include folders",
+    "compiler": "the compiler",
+    "compiler_identity": "the compiler",
+    "interpreter": "the interpreter",
+    "variants": "the variants in its group",
+    "kernel": "the family's variants or `dispatch`",
+    "kernels": "the kernels in the manifest",
+    "labels": "the library's objects",
+    "stem": "its symbol",
+    "lowering": "the target's toolchain or `arch`",
+    "step_env": "the target's toolchain or `arch`",
+    "release": "orchestrate itself",
+}
+
+
+class Verdict(NamedTuple):
+    step: Step
+    certain: bool  # if not, it runs only if a step before it gives a different output
+    causes: list[str]
+
+
+def explain(steps: list[Step], survey: Survey, project: str) -> list[Verdict]:
+    """Only the steps that would or might run."""
+    verdicts = []
+    remade: dict[str, Step] = {}
+    for step in steps:
+        earlier = list({remade[path]["id"]: remade[path] for path in step["inputs"] if path in remade}.values())
+        pending = {f"file:{os.path.join(survey.store.build, path)}" for path in step["inputs"] if path in remade}
+        causes = causes_of(step, survey, project, pending)
+        if causes or earlier:
+            others = f" or of {len(earlier) - 1} other steps" if len(earlier) > 1 else ""
+            waits = [f"if the output of {earlier[0]['label'].partition(': ')[2]}{others} changes"] if earlier else []
+            verdicts.append(Verdict(step, bool(causes), causes or waits))
+            remade.update(dict.fromkeys(step["outputs"], step))
+    return verdicts
+
+
+def causes_of(step: Step, survey: Survey, project: str, ignored: set[str] | None = None) -> list[str]:
+    record = survey.store.read(step)
+    if record is None:
+        built_before = any(os.path.exists(os.path.join(survey.store.build, p)) for p in [step["log"], *step["outputs"]])
+        return ["its last run did not finish" if built_before else "it has not been built"]
+    causes = []
+    if record["local"] != step["local"]:
+        differing = [name for name, digest in argument_digests(step).items() if record["args"].get(name) != digest]
+        causes += [f"{_ARGUMENTS.get(name, f'its `{name}`')} changed" for name in differing]
+        causes = causes or ["the project, the build folder or a tool has moved"]
+    for question, _ in survey.changed(record["outputs"]):
+        what = "is missing" if survey.answer(question) == ABSENT else "was altered"
+        causes.append(f"its output {display(question[5:], project)} {what}")
+    for question, then in survey.changed_inputs(record):
+        if question not in (ignored or ()):
+            causes.append(_describe_change(step, question, then, survey.answer(question), project))
+    return list(dict.fromkeys(causes))
+
+
+def display(path: str, project: str) -> str:
+    return path[len(project) + 1 :] if path.startswith(project + "/") else "." if path == project else path
+
+
+def use_of(step: Step, path: str) -> str:
+    """How a step came to read a file."""
+    if path.endswith("/" + os.path.basename(step["args"].get("script") or "\0")):
+        return "the script of"
+    if path.endswith("/" + os.path.basename(step["args"].get("source") or "\0")):
+        return "the source of"
+    if step["kind"] == "codegen":
+        return "imported by" if path.endswith((".py", ".so")) else "read by"
+    return "included by" if step["kind"] in ("rename", "compile") and not path.endswith(".json") else "read by"
+
+
+def _describe_change(step: Step, question: str, then: str, now: str, project: str) -> str:
+    kind, _, subject = question.partition(":")
+    who = step["kernel"] or "the library"
+    if kind == "env":
+        what = "was unset" if now == ABSENT else "is now set" if then == ABSENT else "changed"
+        return f"the variable {subject} {what}, read by {who}"
+    if kind == "envs":
+        return f"a {subject}* variable changed" if subject else f"a variable changed, and {who} reads them all"
+    if is_installed(subject) and "-packages/" in subject:
+        package = subject.rpartition("-packages/")[2].partition("/")[0].partition("-")[0].removesuffix(".py")
+        return f"the installed package {package} changed, used by {who}"
+    name = display(subject, project)
+    if kind == "dir":
+        return f"the folder {name} has other files now, listed by {who}"
+    if kind == "module":
+        return f"a module {name} {'has gone' if now == ABSENT else 'has appeared'} where {who} imports from"
+    if then == ABSENT:
+        return f"{name} now exists, looked for by {who}"
+    what = "was deleted" if now == ABSENT else "changed while the step ran" if then == UNSETTLED else "changed"
+    return f"{name} {what}, {use_of(step, subject)} {who}"

@@ -1,0 +1,125 @@
+"""The build folder: claiming it, and removing what we made in it and nothing else."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Callable, Iterable, Iterator
+
+from ..errors import UsageError
+from ..steps.files import STATE_FOLDER, read_text, remove, scratch_folder, write_file
+from ..steps.state import lock_folder
+from .request import Request
+
+TOP_FILES = ("build.ninja", "compile_commands.json")
+
+
+def state_path(build: str, *parts: str) -> str:
+    return os.path.join(build, STATE_FOLDER, *parts)
+
+
+def _is_ours(build: str) -> bool:
+    return os.path.isdir(state_path(build))
+
+
+@contextlib.contextmanager
+def locked(request: Request, on_wait: Callable[[], None]) -> Iterator[None]:
+    build = request.build
+    if not _is_ours(build):
+        if (request.manifest + "/").startswith(build.rstrip("/") + "/"):
+            raise UsageError(f"the build folder {build} holds the manifest; give -B a folder of its own")
+        if os.path.exists(build) and not os.path.isdir(build):
+            raise UsageError(f"the build folder {build} is a file; give -B a new or an empty folder")
+        theirs = [name for name in TOP_FILES if os.path.exists(os.path.join(build, name))]
+        if theirs and not _is_ours(build):
+            raise UsageError(f"{build} has a {theirs[0]} that is not ours; give -B a new or an empty folder")
+    descriptor = lock_folder(build, on_wait)
+    try:
+        _empty(scratch_folder(build))
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def _empty(folder: str) -> None:
+    os.makedirs(folder, exist_ok=True)
+    if os.listdir(folder):
+        import shutil
+
+        shutil.rmtree(folder, ignore_errors=True)
+        os.makedirs(folder, exist_ok=True)
+
+
+class Ledger:
+    """Every file that a plan of one target has ever named, less those since removed."""
+
+    def __init__(self, build: str, target: str) -> None:
+        self.build = build
+        self.path = state_path(build, "plans", target, "made.txt")
+
+    def read(self) -> set[str]:
+        try:
+            return set(read_text(self.path).split())
+        except FileNotFoundError:
+            return set()
+
+    def add(self, paths: set[str]) -> None:
+        self._write(self.read() | paths)
+
+    def keep_only(self, paths: set[str]) -> None:
+        made = self.read()
+        remove_made(self.build, made - paths)
+        self._write(made & paths)
+
+    def _write(self, paths: set[str]) -> None:
+        write_file(self.path, "".join(f"{path}\n" for path in sorted(paths)))
+
+
+def remove_made(build: str, paths: Iterable[str]) -> None:
+    """Remove files, and the folders that this leaves empty."""
+    folders = set()
+    for path in paths:
+        if not os.path.isabs(path) and ".." not in path.split("/"):
+            remove(os.path.join(build, path))
+            while path := os.path.dirname(path):
+                folders.add(path)
+    for folder in sorted(folders, reverse=True):
+        with contextlib.suppress(OSError):
+            os.rmdir(os.path.join(build, folder))
+
+
+def planned_targets(build: str) -> list[str]:
+    plans = state_path(build, "plans")
+    return sorted(os.listdir(plans)) if os.path.isdir(plans) else []
+
+
+def forget_target(build: str, target: str) -> None:
+    import shutil
+
+    Ledger(build, target).keep_only(set())
+    for part in ("records", "plans"):
+        shutil.rmtree(state_path(build, part, target), ignore_errors=True)
+
+
+def clean(request: Request, on_wait: Callable[[], None]) -> list[str]:
+    """Returns what is left in the folder because it is not ours."""
+    import shutil
+
+    build = request.build
+    if not os.path.exists(build) or (os.path.isdir(build) and not os.listdir(build)):
+        return []
+    if not _is_ours(build):
+        raise UsageError(f"{build} is not a build folder of ours (it has no {STATE_FOLDER}), so nothing was removed")
+    with locked(request, on_wait):
+        for target in request.targets or planned_targets(build):
+            if target in planned_targets(build):
+                forget_target(build, target)
+        remove_made(build, TOP_FILES)
+        if request.targets:
+            return []
+        shutil.rmtree(state_path(build))
+    left = sorted(os.listdir(build))
+    if not left:
+        with contextlib.suppress(OSError):
+            os.rmdir(build)
+    return left

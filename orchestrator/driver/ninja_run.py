@@ -1,0 +1,52 @@
+"""Runs ninja, and turns what it prints into events."""
+
+from __future__ import annotations
+
+import json
+import os
+import subprocess
+from collections.abc import Callable
+
+from ..errors import UsageError
+from ..steps.schema import Json
+
+_STATUS = "@ninja "
+
+
+def ninja_program() -> str:
+    """The one that pip brought, whatever is on PATH."""
+    import ninja
+
+    path = os.path.join(ninja.BIN_DIR, "ninja")
+    if not ninja.BIN_DIR or not os.access(path, os.X_OK):
+        raise UsageError("the ninja package has no program; run `pip install --force-reinstall ninja`")
+    return path
+
+
+def has_jobserver() -> bool:
+    """An outer make hands out job slots, and ninja takes part as long as it gets no -j."""
+    return "--jobserver-auth=fifo:" in os.environ.get("MAKEFLAGS", "")
+
+
+def run_ninja(build: str, arguments: list[str], broker: str, on_event: Callable[[Json], None]) -> tuple[int, list[str]]:
+    """Returns ninja's status, and whatever it printed that is no step's event."""
+    env = os.environ | {"ORCHESTRATOR_BROKER": broker, "NINJA_STATUS": f"{_STATUS}%f %t "}
+    if not has_jobserver():
+        env.pop("MAKEFLAGS", None)
+    other: list[str] = []
+    finished = total = 0
+    command = [ninja_program(), *arguments]
+    pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    with subprocess.Popen(command, cwd=build, env=env, text=True, errors="replace", **pipes) as ninja:  # type: ignore[call-overload]
+        try:
+            for line in ninja.stdout:
+                if line.startswith(_STATUS):
+                    finished, total = map(int, line.split()[1:3])
+                elif line.startswith('{"id"'):
+                    on_event(json.loads(line) | {"finished": finished, "total": total})
+                elif not line.startswith(("FAILED: ", "exec ", "ninja: no work", "ninja: Jobserver", "\n")):
+                    other.append(line.rstrip())
+        except BaseException:
+            ninja.terminate()
+            raise
+    return ninja.returncode, other

@@ -1,0 +1,1 @@
+"""Variants x toolchains -> a graph of steps, as plain data -> ninja files."""

@@ -1,0 +1,83 @@
+"""Writes ninja files. All quoting for ninja and for its shell is here."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import sys
+from collections.abc import Iterable
+
+from ..errors import UsageError
+from ..steps.files import STATE_FOLDER
+from ..steps.records import record_path
+from ..steps.schema import Plan, Step
+
+_STEPS = os.path.join(os.path.dirname(os.path.dirname(os.path.realpath(__file__))), "steps")
+REGENERATION_DEPFILE = f"{STATE_FOLDER}/build.ninja.d"
+
+
+def target_file(target: str) -> str:
+    return f"{STATE_FOLDER}/plans/{target}/steps.ninja"
+
+
+def _command(*words: str) -> str:
+    if any("\n" in word for word in words):
+        raise UsageError(f"ninja cannot run a program whose path has a line break: {words[0]!r}")
+    return shlex.join(words).replace("$", "$$")
+
+
+def target_text(plan: Plan) -> str:
+    """No text of the user's is in here: paths are made of checked names, and arguments are in the step file."""
+    # ninja starts the longest chains first, and among equals takes the first: so, the largest groups.
+    ordered = sorted(plan["steps"], key=lambda step: -len(step["variants"]))
+    lines = [line for step in ordered for line in _edge(step)]
+    goals = [record_path(step) for step in plan["steps"] if step["kind"] == "export"]
+    return "\n".join([*lines, f"build {plan['target']['name']}: phony {' '.join(goals)}", ""])
+
+
+def _edge(step: Step) -> list[str]:
+    after = ["||", *step["after"]] if step["after"] else []
+    return [
+        " ".join(["build", record_path(step), *step["outputs"]]) + " ".join([": step", *step["inputs"], *after]),
+        f"  step = {step['id']}",
+        f"  digest = {step['local']}",
+    ]
+
+
+def _preamble(targets: Iterable[str]) -> list[str]:
+    client = _command(sys.executable, "-I", "-S", os.path.join(_STEPS, "client.py"))
+    return [
+        "# Made by `orchestrate build`; do not edit.",
+        "# Versions before this one keep their log in another format, and the two would take turns rebuilding.",
+        "ninja_required_version = 1.13",
+        f"builddir = {STATE_FOLDER}",
+        "rule step",
+        f"  command = exec {client} $step $digest",
+        "  description = $step",
+        f"  depfile = {STATE_FOLDER}/records/$step.json.d",
+        "  restat = 1",
+        *(f"subninja {target_file(target)}" for target in targets),
+    ]
+
+
+def build_text(targets: list[str], complete: list[str]) -> str:
+    """build.ninja, for plain ninja: it builds whole targets, and remakes itself when the manifest changes."""
+    regenerate = _command(sys.executable, os.path.join(_STEPS, "bootstrap.py"), "driver.regenerate")
+    return "\n".join(
+        [
+            *_preamble(targets),
+            "rule regenerate",
+            f"  command = {regenerate}",
+            "  description = reading the manifest",
+            f"  depfile = {REGENERATION_DEPFILE}",
+            "  generator = 1",
+            "build build.ninja: regenerate",
+            f"build .all: phony {' '.join(complete)}",
+            "default .all\n",
+        ]
+    )
+
+
+def run_text(targets: list[str], goals: list[Step]) -> str:
+    """The same graph for one run of `orchestrate build`, which has planned already and may want only a part."""
+    return "\n".join([*_preamble(targets), *(f"default {record_path(step)}" for step in goals), ""])

@@ -1,0 +1,22 @@
+"""One file for each toolchain. Nothing outside this folder knows one by name."""
+
+from __future__ import annotations
+
+from functools import cache
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from .base import Toolchain
+
+
+@cache
+def all_toolchains() -> dict[str, type[Toolchain]]:
+    """Every class in this folder that has a `name`, so that a new accelerator is one new file."""
+    import pkgutil
+    from importlib import import_module
+
+    from .base import Toolchain
+
+    modules = [import_module(f"{__name__}.{found.name}") for found in pkgutil.iter_modules(__path__)]
+    classes = (value for module in modules for value in vars(module).values() if isinstance(value, type))
+    return {kind.name: kind for kind in classes if issubclass(kind, Toolchain) and "name" in vars(kind)}

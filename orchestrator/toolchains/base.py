@@ -1,0 +1,92 @@
+"""What the planner asks of a toolchain."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+from ..manifest.kernels import ResolvedKernel
+from ..manifest.nodes import Problems
+from ..manifest.project import TargetEntry
+from ..steps.schema import Json
+from .interpreter import Interpreter
+from .machine import Machine
+
+
+@dataclass
+class HostTools:
+    """The machine's ordinary C++ tools, for the lookup and the archive. Each is a command."""
+
+    compiler: list[str]
+    version: str
+    ar: list[str]
+    ld: list[str]
+    objcopy: list[str]
+    identity: str
+
+
+@dataclass
+class Tools:
+    """What was found on this machine. Paths are absolute."""
+
+    compiler: list[str]
+    version: str  # one line, for people
+    identity: str  # changes whenever the compiler does
+    flags: list[str]
+    include_dirs: list[str]
+    link_libraries: list[str]
+    host: HostTools
+    host_flags: list[str] = field(default_factory=list)  # those of the target's flags that the lookup needs too
+    last_flags: list[str] = field(default_factory=list)  # after the user's, which must not undo them
+    roots: dict[str, str] = field(default_factory=dict)  # "toolchain" is the toolkit's folder, if there is one
+    env: dict[str, str] = field(default_factory=dict)
+    writes_depfiles: bool = True
+
+
+class Toolchain(ABC):
+    name: ClassVar[str]
+    suffix: ClassVar[str] = ".cpp"
+    device: ClassVar[str] = "cpu"  # where its kernels' tensors live
+    default_batch: ClassVar[int] = 1
+    compile_seconds: ClassVar[float] = 1.0  # roughly; slower toolchains are started first
+    compile_megabytes: ClassVar[int] = 500  # for one default batch; it bounds the default -j
+    # Variables that its compiler reads. A trailing * stands for any ending.
+    variables: ClassVar[list[str]] = [
+        "CPATH",
+        "CPLUS_INCLUDE_PATH",
+        "GCC_EXEC_PREFIX",
+        "COMPILER_PATH",
+        "SOURCE_DATE_EPOCH",
+    ]
+    # Whether its objects may be rewritten to hide private symbols. If not, the rename step renames them all.
+    hides_symbols: ClassVar[bool] = True
+    staged: ClassVar[bool] = False  # see steps/compiler.py
+    maps_paths: ClassVar[bool] = True  # whether the compiler takes -ffile-prefix-map
+    quote_include_flag: ClassVar[str] = "-iquote"
+    current_device: ClassVar[str] = ""  # a C++ statement that sets `device`
+    # "module:function", under orchestrator, that rewrites a source before it is renamed: (text, args) -> text.
+    adapter: ClassVar[str | None] = None
+
+    def __init__(self, target: TargetEntry, machine: Machine) -> None:
+        self.target = target
+        self.arch = target.spec.arch or ""
+        self.machine = machine
+
+    def check(self, kernels: list[ResolvedKernel], problems: Problems) -> None:  # noqa: B027
+        """Add what is wrong in the manifest for this toolchain. It must not look at the machine."""
+
+    def check_interpreter(self, interpreter: Interpreter) -> None:  # noqa: B027
+        """Raise MissingToolchainError if this interpreter cannot generate for the target."""
+
+    @abstractmethod
+    def lowering(self) -> Json:
+        """The settings for steps/generator/lowering.py."""
+
+    def import_env(self) -> dict[str, str]:
+        """Variables that generators need from before tilelang is imported."""
+        return {}
+
+    @abstractmethod
+    def locate(self, interpreter: Interpreter | None, kernels: list[ResolvedKernel]) -> Tools:
+        """Raises MissingToolchainError, saying what to install or set."""

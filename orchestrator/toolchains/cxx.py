@@ -1,0 +1,59 @@
+"""An ordinary C++ compiler, and the binary tools that go with it."""
+
+from __future__ import annotations
+
+import os
+import re
+
+from ..errors import MissingToolchainError
+from .base import HostTools
+from .machine import Machine
+
+# Flags that choose the machine or the system that code is built for.
+_MACHINE_FLAG = re.compile(r"-m(32|64|abi=.*)|--sysroot=.*|--target=.*|--gcc-toolchain=.*")
+_WITH_VALUE = ("-target", "--sysroot", "-isysroot")
+
+
+def default_compiler(machine: Machine) -> list[str]:
+    if named := machine.env("CXX"):
+        return machine.command(named, "CXX")
+    if found := machine.first_of("c++", "g++", "clang++"):
+        return [found]
+    raise MissingToolchainError("no C++ compiler was found; install g++ or clang++, or set CXX")
+
+
+def machine_flags(flags: list[str]) -> list[str]:
+    pairs = zip(["", *flags], flags, strict=False)
+    return [
+        flag for before, flag in pairs if _MACHINE_FLAG.fullmatch(flag) or flag in _WITH_VALUE or before in _WITH_VALUE
+    ]
+
+
+def host_tools(machine: Machine, compiler: list[str], flags: list[str]) -> HostTools:
+    version = machine.version(compiler)
+
+    def beside_compiler(name: str) -> str | None:
+        status, text = machine.ask([*compiler, *machine_flags(flags), f"-print-prog-name={name}"])
+        return (not status and len(text.strip().splitlines()) == 1 and machine.which(text.strip())) or machine.which(
+            name
+        )
+
+    def binary_tool(name: str) -> list[str]:
+        if named := machine.setting(name):
+            return named
+        if found := beside_compiler(name):
+            return [found]
+        raise MissingToolchainError(f"`{name}` was not found; install binutils, or set the target's `{name}`")
+
+    ar, ld, objcopy = map(binary_tool, ("ar", "ld", "objcopy"))
+    # The driver is a small program that rarely changes; the compiler proper is behind it.
+    behind = list(filter(None, map(beside_compiler, ("as",) if "clang" in version else ("cc1plus", "as"))))
+    if "clang" in version:
+        behind += [os.path.realpath(word) for word in compiler if os.path.isabs(word)]
+    identity = machine.fingerprint([*compiler, *behind, *ar, *ld, *objcopy], version)
+    return HostTools(compiler, version.partition("\n")[0], ar, ld, objcopy, identity)
+
+
+def private_symbol_flags(host: HostTools) -> list[str]:
+    """What lets objcopy make symbols local: real machine code, and no STB_GNU_UNIQUE, which only g++ emits."""
+    return ["-fno-lto", *([] if "clang" in host.version else ["-fno-gnu-unique"])]
