@@ -1,0 +1,66 @@
+"""A marker for each thing that a test may need. Each function says whether its thing is missing."""
+
+import importlib.util
+import os
+import shutil
+from pathlib import Path
+
+REPOSITORY = Path(__file__).resolve().parents[2]
+# What the Makefile's `tools` targets install for the tests.
+TOOLS = REPOSITORY / ".tools"
+NEEDS = {}
+# In CI, any other need that is missing fails the test instead of skipping it.
+ONLY_WITH_HARDWARE = {"gpu"}
+
+
+def need(missing):
+    NEEDS[missing.__name__] = missing
+    return missing
+
+
+@need
+def cxx():
+    """g++ and binutils"""
+    return not all(map(shutil.which, ["g++", "ar", "ld", "objcopy", "nm"]))
+
+
+@need
+def clang():
+    """clang++-19"""
+    return not shutil.which("clang++-19")
+
+
+@need
+def tilelang():
+    """tilelang and torch"""
+    return not all(map(importlib.util.find_spec, ["tilelang", "torch"]))
+
+
+@need
+def cuda():
+    """nvcc"""
+    return not shutil.which("nvcc")
+
+
+@need
+def gpu():
+    """an NVIDIA GPU"""
+    return not os.path.exists("/dev/nvidiactl")
+
+
+@need
+def tile_kernels():
+    """the tile-kernels package (make .tools/tile-kernels)"""
+    return not (TOOLS / "tile-kernels" / "tile_kernels").is_dir()
+
+
+@need
+def package_index():
+    """a package index, for pip (set CI=true or ORCHESTRATOR_TEST_INSTALLS=1)"""
+    return not (os.environ.get("CI") or os.environ.get("ORCHESTRATOR_TEST_INSTALLS"))
+
+
+@need
+def browser():
+    """chromium and chromedriver"""
+    return not all(map(shutil.which, ["chromium", "chromedriver"]))
