@@ -1,0 +1,1 @@
+"""Running what was built: load, call, verify, and compile at run time."""
