@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import os
+import re
 from typing import NamedTuple
 
-from ..steps.inputs import ABSENT, UNSETTLED, is_installed
+from ..steps.inputs import ABSENT, UNSETTLED
 from ..steps.records import Survey, argument_digests
 from ..steps.schema import Step
 
+NOT_BUILT = "it has not been built"
+UNFINISHED = "its last run did not finish"
 _ARGUMENTS = {
     "arguments": "its arguments",
     "keywords": "its arguments",
@@ -25,6 +28,13 @@ _ARGUMENTS = {
     "stem": "its symbol",
     "lowering": "the target's toolchain or `arch`",
     "step_env": "the target's toolchain or `arch`",
+    "env": "the target's `env`",
+    "import_env": "the target's toolchain or `arch`",
+    "compiler_env": "the compiler",
+    "options": "the target's toolchain or `arch`",
+    "target": "the target's settings",
+    "cwd": "the folder of its manifest",
+    "python_path": "`python_path`",
     "release": "orchestrate itself",
 }
 
@@ -55,7 +65,7 @@ def causes_of(step: Step, survey: Survey, project: str, ignored: set[str] | None
     record = survey.store.read(step)
     if record is None:
         built_before = any(os.path.exists(os.path.join(survey.store.build, p)) for p in [step["log"], *step["outputs"]])
-        return ["its last run did not finish" if built_before else "it has not been built"]
+        return [UNFINISHED if built_before else NOT_BUILT]
     causes = []
     if record["local"] != step["local"]:
         differing = [name for name, digest in argument_digests(step).items() if record["args"].get(name) != digest]
@@ -64,8 +74,13 @@ def causes_of(step: Step, survey: Survey, project: str, ignored: set[str] | None
     for question, _ in survey.changed(record["outputs"]):
         what = "is missing" if survey.answer(question) == ABSENT else "was altered"
         causes.append(f"its output {display(question[5:], project)} {what}")
+    made_by_others = {f"file:{os.path.join(survey.store.build, path)}" for path in step["inputs"]}
     for question, then in survey.changed_inputs(record):
-        if question not in (ignored or ()):
+        if question in (ignored or ()):
+            continue
+        if question in made_by_others:
+            causes.append(f"{display(question[5:], project)} was made again, and differs")
+        else:
             causes.append(_describe_change(step, question, then, survey.answer(question), project))
     return list(dict.fromkeys(causes))
 
@@ -74,12 +89,18 @@ def display(path: str, project: str) -> str:
     return path[len(project) + 1 :] if path.startswith(project + "/") else "." if path == project else path
 
 
+def package_of(path: str) -> str | None:
+    """The installed package that a path belongs to."""
+    match = re.match(r".*/(?:site|dist)-packages/([^/.-]+)", path)
+    return match[1] if match else None
+
+
 def use_of(step: Step, path: str) -> str:
     """How a step came to read a file."""
-    if path.endswith("/" + os.path.basename(step["args"].get("script") or "\0")):
-        return "the script of"
-    if path.endswith("/" + os.path.basename(step["args"].get("source") or "\0")):
-        return "the source of"
+    for key in ("script", "source"):
+        below_root = re.sub(r"^\$\{\w+\}", "", step["args"].get(key) or "\0").replace("$$", "$")
+        if path.endswith(below_root):
+            return f"the {key} of"
     if step["kind"] == "codegen":
         return "imported by" if path.endswith((".py", ".so")) else "read by"
     return "included by" if step["kind"] in ("rename", "compile") and not path.endswith(".json") else "read by"
@@ -93,12 +114,17 @@ def _describe_change(step: Step, question: str, then: str, now: str, project: st
         return f"the variable {subject} {what}, read by {who}"
     if kind == "envs":
         return f"a {subject}* variable changed" if subject else f"a variable changed, and {who} reads them all"
-    if is_installed(subject) and "-packages/" in subject:
-        package = subject.rpartition("-packages/")[2].partition("/")[0].partition("-")[0].removesuffix(".py")
+    if kind == "which":
+        return f"PATH now gives {'no' if now == ABSENT else 'another'} {subject}, run by {who}"
+    if package := package_of(subject):
         return f"the installed package {package} changed, used by {who}"
     name = display(subject, project)
     if kind == "dir":
         return f"the folder {name} has other files now, listed by {who}"
+    if kind == "glob":
+        return f"{name} matches other files now, listed by {who}"
+    if kind == "link":
+        return f"the link {name} leads elsewhere now, followed by {who}"
     if kind == "module":
         return f"a module {name} {'has gone' if now == ABSENT else 'has appeared'} where {who} imports from"
     if then == ABSENT:
