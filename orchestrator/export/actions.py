@@ -6,9 +6,11 @@ import json
 import os
 
 from ..steps.job import Job
+from .cmake_text import config_text
 from .header import header_text
 from .lists import export_lists
 from .lookup import lookup_source
+from .package import built_package, defines_header
 from .prototypes import with_interfaces
 from .registry import registry_of
 
@@ -27,6 +29,9 @@ def write_exports(job: Job) -> None:
     folder = target["name"]
     kernels = [with_interfaces(job, kernel) for kernel in job.args["kernels"]]
     job.write(f"{folder}/include/{target['library']}.h", header_text(target, kernels))
+    for name, text in defines_header(target["library"], kernels).items():
+        job.write(f"{folder}/include/{name}", text)
+    job.write(f"{folder}/{target['library']}Config.cmake", config_text(built_package(target, kernels, job.roots), "."))
     for name, items in export_lists(target, kernels, job.roots).items():
         job.write(f"{folder}/lists/{name}.txt", "".join(f"{item}\n" for item in items))
     job.write(f"{folder}/registry.json", json.dumps(registry_of(target, kernels), indent=1) + "\n")

@@ -12,6 +12,8 @@ LIST_NAMES = ("objects", "sources", "wrappers", "definitions", "include_dirs", "
 
 def definitions(kernel: Json) -> dict[str, str]:
     stem = kernel["stem"]
+    if kernel.get("device_only"):  # a runtime loads it from a file, so it has no symbol
+        return dict(kernel["defines"])
     if not kernel["family"]:
         return {kernel["entry_macro"]: f"{stem}_call", **kernel["defines"]}
     # A wrapper written for one kernel must not call the lookup as if it were that kernel.
@@ -19,11 +21,15 @@ def definitions(kernel: Json) -> dict[str, str]:
     return {kernel["entry_macro"]: unusable, kernel["find_macro"]: f"{stem}_find", **kernel["defines"]}
 
 
+def archived_objects(target: Json, kernels: list[Json]) -> list[str]:
+    return [*(path for kernel in kernels for path in kernel["objects"]), *target["table_objects"]]
+
+
 def export_lists(target: Json, kernels: list[Json], roots: Roots) -> dict[str, list[str]]:
     """They follow from the plan alone, so an outer build can have them before anything is built."""
     build = roots.paths["build"]
     lists = {
-        "objects": [os.path.join(build, path) for kernel in kernels for path in kernel["objects"]],
+        "objects": [os.path.join(build, path) for path in archived_objects(target, kernels)],
         "sources": [os.path.join(build, v["files"]["source"]) for kernel in kernels for v in kernel["variants"]],
         "wrappers": [roots.expand(path) for kernel in kernels for path in kernel["wrappers"]],
         "definitions": [f"{name}={value}" for kernel in kernels for name, value in definitions(kernel).items()],

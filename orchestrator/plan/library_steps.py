@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from ..export.lists import LIST_NAMES
+from ..export.lists import LIST_NAMES, archived_objects
+from ..export.package import defines_header
 from ..manifest.kernels import symbol_prefix
 from ..manifest.project import items_of
 from ..steps.schema import Json, Step
@@ -22,6 +23,7 @@ def target_data(context: TargetContext) -> Json:
         "symbol_prefix": symbol_prefix(project, target),
         "include_dirs": [context.roots.shorten(context.path_at(n)) for n in items_of(target.node.get("include_dirs"))],
         "link_libraries": _link_libraries(context),
+        "table_objects": [],  # library_steps fills it in
     }
 
 
@@ -44,7 +46,7 @@ def library_steps(
     folder, library = context.name, target["library"]
     archive = f"{folder}/lib{library}.a"
     env = dict(sorted(context.target.spec.env.items()))
-    objects = [path for kernel in kernels for path in kernel["objects"]]
+    objects = archived_objects(target, kernels)
     makers = {step["outputs"][0]: step for step in steps}
     archive_args = {
         "action": "steps.archive:archive",
@@ -66,6 +68,8 @@ def library_steps(
     exports = [
         f"{folder}/registry.json",
         f"{folder}/include/{library}.h",
+        *(f"{folder}/include/{name}" for name in defines_header(library, kernels)),
+        f"{folder}/{library}Config.cmake",
         *(f"{folder}/lists/{n}.txt" for n in LIST_NAMES),
     ]
     interfaces = [variant["interface"] for kernel in kernels for variant in kernel["variants"]]

@@ -1,0 +1,112 @@
+"""A package as CMake targets and variables. All quoting for CMake is here."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+
+from .package import BASE, Package
+
+BASE_VARIABLE = "_orchestrator_base"
+NOTICE = "# Made by `orchestrate`; do not edit."
+_PLAIN_FLAG = re.compile(r"-[\w,.:=+/-]+")
+
+
+def quoted(text: str) -> str:
+    escaped = re.sub(r'[\\"$]', r"\\\g<0>", text)
+    return '"' + escaped.replace(BASE, f"${{{BASE_VARIABLE}}}") + '"'
+
+
+def call(opening: str, items: Iterable[str]) -> str:
+    """A command such as `set(NAME`, with one item a line."""
+    return opening + "".join(f"\n  {quoted(item)}" for item in items) + ")"
+
+
+def _property(target: str, name: str, items: list[str]) -> str:
+    # These properties are read for generator expressions, which a user's text must not start.
+    items = [item.replace("$<", "$<1:$><").replace(";", "\\;") for item in items]
+    return call(f"set_property(TARGET {target} PROPERTY {name}", items) if items else ""
+
+
+def targets_text(package: Package, name: str, is_global: bool = False) -> str:
+    """Defines `name::kernels` and `name::wrappers`."""
+    kernels, wrappers = f"{name}::kernels", f"{name}::wrappers"
+    imported = "IMPORTED GLOBAL" if is_global else "IMPORTED"
+    folders = [word[2:] for word in package.link_libraries if word.startswith("-L")]
+    words = [word for word in package.link_libraries if not word.startswith("-L")]
+    # CMake keeps a flag in its place among the libraries, but quotes it only among the options.
+    options = [word for word in words if word.startswith("-") and not _PLAIN_FLAG.fullmatch(word)]
+    forced = [f"SHELL:-include {package.forced_include}"] if package.forced_include else []
+    commands = [
+        f"add_library({kernels} STATIC {imported})",
+        call(f"set_property(TARGET {kernels} PROPERTY IMPORTED_LOCATION", [package.archive]),
+        # CMake refuses an imported target with a missing include folder, such as a toolkit's on another machine.
+        call("foreach(_orchestrator_folder", package.include_dirs),
+        '  if(IS_DIRECTORY "${_orchestrator_folder}")',
+        f'    target_include_directories({kernels} INTERFACE "${{_orchestrator_folder}}")',
+        "  endif()",
+        "endforeach()",
+        _property(kernels, "INTERFACE_COMPILE_DEFINITIONS", package.definitions),
+        _property(kernels, "INTERFACE_COMPILE_OPTIONS", forced),
+        _property(kernels, "INTERFACE_LINK_DIRECTORIES", folders),
+        _property(kernels, "INTERFACE_LINK_OPTIONS", options),
+        _property(kernels, "INTERFACE_LINK_LIBRARIES", [word for word in words if word not in options]),
+        "if(CMAKE_CXX_COMPILER_LOADED)",
+        f"  set_property(TARGET {kernels} PROPERTY IMPORTED_LINK_INTERFACE_LANGUAGES CXX)",
+        "else()",
+        f"  set_property(TARGET {kernels} APPEND PROPERTY INTERFACE_LINK_LIBRARIES stdc++)",
+        "endif()",
+        f"add_library({wrappers} INTERFACE {imported})",
+        _property(wrappers, "INTERFACE_LINK_LIBRARIES", [kernels]),
+        _property(wrappers, "INTERFACE_SOURCES", package.wrappers),
+        _property(wrappers, "INTERFACE_INCLUDE_DIRECTORIES", package.wrapper_dirs),
+        # The folders are the user's own, whose warnings must not be silenced.
+        f"set_target_properties({kernels} {wrappers} PROPERTIES SYSTEM FALSE)",
+    ]
+    return "\n".join(filter(None, commands))
+
+
+def variables_text(package: Package, name: str, maker: str, in_function: bool = False) -> str:
+    """The variables of hand-written xLLM CMake. `maker` is the target that makes the objects."""
+    values = {f"{name}_REGISTRY": [package.registry]}
+    for kernel in package.kernels:
+        values[f"{kernel.cmake_name}_KERNEL_OBJ"] = kernel.objects
+        values[f"{kernel.cmake_name}_OBJ_TARGET"] = [maker]
+        values[f"{kernel.cmake_name}_ENTRY_SYMBOL"] = [kernel.entry_symbol]
+    appended = {"TILELANG_KERNEL_OBJECTS": package.objects, "TILELANG_KERNEL_DEP_TARGETS": [maker]}
+    commands = [call(f"set({variable}", items) for variable, items in values.items()]
+    for variable, items in appended.items():
+        commands += [call(f"list(APPEND {variable}", items), f"list(REMOVE_DUPLICATES {variable})"]
+    if in_function:
+        commands += [f'set({variable} "${{{variable}}}" PARENT_SCOPE)' for variable in (*values, *appended)]
+    return "\n".join(commands)
+
+
+def config_text(package: Package, way_to_base: str) -> str:
+    """<library>Config.cmake, which needs no file of ours beside it."""
+    name = package.library
+    maker = f"{name}_prebuilt"
+    return f"""\
+{NOTICE}
+if(CMAKE_VERSION VERSION_LESS 3.20)
+  set({name}_FOUND FALSE)
+  set({name}_NOT_FOUND_MESSAGE "it needs CMake 3.20 or later")
+  return()
+endif()
+get_filename_component({BASE_VARIABLE} "${{CMAKE_CURRENT_LIST_DIR}}/{way_to_base}" REALPATH)
+if(NOT EXISTS {quoted(package.archive)})
+  set({name}_FOUND FALSE)
+  set({name}_NOT_FOUND_MESSAGE {quoted(f"{package.archive} is missing; build or install it again")})
+  return()
+endif()
+
+if(NOT TARGET {name}::kernels)
+{targets_text(package, name)}
+endif()
+if(NOT TARGET {maker})
+  add_custom_target({maker})
+endif()
+
+{variables_text(package, name, maker)}
+unset({BASE_VARIABLE})
+"""

@@ -1,0 +1,131 @@
+"""The layout of an installed prefix: which files go where, with every path in them made right."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from collections.abc import Iterator
+
+from ..steps.files import read_json, read_text
+from ..steps.inputs import is_installed
+from ..steps.roots import Roots
+from ..steps.schema import Json, Plan
+from .cmake_text import config_text
+from .package import BASE, Package, built_package
+from .pkg_config import pkg_config_text
+
+_INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*["<]([^">\n]+)[">]', re.MULTILINE)
+_HEADER_SUFFIXES = (".h", ".hh", ".hpp", ".hxx", ".cuh", ".inc", ".inl", ".ipp", ".tpp", ".def")
+
+
+def share_folder(library: str) -> str:
+    return f"share/{library}"
+
+
+class PrefixLayout:
+    """`copies` maps a path in the prefix to the file that it is a copy of, and `texts` to its content."""
+
+    def __init__(self, plan: Plan, prefix: str) -> None:
+        target = plan["target"]
+        self._roots, self._prefix = plan["roots"], prefix
+        self._folder = os.path.join(self._roots["build"], target["name"])
+        self._library = library = target["library"]
+        self._share, self._cmake = share_folder(library), f"lib/cmake/{library}"
+        self.copies: dict[str, str] = {}
+        package = self._installed(built_package(target, plan["kernels"], Roots(self._roots)))
+        if os.path.exists(shared := f"{self._folder}/shared/lib{library}.so"):
+            self.copies[f"lib/lib{library}.so"] = shared
+        self.texts = {
+            f"{self._cmake}/{library}Config.cmake": config_text(package, "../../.."),
+            f"lib/pkgconfig/{library}.pc": pkg_config_text(package, target["name"]),
+            f"{self._share}/registry.json": json.dumps(self._registry(), indent=1) + "\n",
+        }
+
+    def _copy(self, source: str, path: str) -> str:
+        self.copies[path] = source.replace(BASE, self._folder)
+        return f"{BASE}/{path}"
+
+    def _objects(self, paths: list[str]) -> list[str]:
+        """Only the CMake package's `_KERNEL_OBJ` variables need them, so they live beside it."""
+        return [self._copy(path, f"{self._cmake}/objects{path.removeprefix(BASE)}") for path in paths]
+
+    def _installed(self, built: Package) -> Package:
+        own_dirs = list(filter(self._is_own, built.include_dirs))
+        sources = _with_includes(built.wrappers, own_dirs)
+        sources.update(header for folder in own_dirs for header in self._headers_in(folder))
+        # They keep their places relative to each other, so that their #include lines still hold.
+        top = os.path.commonpath([*own_dirs, *map(os.path.dirname, sources)] or ["/"])
+
+        def mirrored(path: str) -> str:
+            return os.path.normpath(f"{self._share}/wrappers/{os.path.relpath(path, top)}")
+
+        self.copies.update((mirrored(path), path) for path in sorted(sources))
+        return built._replace(
+            archive=self._copy(built.archive, f"lib/lib{self._library}.a"),
+            registry=f"{BASE}/{self._share}/registry.json",
+            headers=[self._copy(path, f"include/{os.path.basename(path)}") for path in built.headers],
+            include_dirs=[f"{BASE}/{mirrored(path)}" if path in own_dirs else path for path in built.include_dirs],
+            link_libraries=[self._linker_argument(word, built.link_libraries) for word in built.link_libraries],
+            wrappers=[f"{BASE}/{mirrored(path)}" for path in built.wrappers],
+            kernels=[kernel._replace(objects=self._objects(kernel.objects)) for kernel in built.kernels],
+            table_objects=self._objects(built.table_objects),
+        )
+
+    def _is_own(self, path: str) -> bool:
+        """Whether it is part of the user's sources, which the prefix must do without, and not of a toolkit."""
+
+        def is_in(root: str) -> bool:
+            return root in self._roots and f"{path}/".startswith(self._roots[root] + "/")
+
+        return (is_in("project") or is_in("repository")) and not is_in("toolchain") and not is_installed(f"{path}/")
+
+    def _headers_in(self, folder: str) -> Iterator[str]:
+        for parent, folders, names in os.walk(folder):
+            folders[:] = [name for name in folders if self._holds_sources(os.path.join(parent, name))]
+            paths = (os.path.join(parent, name) for name in names if name.endswith(_HEADER_SUFFIXES))
+            yield from filter(os.path.isfile, paths)
+
+    def _holds_sources(self, folder: str) -> bool:
+        marks = (".orchestrate", "CMakeCache.txt", "pyvenv.cfg", f"{self._cmake}/{self._library}Config.cmake")
+        is_made = folder == self._prefix or any(os.path.exists(os.path.join(folder, mark)) for mark in marks)
+        return not is_made and not os.path.basename(folder).startswith(".")
+
+    def _linker_argument(self, word: str, words: list[str]) -> str:
+        """The project's own libraries come along."""
+        destination = f"lib/{self._library}"
+        if self._is_own(word):
+            return self._copy(word, f"{destination}/{os.path.basename(word)}")
+        if not (word.startswith("-L") and self._is_own(folder := word[2:]) and os.path.isdir(folder)):
+            return word
+        wanted = [each[2:] for each in words if each.startswith("-l")]
+        for name in sorted(os.listdir(folder)):
+            if any(each == f":{name}" or name.startswith((f"lib{each}.a", f"lib{each}.so")) for each in wanted):
+                self._copy(os.path.join(folder, name), f"{destination}/{name}")
+        return f"-L{BASE}/{destination}"
+
+    def _registry(self) -> Json:
+        registry: Json = read_json(f"{self._folder}/registry.json")
+        variants = [variant for kernel in registry["kernels"].values() for variant in kernel["variants"]]
+        for binary in filter(None, (variant["files"].get("binary") for variant in variants)):
+            self._copy(f"{BASE}/{binary}", f"{self._share}/{binary}")
+        moved = {
+            os.path.relpath(source, self._folder): os.path.relpath(path, self._share)
+            for path, source in self.copies.items()
+        }
+        for variant in variants:
+            variant["files"] = {kind: moved[path] for kind, path in variant["files"].items() if path in moved}
+        return registry | {key: moved[registry[key]] for key in ("archive", "header")}
+
+
+def _with_includes(files: list[str], search: list[str]) -> set[str]:
+    """The files, and all that they include from beside themselves or from these folders."""
+    found: set[str] = set()
+    waiting = list(files)
+    while waiting:
+        if (file := waiting.pop()) not in found:
+            found.add(file)
+            for name in _INCLUDE.findall(read_text(file)):
+                candidates = (os.path.normpath(f"{folder}/{name}") for folder in (os.path.dirname(file), *search))
+                waiting += list(filter(os.path.isfile, candidates))[:1]
+    return found
