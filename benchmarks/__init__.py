@@ -1,0 +1,1 @@
+"""Each module with a `run()` is a benchmark: `python -m benchmarks [NAME...]`."""

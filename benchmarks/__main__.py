@@ -1,0 +1,16 @@
+"""Runs the named benchmarks, or all of them."""
+
+import pkgutil
+import sys
+from importlib import import_module
+from pathlib import Path
+
+here = Path(__file__).parent
+# By their text: importing a module that is no benchmark could load tilelang into this process.
+known = [found.name for found in pkgutil.iter_modules([str(here)])]
+known = [name for name in known if name != "__main__" and "\ndef run() -> None" in (here / f"{name}.py").read_text()]
+if unknown := set(sys.argv[1:]) - set(known):
+    sys.exit(f"there is no benchmark {', '.join(sorted(unknown))}; choose from {', '.join(known)}")
+for name in sys.argv[1:] or known:
+    print(f"\n== {name}", flush=True)
+    import_module(f"benchmarks.{name}").run()
