@@ -31,6 +31,7 @@ def list_kernels(parsed: argparse.Namespace) -> None:
         for planned in view.kernels(name):
             kernel = registry["kernels"][planned["key"]]
             symbol = f"(*{planned['stem']}_fn)" if kernel["family"] else kernel["variants"][0]["symbol"]
+            symbol = symbol or f"func_id_{kernel['func_id']}"
             entry = prototype(kernel["signature"], symbol) if kernel["signature"] else f"{symbol} (not built yet)"
             print(f"  {planned['key']}  {planned['place']}\n    {entry}")
             if kernel["family"]:

@@ -90,6 +90,7 @@ def make_parser() -> argparse.ArgumentParser:
         views.add_argument(f"--{view}", dest="view", action="store_const", const=view, default="renamed", help=summary)
 
     command("validate", "inspect:validate", "check the manifest")
+    command("doctor", "doctor:run", "say which tools were found for each target, and how to get the rest")
     command("clean", "build:clean", "remove what builds have made, and nothing else")
     for module in _MORE_COMMANDS:
         import_module(f".{module}", __package__).add_commands(parser, command, build)

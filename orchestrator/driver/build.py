@@ -188,14 +188,14 @@ class Builder:
                 outcome.events.append(event)
             self.reporter.step_ended(event, outcome.steps[event["id"]])
 
+        session = self._live_session()
         arguments = [
             "-f",
             f"{STATE_FOLDER}/run.ninja",
             "-k",
             "0" if self.options.keep_going else "1",
-            *self._jobs(outcome),
+            *self._jobs(outcome, session),
         ]
-        session = self._live_session()
         status, other = run_ninja(build, arguments, session.address, on_event)
         session.tell("end")
         merge_saved_digests(self.prober)
@@ -206,13 +206,17 @@ class Builder:
                 "\n".join([*dict.fromkeys(other), session.log()]).strip() or f"ninja ended with status {status}"
             )
 
-    def _jobs(self, outcome: Outcome) -> list[str]:
+    def _jobs(self, outcome: Outcome, session: Session) -> list[str]:
         from .jobs import default_jobs
         from .ninja_run import has_jobserver
 
-        if self.options.jobs is None and has_jobserver():
+        asked = self.options.jobs
+        local = default_jobs(max(summary.compile_megabytes for summary in outcome.built))
+        uses_cluster = (self.options.broker or {}).get("scheduler")
+        remote = session.remote_jobs(local) if uses_cluster else 0  # type: ignore[attr-defined,unused-ignore]
+        if asked is None and not remote and has_jobserver():
             return []
-        return ["-j", str(self.options.jobs or default_jobs(max(s.compile_megabytes for s in outcome.built)))]
+        return ["-j", str(asked or local + remote)]
 
     def _live_session(self) -> Session:
         from ..steps.session import Session

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ..steps.schema import Json
 from .c_text import c_name, c_string, declare
+from .device_table import table_declarations, table_stem
 from .prototypes import prototype
 
 INCLUDES = "#include <stdbool.h>\n#include <stddef.h>\n#include <stdint.h>\n"
@@ -18,7 +19,8 @@ def header_text(target: Json, kernels: list[Json]) -> str:
             f"#ifndef {guard}\n#define {guard}\n",
             INCLUDES,
             '#ifdef __cplusplus\nextern "C" {\n#endif\n',
-            *map(declarations, kernels),
+            *(declarations(kernel) for kernel in kernels if not kernel["device_only"]),
+            *([table_declarations(table_stem(target))] if any(kernel["device_only"] for kernel in kernels) else []),
             "#ifdef __cplusplus\n}\n#endif\n\n#endif\n",
         ]
     )

@@ -24,6 +24,15 @@ def registry_of(target: Json, kernels: list[Json]) -> Json:
         "archive": f"lib{library}.a",
         "header": f"include/{library}.h",
         "kernels": {kernel["key"]: _kernel(kernel, target["name"]) for kernel in kernels},
+        "device_kernels": [
+            {
+                "func_id": kernel["func_id"],
+                "kernel": kernel["key"],
+                "core": kernel["core"],
+                "binary": os.path.relpath(kernel["variants"][0]["files"]["binary"], target["name"]),
+            }
+            for kernel in sorted((k for k in kernels if k["device_only"]), key=lambda kernel: kernel["func_id"])
+        ],
     }
 
 
@@ -32,7 +41,7 @@ def _kernel(kernel: Json, folder: str) -> Json:
     return {
         "kernel_name": kernel["kernel_name"],
         "family": family,
-        "entry_macro": kernel["entry_macro"],
+        "entry_macro": None if kernel["device_only"] else kernel["entry_macro"],
         "find_macro": kernel["find_macro"] if family else None,
         "find_symbol": f"{kernel['stem']}_find" if family else None,
         "variants_symbol": f"{kernel['stem']}_variants" if family else None,
@@ -48,7 +57,7 @@ def _variant(variant: Json, folder: str) -> Json:
     return {
         "key": variant["key"],
         "params": {name: _strict_json(value) for name, value in variant["params"].items()},
-        "symbol": f"{variant['stem']}_call",
+        "symbol": None if "binary" in variant["files"] else f"{variant['stem']}_call",
         "last_error_symbol": f"{variant['stem']}_last_error" if variant["has_last_error"] else None,
         "signature": variant["signature"],
         "files": {name: os.path.relpath(path, folder) for name, path in variant["files"].items()},

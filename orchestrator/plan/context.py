@@ -9,7 +9,7 @@ import re
 from functools import cache
 
 from ..errors import MissingToolchainError, suggest
-from ..manifest.kernels import resolve_kernels
+from ..manifest.kernels import ResolvedKernel, resolve_kernels, symbol_prefix
 from ..manifest.nodes import Node, Problems
 from ..manifest.project import Project, TargetEntry, items_of
 from ..steps.inputs import Observer, digest_of
@@ -24,6 +24,8 @@ PACKAGE = os.path.dirname(os.path.dirname(os.path.realpath(__file__)))
 _PATH_FLAG = re.compile(
     r"(-I|-L|-isystem|-iquote|-idirafter|-include|-imacros|--sysroot=|-Wl,-rpath,|@)(.*)", re.DOTALL
 )
+
+_LAST_FUNC_ID = 1023
 
 
 @cache
@@ -44,6 +46,9 @@ class TargetContext:
         self.toolchain = all_toolchains()[target.spec.toolchain](target, self.machine)
         self.kernels = resolve_kernels(project, target, self.observer)
         self.toolchain.check(self.kernels, project.problems)
+        self._check_ids()
+        self.names = {"library": project.library, "symbol_prefix": symbol_prefix(project, target)}
+        self.env = dict(sorted(target.spec.env.items()))  # as written: steps expand it
         # Files that the manifest names and this machine lacks; no error for a target that is skipped anyway.
         self.absent = Problems()
         self.python_path = [self.path_at(node) for node in project.python_path]
@@ -59,13 +64,25 @@ class TargetContext:
         )
 
     def _find_interpreter(self) -> str | None:
-        generates = any(not kernel.spec.source for kernel in self.kernels)
+        generated = [kernel for kernel in self.kernels if not kernel.spec.source]
         try:
             self.interpreter = find_interpreter(self.machine, self.python_path)
-            self.toolchain.check_interpreter(self.interpreter)
         except MissingToolchainError as error:
-            return str(error) if generates else None
-        return None
+            return str(error) if generated else None
+        problem = self.toolchain.tilelang_problem(self.interpreter)
+        return problem if problem and any(map(self._mentions_tilelang, generated)) else None
+
+    def _mentions_tilelang(self, kernel: ResolvedKernel) -> bool:
+        """A script that only prints text needs none. If this guess is wrong, lowering itself says what is missing."""
+        script = kernel.node.get("script")
+        path = self.path_at(script) if script else ""
+        return self.observer.is_file(path) and self.observer.note(f"imports:{path}") == "tilelang"
+
+    def _check_ids(self) -> None:
+        for kernel in self.kernels:
+            if kernel.spec.func_id is not None and not 0 <= kernel.spec.func_id <= _LAST_FUNC_ID:
+                message = f"`func_id` is {kernel.spec.func_id}, but must be from 0 to {_LAST_FUNC_ID}"
+                self.project.problems.add(kernel.place_of("func_id"), message)
 
     def _find_tools(self) -> str | None:
         try:
@@ -156,6 +173,12 @@ class TargetContext:
 
     def portable(self, command: list[str]) -> list[str]:
         return [self.roots.shorten(word) for word in command]
+
+    def glue_compiler(self, tools: Tools) -> Json:
+        """The arguments for a step that compiles C++ of our own: see `Job.compile_glue`."""
+        flags = self.portable_flags([*tools.host_flags, "-std=c++11", "-O2", "-fPIC"], self.project.folder)
+        command = [*self.portable(tools.host.compiler), *flags]
+        return {"compiler": command, "compiler_identity": tools.host.identity, "env": self.env}
 
     def step(
         self,

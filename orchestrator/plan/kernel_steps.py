@@ -72,11 +72,14 @@ class KernelSteps:
             "origin": self._origin(),
             "func_id": self.spec.func_id,
             "core": self.spec.core,
+            "device_only": context.toolchain.device_only,
             "variants": variants,
             "objects": objects,
         }
         if kernel.family:
             self._lookup_step()
+        if self.data["wrappers"] and not context.toolchain.device_only:
+            self._check_step()
         # Only the commands see these, so that changing one reruns no step.
         self.notes: Json = {"place": kernel.key_node.place, "check": self._check()}
 
@@ -133,11 +136,12 @@ class KernelSteps:
         args = {
             "action": "steps.rename:rename",
             "source": source,
-            "entry": self.spec.entry,
+            "entry": toolchain.entry_of(kernel),
+            "device_only": toolchain.device_only,
             "stem": kernel.stem_of(variant),
             "flags": [flag for before, flag in zip(["", *flags], flags, strict=False) if "-D" in (before, flag[:2])],
             "search": search_folders(flags),
-            "adapter": toolchain.adapter,
+            "adapter": toolchain.adapter(kernel),
             "options": {"everything": not toolchain.hides_symbols, "current_device": toolchain.current_device},
         }
         inputs = [files["lowered"]] if "lowered" in files else []
@@ -177,7 +181,7 @@ class KernelSteps:
             "python": "${python}",
             "interpreter": context.interpreter and context.interpreter.version,
             "python_path": [shorten(folder) for folder in context.python_path],
-            "env": dict(sorted(context.target.spec.env.items())),
+            "env": context.env,
             "import_env": context.toolchain.import_env(),
             "step_env": {f"ORCHESTRATOR_{name.upper()}": value.text for name, value in self.placeholders.items()},
             "variables": _GENERATOR_VARIABLES,
@@ -205,15 +209,17 @@ class KernelSteps:
                 objects.append(f"{self.folder}/{name}.o")
                 for variant in group:
                     variant["files"]["object"] = objects[-1]
+                    if context.toolchain.device_only:
+                        variant["files"]["binary"] = f"{self.folder}/{name}.bin"
                 if context.tools:
                     self._compile_step(context.tools, name, group, list(flags))
-        return objects
+        return [] if context.toolchain.device_only else objects
 
     def _compile_step(self, tools: Tools, name: str, group: list[Json], user_flags: list[str]) -> None:
         context, kernel = self.context, self.kernel
         toolchain = context.toolchain
         library_flags = context.portable_flags([f"-I{folder}" for folder in tools.include_dirs], "/")
-        own_flags = context.portable_flags(tools.flags, "/")
+        own_flags = context.portable_flags([*toolchain.kernel_flags(kernel), *tools.flags], "/")
         flags = [*own_flags, *user_flags, *library_flags, *tools.last_flags]
         # A generated kernel's `depends` are its generator's, unless a flag names one.
         depends = [path for path in self.depends if self.spec.source or os.path.basename(path) in "\0".join(user_flags)]
@@ -227,6 +233,7 @@ class KernelSteps:
             "compiler_identity": tools.identity,
             "compiler_env": tools.env,
             "flags": flags,
+            "unique_flags": toolchain.unique_flags,
             "search": search_folders(user_flags),
             "library_search": search_folders(library_flags),
             "depfile": tools.writes_depfiles,
@@ -234,9 +241,10 @@ class KernelSteps:
             "map_paths": toolchain.maps_paths,
             "ld": context.portable(tools.host.ld),
             "objcopy": context.portable(tools.host.objcopy) if toolchain.hides_symbols else None,
-            "env": dict(sorted(context.target.spec.env.items())),
+            "env": context.env,
             "variables": toolchain.variables,
             "depends": depends + [flag[1:] for flag in user_flags if flag.startswith("@")],
+            **toolchain.compile_overrides(context, toolchain.entry_of(kernel)),
         }
         self.steps.append(
             context.step(
@@ -246,37 +254,44 @@ class KernelSteps:
                 kernel=kernel.key,
                 variants=[variant["key"] for variant in group],
                 inputs=[path for variant in group for path in (variant["files"]["source"], variant["interface"])],
-                outputs=[group[0]["files"]["object"]],
+                outputs=[group[0]["files"][kind] for kind in ("object", "binary") if kind in group[0]["files"]],
                 args=args,
             )
         )
-        command = context.roots.expand_all([*args["compiler"], *flags])  # type: ignore[misc]
+        command = context.roots.expand_all([*args["compiler"], *flags])
         for variant in group:
             source = os.path.join(context.roots.paths["build"], variant["files"]["source"])
-            self.compile_commands.append(
-                {"directory": context.project.folder, "file": source, "arguments": [*command, "-c", source]}
+            arguments = [
+                *command,
+                *(flag.format(stem=variant["stem"]) for flag in toolchain.unique_flags),
+                "-c",
+                source,
+            ]
+            self.compile_commands.append({"directory": context.project.folder, "file": source, "arguments": arguments})
+
+    def _reading_interfaces(self, kind: str, keys: tuple[str, ...], outputs: list[str], args: Json) -> None:
+        """A step over what the rename steps found. It gets only the keys it uses, so no other change reruns it."""
+        variants = [
+            {key: v[key] for key in ("key", "description", "stem", "lookup", "interface")}
+            for v in self.data["variants"]
+        ]
+        kernel = {key: self.data[key] for key in ("key", "stem", "family", *keys)} | {"variants": variants}
+        inputs = [variant["interface"] for variant in variants]
+        name = self.kernel.key
+        self.steps.append(
+            self.context.step(
+                kind, "", label=name, kernel=name, inputs=inputs, outputs=outputs, args=args | {"kernel": kernel}
             )
+        )
 
     def _lookup_step(self) -> None:
-        context, kernel = self.context, self.kernel
-        output = f"{self.folder}/{kernel.key}.lookup.o"
-        if tools := context.tools:
-            flags = context.portable_flags([*tools.host_flags, "-std=c++11", "-O2", "-fPIC"], context.project.folder)
-            keep = ("key", "description", "stem", "lookup", "interface")
-            family = {key: self.data[key] for key in ("key", "stem", "family", "dispatch", "origin")}
-            args = {
-                "action": "export.actions:build_lookup",
-                "kernel": family
-                | {"variants": [{key: variant[key] for key in keep} for variant in self.data["variants"]]},
-                "compiler": [*context.portable(tools.host.compiler), *flags],
-                "compiler_identity": tools.host.identity,
-                "env": dict(sorted(context.target.spec.env.items())),
-            }
-            inputs = [variant["interface"] for variant in self.data["variants"]]
-            outputs = [output, output.removesuffix(".o") + ".cpp"]
-            self.steps.append(
-                context.step(
-                    "lookup", "", label=kernel.key, kernel=kernel.key, inputs=inputs, outputs=outputs, args=args
-                )
-            )
-        self.data["objects"].append(output)
+        stem = f"{self.folder}/{self.kernel.key}.lookup"
+        if tools := self.context.tools:
+            args = {"action": "export.actions:build_lookup", **self.context.glue_compiler(tools)}
+            self._reading_interfaces("lookup", ("dispatch", "origin"), [f"{stem}.o", f"{stem}.cpp"], args)
+        self.data["objects"].append(f"{stem}.o")
+
+    def _check_step(self) -> None:
+        args = {"action": "steps.wrappers:check_wrappers", "search": search_folders(self.shared_flags)}
+        keys = ("wrappers", "defines", "entry_macro", "find_macro")
+        self._reading_interfaces("check", keys, [f"{self.folder}/{self.kernel.key}.wrappers.txt"], args)

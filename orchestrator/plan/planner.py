@@ -36,12 +36,16 @@ def load_project(
     return project
 
 
-def plan_targets(project: Project, names: Sequence[str], build: str) -> dict[str, PlannedTarget]:
-    """Plans the named targets, or all. Raises every problem of the manifest at once."""
+def check_target_names(project: Project, names: Sequence[str]) -> None:
     for name in names:
         if name not in project.targets:
             project.problems.raise_if_any()
             raise UsageError(f"the manifest has no target '{name}'; {suggest(name, project.targets)}")
+
+
+def plan_targets(project: Project, names: Sequence[str], build: str) -> dict[str, PlannedTarget]:
+    """Plans the named targets, or all. Raises every problem of the manifest at once."""
+    check_target_names(project, names)
     planned = {name: _plan(TargetContext(project, project.targets[name], build)) for name in names or project.targets}
     project.problems.raise_if_any()
     return planned

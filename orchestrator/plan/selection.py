@@ -40,6 +40,8 @@ def select_steps(
 ) -> list[Step]:
     """What is asked for and all that it needs, in the plan's order. `also` names optional steps by id."""
     kinds = STAGES[: STAGES.index(until) + 1] if until else None
+    if kinds and "rename" in kinds:
+        kinds += ("check",)
     whole = {selector for selector in selectors if ":" not in selector}
     variants = {
         (kernel["key"], variant["key"])

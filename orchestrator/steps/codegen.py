@@ -11,7 +11,6 @@ from __future__ import annotations
 
 import json
 import os
-import re
 import subprocess
 import tempfile
 import time
@@ -28,7 +27,6 @@ from .schema import Json, Step
 from .session import BOOTSTRAP
 from .warm import ServerLostError, WarmServer
 
-_IMPORTS_TILELANG = re.compile(r"^(?:from|import(?: +[\w.]+(?: +as +\w+)? *,)*) +tilelang\b", re.MULTILINE)
 _IMPORT_TIMEOUT = 120.0
 
 
@@ -96,10 +94,12 @@ def _own_env(job: Job) -> dict[str, str]:
 
 
 def _generate(job: Job, request: Json) -> Json:
-    script_text = job.read(request["script"]) if request["script"] else ""
-    identity = digest_of(f"{job.args['python']} {job.args['script']} {job.args['module']} {script_text}")
+    script = request["script"]
+    content = job.observer.note(f"file:{script}") if script else ""
+    identity = digest_of(f"{job.roots.expand(job.args['python'])} {script} {job.args['module']} {content}")
     memory = f"{STATE_FOLDER}/modes/{identity}"
-    mode = job.read_json(memory) or ("warm" if _IMPORTS_TILELANG.search(script_text) else "plain")
+    names_tilelang = script and job.observer.prober.imports(script).startswith("tilelang")
+    mode = job.read_json(memory) or ("warm" if names_tilelang else "plain")
     if not job.args["warm"]:
         mode = "fresh"
     while True:

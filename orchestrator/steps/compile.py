@@ -17,20 +17,30 @@ from .job import Job
 
 class Member(NamedTuple):
     label: str
+    stem: str
     source: str  # relative to the build folder
     flags: list[str]
     symbols: list[str]
     alone: bool
 
 
-def compile_group(job: Job) -> None:
+def members_of(job: Job) -> list[Member]:
     members = []
     for variant in job.args["variants"]:
-        interface = job.read_json(variant["interface"])
-        symbols = [f"{variant['stem']}_call", *([f"{variant['stem']}_last_error"] * interface["has_last_error"])]
+        interface, stem = job.read_json(variant["interface"]), variant["stem"]
+        symbols = [f"{stem}_call", *([f"{stem}_last_error"] * interface["has_last_error"])]
         members.append(
-            Member(variant["label"], variant["source"], interface["flags"], symbols, bool(interface["alone"]))
+            Member(variant["label"], stem, variant["source"], interface["flags"], symbols, bool(interface["alone"]))
         )
+    return members
+
+
+def _flags_of(job: Job, member: Member) -> list[str]:
+    return [*member.flags, *(flag.format(stem=member.stem) for flag in job.args["unique_flags"])]
+
+
+def compile_group(job: Job) -> None:
+    members = members_of(job)
     with Compiler(job) as compiler:
         objects: list[str] = []
         for batch in _batches(job, members):
@@ -63,7 +73,7 @@ def _compile_together(job: Job, compiler: Compiler, batch: Batch, number: int) -
     unit = os.path.join(compiler.folder, name + os.path.splitext(batch[0][0].source)[1])
     write_file(unit, batching.join([(member.source, parts) for member, parts in batch if parts]))
     try:
-        compiled = compiler.compile(unit, batch[0][0].flags, name)
+        compiled = compiler.compile(unit, _flags_of(job, batch[0][0]), name)
     except CompileError as error:
         # The variant that the compiler named first is likely to fail alone too, which saves trying the others.
         named = [(error.output.find(member.source), member) for member, _ in batch if member.source in error.output]
@@ -78,16 +88,20 @@ def _compile_together(job: Job, compiler: Compiler, batch: Batch, number: int) -
     return [_hide(job, compiled, wanted)]
 
 
+def compile_alone(job: Job, compiler: Compiler, member: Member, number: int) -> str:
+    name = f"{os.path.splitext(os.path.basename(member.source))[0]}.{number}"
+    try:
+        return compiler.compile(job.path(member.source), _flags_of(job, member), name)
+    except CompileError as error:
+        job.log(error.output)
+        job.repeat = error.repeat
+        raise StepError(f"{member.label}: {error}" if len(job.args["variants"]) > 1 else str(error)) from None
+
+
 def _compile_each(job: Job, compiler: Compiler, members: list[Member], first_number: int) -> list[str]:
     objects = []
     for number, member in enumerate(members, first_number):
-        name = f"{os.path.splitext(os.path.basename(member.source))[0]}.{number}"
-        try:
-            compiled = compiler.compile(job.path(member.source), member.flags, name)
-        except CompileError as error:
-            job.log(error.output)
-            job.repeat = error.repeat
-            raise StepError(f"{member.label}: {error}" if len(job.args["variants"]) > 1 else str(error)) from None
+        compiled = compile_alone(job, compiler, member, number)
         if missing := sorted(set(member.symbols) - read_symbols(compiled).strong):
             raise StepError(f"{member.label}: the object lacks {abridge(missing, 2)}. Is the entry under a false #if?")
         objects.append(_hide(job, compiled, member.symbols))

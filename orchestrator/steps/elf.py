@@ -20,6 +20,7 @@ class Section(NamedTuple):
     name: str
     kind: int
     link: int
+    address: int
     data: bytes
 
 
@@ -35,8 +36,8 @@ def read_sections(path: str) -> list[Section]:
     headers = [struct.unpack_from("<IIQQQQI", data, table + 64 * index) for index in range(count)]
     names = headers[names_index][4]
     return [
-        Section(_string(data, names + name), kind, link, data[offset : offset + size])
-        for name, kind, _, _, offset, size, link in headers
+        Section(_string(data, names + name), kind, link, address, data[offset : offset + size])
+        for name, kind, _, address, offset, size, link in headers
     ]
 
 

@@ -6,6 +6,7 @@ A question is a string, `kind:subject`:
     exists:PATH        whether a file, a folder or nothing is there
     dir:PATH           the names in a folder
     module:DIR/NAME    what `import NAME` could find in a folder
+    imports:PATH       whether a Python file imports tilelang by name
     glob:PATTERN       the paths that match
     link:PATH          where a path leads once links are followed
     which:NAME         the program that PATH gives
@@ -16,6 +17,7 @@ A question is a string, `kind:subject`:
 from __future__ import annotations
 
 import os
+import re
 import stat
 import time
 from collections.abc import Callable, Mapping
@@ -25,10 +27,11 @@ from typing import Any
 ABSENT = "absent"
 # Stands for an input that changed while its step ran. It equals no answer, so the step runs again.
 UNSETTLED = "unsettled"
-PATH_KINDS = ("file", "exists", "dir", "module", "glob", "link")
+PATH_KINDS = ("file", "exists", "dir", "module", "imports", "glob", "link")
 
 # These differ between two runs of one command, so a walk over all variables leaves them out.
 _VOLATILE = frozenset({"_", "OLDPWD", "PWD", "SHLVL", "MAKEFLAGS", "MAKELEVEL", "MFLAGS", "NINJA_STATUS"})
+_IMPORTS_TILELANG = re.compile(rb"^(?:from|import(?: +[\w.]+(?: +as +\w+)? *,)*) +tilelang\b", re.MULTILINE)
 _SYSTEM_FOLDERS = ("/usr/include/", "/usr/lib/", "/usr/lib64/", "/usr/libexec/", "/lib/", "/lib64/")
 
 
@@ -98,6 +101,16 @@ class Prober:
         if name in found and os.path.exists(f"{subject}/__init__.py"):
             found.append("__init__")
         return " ".join(found) or ABSENT
+
+    def imports(self, path: str) -> str:
+        try:
+            with open(path, "rb") as file:
+                text = file.read()
+        except OSError:
+            return ABSENT
+        if not _IMPORTS_TILELANG.search(text):
+            return "other"
+        return "tilelang, perhaps its own" if b"sys.path" in text else "tilelang"
 
     def glob(self, pattern: str) -> str:
         return digest_of("\0".join(path for path in matching_paths(pattern) if not self.is_ours(path)))

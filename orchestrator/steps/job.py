@@ -6,6 +6,7 @@ import os
 import subprocess
 import tempfile
 from functools import cached_property
+from importlib import import_module
 from typing import Any
 
 from ..errors import StepError
@@ -20,6 +21,12 @@ from .schema import Step
 from .warm import WarmServers
 
 _NOT_INHERITED = frozenset({"ORCHESTRATOR_BROKER", "NINJA_STATUS", "MAKEFLAGS", "MFLAGS"})
+
+
+def load_action(name: str) -> Any:
+    """A plan names code as "module:function", under this package."""
+    module, _, function = name.partition(":")
+    return getattr(import_module(f"orchestrator.{module}"), function)
 
 
 class Services:
@@ -112,6 +119,15 @@ class Job:
             raise StepError(f"cannot run {command[0]}: {error.strerror}") from None
         output = child.communicate()[0].decode(errors="replace")
         return child.returncode, output
+
+    def compile_glue(self, text: str) -> None:
+        """Write C++ of our own as the step's second output, and compile it to the first."""
+        output, source = self.step["outputs"]
+        self.write(source, text)
+        compiled = os.path.join(self.scratch, "glue.o")
+        # By a relative path, which keeps the build folder's name out of the object.
+        self.run_checked([*self.roots.expand_all(self.args["compiler"]), "-c", source, "-o", compiled], self.build)
+        self.publish(output, compiled)
 
     def run_checked(self, command: list[str], cwd: str) -> None:
         status, output = self.run(command, cwd)

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import json
 import os
-from importlib import import_module
 
 from ..errors import StepError
 from .cxx.batching import line_marker, reason_to_stay_alone
 from .cxx.headers import names_in, own_headers
 from .cxx.outline import Outline
+from .cxx.renamer import Renamed, find_entry
 from .cxx.renamer import rename as rename_source
-from .cxx.signature import Types
+from .cxx.signature import Types, read_signature
 from .cxx.tokens import tokenize
 from .generator.lowering import METADATA_MARK
-from .job import Job
+from .job import Job, load_action
 from .schema import Json
 
 
@@ -26,12 +26,11 @@ def rename(job: Job) -> None:
     headers = own_headers(text, os.path.dirname(path), job.roots.expand_all(args["search"]), job.observer)
     header_names = names_in(headers)
     try:
-        if args["adapter"]:
-            module, _, function = args["adapter"].partition(":")
-            text = getattr(import_module(f"orchestrator.{module}"), function)(text, args)
+        entry = args["entry"]
+        if adapter := args["adapter"]:
+            text, entry = load_action(adapter["action"])(text, entry, adapter)
         outline = Outline(tokenize(text))
-        types = Types([*headers, outline], flags)
-        renamed = rename_source(outline, args["entry"], args["stem"], types, keep=header_names, **args["options"])
+        renamed = _renamed(outline, entry, Types([*headers, outline], flags), header_names, args)
     except StepError as error:
         raise StepError(f"{job.display(path)}: {error}") from None
     for parameter, tensor in zip(renamed.signature["parameters"], metadata.get("parameters", []), strict=False):
@@ -48,6 +47,15 @@ def rename(job: Job) -> None:
     source_output, interface_output = job.step["outputs"]
     job.write(source_output, marker + renamed.text)
     job.write(interface_output, json.dumps(interface))
+
+
+def _renamed(outline: Outline, entry: str, types: Types, header_names: frozenset[str], args: Json) -> Renamed:
+    function = find_entry(outline, entry)
+    if args["device_only"]:  # it is linked by itself, so its names can stay
+        return Renamed(outline.source.text, {}, read_signature(outline, function, types), has_last_error=False)
+    if "__global__" in function.words:
+        raise StepError(f"the entry '{entry}' is a device kernel; add a host function that launches it, and name that")
+    return rename_source(outline, entry, args["stem"], types, keep=header_names, **args["options"])
 
 
 def _split_metadata(text: str) -> tuple[str, Json]:

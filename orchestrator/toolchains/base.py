@@ -4,14 +4,17 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 from ..manifest.kernels import ResolvedKernel
 from ..manifest.nodes import Problems
 from ..manifest.project import TargetEntry
-from ..steps.schema import Json
+from ..steps.schema import Json, Step
 from .interpreter import Interpreter
 from .machine import Machine
+
+if TYPE_CHECKING:
+    from ..plan.context import TargetContext
 
 
 @dataclass
@@ -46,7 +49,6 @@ class Tools:
 
 class Toolchain(ABC):
     name: ClassVar[str]
-    suffix: ClassVar[str] = ".cpp"
     device: ClassVar[str] = "cpu"  # where its kernels' tensors live
     default_batch: ClassVar[int] = 1
     compile_seconds: ClassVar[float] = 1.0  # roughly; slower toolchains are started first
@@ -65,19 +67,56 @@ class Toolchain(ABC):
     maps_paths: ClassVar[bool] = True  # whether the compiler takes -ffile-prefix-map
     quote_include_flag: ClassVar[str] = "-iquote"
     current_device: ClassVar[str] = ""  # a C++ statement that sets `device`
-    # "module:function", under orchestrator, that rewrites a source before it is renamed: (text, args) -> text.
-    adapter: ClassVar[str | None] = None
+    # Flags that must differ in every compiler call; {stem} is the symbol stem of a variant in it.
+    unique_flags: ClassVar[list[str]] = []
+    # Whether its kernels are machine code for a runtime to load, with no symbol in the archive.
+    device_only: ClassVar[bool] = False
+    default_entry: ClassVar[str] = "call"
 
     def __init__(self, target: TargetEntry, machine: Machine) -> None:
         self.target = target
         self.arch = target.spec.arch or ""
         self.machine = machine
 
+    @property
+    def suffix(self) -> str:
+        return ".cpp"
+
     def check(self, kernels: list[ResolvedKernel], problems: Problems) -> None:  # noqa: B027
         """Add what is wrong in the manifest for this toolchain. It must not look at the machine."""
 
-    def check_interpreter(self, interpreter: Interpreter) -> None:  # noqa: B027
-        """Raise MissingToolchainError if this interpreter cannot generate for the target."""
+    def tilelang_problem(self, interpreter: Interpreter) -> str | None:
+        """Why this interpreter cannot lower for the target. It matters only if a generator uses tilelang."""
+        if interpreter.tilelang is None:
+            return f"{interpreter.path} has no tilelang; run `pip install tilelang` there, or set the target's `python`"
+        if (interpreter.tilelang_release or "").startswith("tilelang_ascend"):
+            return (
+                f"{interpreter.path} has tilelang-ascend, the wrong family for {self.name}; set the target's `python`"
+            )
+        return None
+
+    def own_headers(self, interpreter: Interpreter | None) -> str | None:
+        """Where headers are that come with neither the compiler nor tilelang. Raises MissingToolchainError."""
+        return None
+
+    def entry_of(self, kernel: ResolvedKernel) -> str:
+        return kernel.spec.entry if kernel.node.get("entry") else self.default_entry
+
+    def adapter(self, kernel: ResolvedKernel) -> Json | None:
+        """How to change a source before it is renamed: see steps/ascend/adapters.py."""
+        return None
+
+    def kernel_flags(self, kernel: ResolvedKernel | None) -> list[str]:
+        """Flags that depend on the kernel. None stands for a typical one."""
+        return []
+
+    def compile_overrides(self, context: TargetContext, entry: str) -> Json:
+        """Arguments to add to a compile step's, or to replace."""
+        return {}
+
+    def extra_steps(self, context: TargetContext, tools: Tools, kernels: list[Json]) -> list[Step]:
+        """Steps over all the kernels. The first output of one whose kind is "table" goes into the archive."""
+        return []
 
     @abstractmethod
     def lowering(self) -> Json:

@@ -19,7 +19,6 @@ _HOST_COMPILER_FLAGS = ("-ccbin", "--compiler-bindir")
 
 class Cuda(Toolchain):
     name = "cuda"
-    suffix = ".cu"
     device = "cuda"
     default_batch = 24
     compile_seconds = 8.0
@@ -28,6 +27,10 @@ class Cuda(Toolchain):
     staged = True
     quote_include_flag = "-I"
     current_device = "if (cudaGetDevice(&device) != cudaSuccess) device = -1;"
+
+    @property
+    def suffix(self) -> str:
+        return ".cu"
 
     def check(self, kernels: list[ResolvedKernel], problems: Problems) -> None:
         if not re.fullmatch(r"sm_\d{2,3}[af]?", self.arch):

@@ -30,6 +30,10 @@ class Machine:
     def env(self, name: str) -> str | None:
         return (self.expand(self.target.env[name]) if name in self.target.env else self.observer.env(name)) or None
 
+    def folder_in(self, variable: str) -> str | None:
+        value = self.env(variable)
+        return value and os.path.abspath(os.path.join(self.folder, value))
+
     @cached_property
     def environ(self) -> dict[str, str]:
         return {**self.observer.prober.environ, **{name: self.expand(text) for name, text in self.target.env.items()}}
@@ -68,12 +72,12 @@ class Machine:
                 return self.command(value, variable)
         return None
 
-    def ask(self, command: list[str], env: dict[str, str] | None = None) -> tuple[int, str]:
+    def ask(self, command: list[str], env: dict[str, str] | None = None, text: str = "") -> tuple[int, str]:
         """Run a program that only reports; returns its status and all it printed."""
         try:
             result = subprocess.run(
                 command,
-                stdin=subprocess.DEVNULL,
+                input=text.encode(),
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
                 env=self.environ | {"LC_ALL": "C"} | (env or {}),

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import json
 import os
 import re
@@ -22,8 +21,10 @@ def preload() -> None:
     import tilelang
     import tilelang.language
 
-    with contextlib.suppress(ImportError):
-        import tilelang.jit.adapter.wrapper  # noqa: F401
+    if _is_tilelang_ascend():
+        tilelang.disable_cache()  # it has no variable for that
+    else:
+        import tilelang.jit.adapter.wrapper
 
 
 def lower(function: Any, pass_configs: dict[str, Any] | None = None, compile_flags: list[str] | None = None) -> str:
@@ -42,6 +43,8 @@ def lower(function: Any, pass_configs: dict[str, Any] | None = None, compile_fla
         **settings.get("pass_configs", {}),
     }
     last_ir = function.script()
+    _check_family(settings)
+    _check_pdl(last_ir, settings["target"])
     source = _STYLES[settings["style"]](function, settings, configs)
     flags = _flags_for(configs, settings)
     for given in (configs.get("tl.device_compile_flags"), annotated_flags, compile_flags):
@@ -53,6 +56,9 @@ def lower(function: Any, pass_configs: dict[str, Any] | None = None, compile_fla
 def source_of(function: Any, name: str, arguments: list[Any], keywords: dict[str, Any]) -> str:
     """Call a manifest's `function`, and turn whatever it gives into source."""
     jit = getattr(function, "jit_impl", function)  # under @autotune
+    if hasattr(function, "__jit_impl__"):  # tilelang-ascend's @jit
+        jit = function.__jit_impl__
+        function = jit.func
     if _is_prim_func(function):
         result = function
     elif hasattr(jit, "get_tir"):
@@ -140,7 +146,36 @@ def _attribute(function: Any, name: str) -> Any:
     return function.attrs[name] if function.attrs is not None and name in function.attrs else None
 
 
-_STYLES = {"wrapped": _lower_wrapped}
+def _lower_ascend(function: Any, settings: dict[str, Any], configs: dict[str, Any]) -> str:
+    """tilelang-ascend writes the entry itself. Left to choose the platform, it would ask the device."""
+    import tilelang
+
+    with tilelang.tvm.transform.PassContext(opt_level=3, config=configs):
+        artifact = tilelang.engine.lower(function, target=settings["target"], platform=settings["platform"])
+    return str(artifact.kernel_source)
+
+
+_STYLES = {"wrapped": _lower_wrapped, "ascend": _lower_ascend}
+
+
+def _is_tilelang_ascend() -> bool:
+    return "platform" in sys.modules["tilelang"].engine.lower.__code__.co_varnames
+
+
+def _check_family(settings: dict[str, Any]) -> None:
+    if _is_tilelang_ascend() != (settings["style"] == "ascend"):
+        found, wanted = ("tilelang-ascend", "upstream tilelang")[:: 1 if _is_tilelang_ascend() else -1]
+        raise StepError(f"this target needs {wanted}, but {sys.executable} has {found}; set the target's `python`")
+
+
+def _check_pdl(ir: str, target: Any) -> None:
+    arch = target["arch"] if isinstance(target, dict) else ""
+    if re.search(r"\bT\.pdl_(sync|trigger)\(", ir) and int(re.sub(r"\D", "", arch) or 0) < 90:
+        this = f"this target's `arch` is {arch}" if arch else "this is not a CUDA target"
+        raise StepError(
+            f"programmatic dependent launch (T.pdl_sync, T.pdl_trigger) needs sm_90 or later, but {this}.\n"
+            "Set `arch: sm_90a`, or leave this target out of the kernel's `targets`"
+        )
 
 
 def _flags_for(configs: dict[str, Any], settings: dict[str, Any]) -> list[str]:

@@ -1,0 +1,68 @@
+"""What was found for each target, and how to get what was not."""
+
+from __future__ import annotations
+
+import os
+import shlex
+from typing import NamedTuple
+
+from ..errors import MissingToolchainError
+from ..plan.context import TargetContext
+from ..plan.kernel_steps import KernelSteps
+from ..plan.planner import check_target_names, load_project
+from ..steps.inputs import Prober
+from .request import Request
+
+
+class Finding(NamedTuple):
+    subject: str
+    ok: bool
+    text: str
+
+
+def examine(request: Request) -> dict[str, list[Finding]]:
+    project = load_project(request.manifest, request.overrides, Prober(dict(os.environ), request.build))
+    check_target_names(project, request.targets)
+    contexts = [
+        TargetContext(project, project.targets[name], request.build) for name in request.targets or project.targets
+    ]
+    findings = {context.name: [*_generator(context), *_compiler(context), *_files(context)] for context in contexts}
+    project.problems.raise_if_any()
+    return findings
+
+
+def _generator(context: TargetContext) -> list[Finding]:
+    interpreter, missing = context.interpreter, context.missing_generator
+    if interpreter is None:
+        return [Finding("python", not missing, missing or "not found, and not needed")]
+    found = interpreter.tilelang and f"{interpreter.tilelang_release} in {interpreter.tilelang}"
+    tilelang = Finding("tilelang", not missing, missing or found or "none, and no script imports it")
+    return [Finding("python", True, f"{interpreter.path} ({interpreter.version})"), tilelang]
+
+
+def _compiler(context: TargetContext) -> list[Finding]:
+    tools = context.tools
+    if tools is not None:
+        headers = [folder for folder in tools.include_dirs if os.path.isdir(folder)]
+        tops = [folder for folder in headers if not any(folder.startswith(other + "/") for other in headers)]
+        return [
+            Finding("compiler", True, f"{shlex.join(tools.compiler)} ({tools.version})"),
+            *([Finding("toolkit", True, tools.roots["toolchain"])] if "toolchain" in tools.roots else []),
+            *(Finding("headers", True, folder) for folder in tops),
+        ]
+    # Locating stops at the first thing that is missing; the user should hear of the others too.
+    findings = [Finding("compiler", False, context.missing_compiler or "")]
+    try:
+        if headers_found := context.toolchain.own_headers(context.interpreter):
+            findings.append(Finding("headers", True, headers_found))
+    except MissingToolchainError as error:
+        findings = [*(f for f in findings if f.text != str(error)), Finding("headers", False, str(error))]
+    return findings
+
+
+def _files(context: TargetContext) -> list[Finding]:
+    for kernel in context.kernels:
+        KernelSteps(context, kernel)  # looks for every file that the kernel names
+    return [
+        Finding("file", False, f"{node.place}: {key[3]}") for key, (node, _) in sorted(context.absent.found.items())
+    ]

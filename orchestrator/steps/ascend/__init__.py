@@ -1,0 +1,1 @@
+"""What steps do for Ascend alone."""
