@@ -1,0 +1,25 @@
+"""For a long run: RANDOM_EDITS=1000 RANDOM_EDITS_SEED=7 pytest tests/test_random_edits.py"""
+
+import os
+
+import pytest
+from support.random_edits import Edits, differences, run_random_edits
+
+pytestmark = pytest.mark.cxx
+
+
+def test_after_any_edits_the_build_equals_a_clean_one(project):
+    run_random_edits(project, int(os.environ.get("RANDOM_EDITS_SEED", 1)), int(os.environ.get("RANDOM_EDITS", 40)))
+    assert project.build().steps == []
+
+
+def test_the_comparison_notices_a_stale_build(project):
+    edits = Edits(project, 0, ())
+    project.build()
+    project.write("include/inner.h", edits.other_text("include/inner.h"))
+    project.write("generated/cpu/kernels/old.o", "")
+    (project.generated / "cpu/lists/objects.txt").unlink()
+    found = differences(project)
+    assert found["cpu/libkernels.a"] == "differs"
+    assert found["cpu/kernels/old.o"] == "is left over"
+    assert found["cpu/lists/objects.txt"] == "is missing"
