@@ -3,11 +3,29 @@
 # Every command and every generator imports this file, so it imports nothing until asked.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from .errors import OrchestratorError as OrchestratorError
+    from .runtime.cases import Case as Case
+    from .runtime.cases import InOut as InOut
+    from .runtime.cases import Out as Out
+    from .runtime.errors import ArgumentError as ArgumentError
+    from .runtime.errors import LaunchError as LaunchError
+    from .runtime.errors import LoadError as LoadError
+    from .runtime.kernel import Kernel as Kernel
+    from .runtime.loading import load as load
     from .steps.generator.lowering import lower as lower
 
 __version__ = "0.1.0"
 
 _PUBLIC = {
+    "OrchestratorError": ".errors",
+    "ArgumentError": ".runtime.errors",
+    "Case": ".runtime.cases",
+    "InOut": ".runtime.cases",
+    "Kernel": ".runtime.kernel",
+    "LaunchError": ".runtime.errors",
+    "LoadError": ".runtime.errors",
+    "Out": ".runtime.cases",
+    "load": ".runtime.loading",
     "lower": ".steps.generator.lowering",
 }
 

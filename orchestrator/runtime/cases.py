@@ -1,0 +1,91 @@
+"""What a `check` function yields, and what it can ask about the variant that it checks."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NoReturn
+
+if TYPE_CHECKING:
+    from .catalogs import Catalog
+    from .kernel import Kernel
+    from .variants import Params
+
+
+class Out:
+    """Stands for an output among a case's arguments: `Out(expected)`, or `Out(reference, *its_arguments)`.
+
+    `verify` allocates the tensor. Only a reference that is a function can be timed.
+    """
+
+    initial: Any = None
+
+    def __init__(self, reference: Any, *arguments: Any, rtol: float | None = None, atol: float | None = None) -> None:
+        self.reference = reference
+        self.arguments = arguments
+        self.rtol = rtol
+        self.atol = atol
+
+
+class InOut(Out):
+    """A tensor that the kernel changes in place: what it holds before, and then as for `Out`."""
+
+    def __init__(
+        self, initial: Any, reference: Any, *arguments: Any, rtol: float | None = None, atol: float | None = None
+    ) -> None:
+        super().__init__(reference, *arguments, rtol=rtol, atol=atol)
+        self.initial = initial
+
+
+class Case:
+    """A case that needs more than a tuple of arguments.
+
+    `returns` is what the entry must return. `run` gets the arguments in the kernel's place, to launch several.
+    """
+
+    def __init__(
+        self, *arguments: Any, name: str = "", returns: Any = None, run: Callable[..., Any] | None = None
+    ) -> None:
+        self.arguments = arguments
+        self.name = name
+        self.returns = returns
+        self.run = run
+
+
+class SkipCheck(Exception):
+    pass
+
+
+class Variant:
+    """What a check gets for a parameter named `variant`."""
+
+    def __init__(self, catalog: Catalog, kernel: Kernel, bench: bool) -> None:
+        self._catalog = catalog
+        self.kernel = kernel
+        self.params = kernel.params
+        self.target = catalog.target
+        self.toolchain = catalog.toolchain
+        self.arch = catalog.arch
+        self.device = catalog.device
+        self.bench = bench  # whether its largest case will be timed
+
+    def dtype(self, argument: int | str) -> Any:
+        """The torch dtype of an argument, by position or name. None if the signature does not say."""
+        import torch
+
+        return getattr(torch, self._parameter(argument).dtype or "", None)
+
+    def shape(self, argument: int | str) -> list[int | str] | None:
+        """A size that is known only at run time is a name."""
+        shape: list[int | str] | None = self._parameter(argument).shape
+        return shape
+
+    def _parameter(self, argument: int | str) -> Any:
+        parameters = self.kernel.signature.short
+        return parameters[argument] if isinstance(argument, int) else {p.name: p for p in parameters}[argument]
+
+    def load(self, kernel: str, params: Params = None) -> Kernel:
+        """Another kernel of the same target."""
+        return self._catalog.load(kernel, params)
+
+    def skip(self, reason: str) -> NoReturn:
+        raise SkipCheck(reason)

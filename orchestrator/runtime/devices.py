@@ -1,0 +1,140 @@
+"""What a launch needs of each kind of device: its current stream, and that it be the thread's current device."""
+
+from __future__ import annotations
+
+import ctypes
+import re
+import sys
+from collections.abc import Callable, Sequence
+from functools import cache, cached_property
+from typing import Any
+
+from .errors import LaunchError, LoadError
+
+
+class Device:
+    """The CPU."""
+
+    name = "cpu"
+    alignment = 1
+
+    def absence(self, arch: str | None) -> str | None:
+        """Why code for this `arch` cannot run on this machine."""
+        return None
+
+    def describe(self) -> str:
+        with open("/proc/cpuinfo") as file:
+            model = re.search(r"^model name\s*: (.*)", file.read(), re.MULTILINE)
+        return model[1] if model else "CPU"
+
+    def stream(self, index: int | None) -> int:
+        return 0
+
+    def run(self, entry: Callable[..., Any], values: Sequence[Any], index: int | None) -> Any:
+        return entry(*values)
+
+
+class Cuda(Device):
+    """Through the driver, which torch, CuPy and a library's own copy of the CUDA runtime all share."""
+
+    name = "cuda"
+    alignment = 16  # vector loads and TMA; a misaligned one ends the whole CUDA context
+
+    def __init__(self) -> None:
+        self._contexts: dict[int, ctypes.c_void_p] = {}
+
+    @cached_property
+    def _driver(self) -> ctypes.CDLL:
+        try:
+            driver = ctypes.CDLL("libcuda.so.1")
+        except OSError:
+            raise LaunchError("this machine has no NVIDIA driver") from None
+        if status := driver.cuInit(0):
+            raise LaunchError(f"this machine has no usable NVIDIA GPU (cuInit gave {status})")
+        return driver
+
+    def _ask(self, function: str, *arguments: Any) -> None:
+        if status := getattr(self._driver, function)(*arguments):
+            raise LaunchError(f"{function} failed with CUDA error {status}")
+
+    def absence(self, arch: str | None) -> str | None:
+        major, minor = ctypes.c_int(), ctypes.c_int()
+        try:
+            self._ask("cuDeviceGetAttribute", ctypes.byref(major), 75, self._current() or 0)
+            self._ask("cuDeviceGetAttribute", ctypes.byref(minor), 76, self._current() or 0)
+        except LaunchError as error:
+            return str(error)
+        built = re.fullmatch(r"sm_(\d+)(\d)([af]?)", arch or "")
+        if not built:
+            return None
+        minor_fits = minor.value == int(built[2]) if built[3] == "a" else minor.value >= int(built[2])
+        if major.value == int(built[1]) and minor_fits:
+            return None
+        return f"it is built for {arch}, and this machine's {self.describe()} is sm_{major.value}{minor.value}"
+
+    def describe(self) -> str:
+        name = ctypes.create_string_buffer(256)
+        self._ask("cuDeviceGetName", name, len(name), self._current() or 0)
+        return name.value.decode()
+
+    def _current(self) -> int | None:
+        index = ctypes.c_int()
+        return None if self._driver.cuCtxGetDevice(ctypes.byref(index)) else index.value
+
+    def stream(self, index: int | None) -> int:
+        torch = sys.modules.get("torch")
+        if torch is not None and torch.cuda._initialized:
+            # torch.cuda.current_stream() takes ten times as long.
+            raw: int = torch._C._cuda_getCurrentRawStream(torch.cuda.current_device() if index is None else index)
+            return raw
+        cupy = sys.modules.get("cupy")
+        return cupy.cuda.get_current_stream(-1 if index is None else index).ptr if cupy else 0
+
+    def run(self, entry: Callable[..., Any], values: Sequence[Any], index: int | None) -> Any:
+        if index is None or index == self._current():
+            return entry(*values)
+        # The tensors are on another GPU, or this thread has used none yet.
+        if index not in self._contexts:
+            context = ctypes.c_void_p()
+            self._ask("cuDevicePrimaryCtxRetain", ctypes.byref(context), index)
+            self._contexts[index] = context
+        self._ask("cuCtxPushCurrent_v2", self._contexts[index])
+        try:
+            return entry(*values)
+        finally:
+            self._driver.cuCtxPopCurrent_v2(ctypes.byref(ctypes.c_void_p()))
+
+
+class Npu(Device):
+    """Through torch_npu."""
+
+    name = "npu"
+
+    def absence(self, arch: str | None) -> str | None:
+        try:
+            import torch_npu
+        except (ImportError, RuntimeError) as error:
+            return f"an NPU needs torch_npu, which cannot be imported here ({error})"
+        return None if torch_npu.npu.is_available() else "this machine has no NPU"
+
+    def describe(self) -> str:
+        return str(sys.modules["torch_npu"].npu.get_device_name())
+
+    def stream(self, index: int | None) -> int:
+        torch_npu = sys.modules.get("torch_npu")
+        return torch_npu.npu.current_stream(index).npu_stream if torch_npu else 0
+
+    def run(self, entry: Callable[..., Any], values: Sequence[Any], index: int | None) -> Any:
+        torch_npu = sys.modules.get("torch_npu")
+        if torch_npu is None or index is None:
+            return entry(*values)
+        with torch_npu.npu.device(index):
+            return entry(*values)
+
+
+@cache
+def device_named(name: str) -> Device:
+    for kind in (Device, Cuda, Npu):
+        if kind.name == name:
+            return kind()
+    raise LoadError(f"kernels for the device '{name}' cannot be called from Python")

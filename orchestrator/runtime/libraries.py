@@ -1,0 +1,43 @@
+"""Opens shared libraries so that a rebuilt file gives new code, while earlier kernels keep theirs."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+from _thread import allocate_lock
+
+from .errors import ForeignMachineError, LoadError
+
+_lock = allocate_lock()
+_opened: dict[tuple[int, int], ctypes.CDLL] = {}
+
+
+def open_library(path: str) -> ctypes.CDLL:
+    with _lock:
+        try:
+            status = os.stat(path)
+            # A library is never closed, so no later file can get its inode.
+            identity = (status.st_dev, status.st_ino)
+            if identity not in _opened:
+                _refuse_foreign(path)
+                _opened[identity] = ctypes.CDLL(_new_spelling(path, len(_opened)))
+        except OSError as error:
+            raise LoadError(f"cannot load {path}: {error.strerror or error}") from None
+        return _opened[identity]
+
+
+def _new_spelling(path: str, number: int) -> str:
+    """The loader answers a path that it has seen with the old library, without looking at the file."""
+    folder, name = os.path.split(os.path.abspath(path))
+    return folder + "".join("/." if bit == "1" else "//." for bit in f"{number:b}") + "/" + name
+
+
+def _refuse_foreign(path: str) -> None:
+    ours, theirs = _elf_header("/proc/self/exe"), _elf_header(path)
+    if theirs[:4] == ours[:4] and theirs[18:] != ours[18:]:
+        raise ForeignMachineError(f"{path} is built for another processor than this machine's {os.uname().machine}")
+
+
+def _elf_header(path: str) -> bytes:
+    with open(path, "rb") as file:
+        return file.read(20)

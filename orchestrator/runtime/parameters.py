@@ -1,0 +1,105 @@
+"""One parameter of an entry: its C type, and the values that fit it."""
+
+from __future__ import annotations
+
+import ctypes
+import operator
+import re
+import struct
+from typing import Any
+
+from ..steps.schema import Json
+from .errors import ArgumentError
+
+_C_TYPES: dict[str, Any] = {
+    "void": None,
+    "bool": ctypes.c_bool,
+    "char": ctypes.c_int8,
+    "float": ctypes.c_float,
+    "double": ctypes.c_double,
+    "long double": ctypes.c_longdouble,
+    "size_t": ctypes.c_size_t,
+    **{f"{u}int{bits}_t": getattr(ctypes, f"c_{u}int{bits}") for u in ("", "u") for bits in (8, 16, 32, 64)},
+}
+# Pointers to bytes are missing: sources use them for memory of any type.
+_POINTEES = {
+    "float": "float32",
+    "double": "float64",
+    "bool": "bool",
+    "int8_t": "int8",
+    "size_t": "uint64",
+    **{f"{u}int{bits}_t": f"{u}int{bits}" for u in ("", "u") for bits in (16, 32, 64)},
+}
+_HALVES = {
+    **dict.fromkeys(("half", "half_t", "__half", "_Float16", "__fp16"), "float16"),
+    **dict.fromkeys(("bfloat16_t", "__nv_bfloat16", "nv_bfloat16", "__bf16"), "bfloat16"),
+}
+# TileLang's name, where torch and NumPy have another.
+_DTYPES = {"float8_e4m3": "float8_e4m3fn", "tfloat32": "float32", "custom[tfloat32]": "float32", "uint1": "bool"}
+
+
+def c_type(name: str) -> Any:
+    return ctypes.c_void_p if name.endswith("*") else _C_TYPES[name]
+
+
+class Parameter:
+    def __init__(self, described: Json) -> None:
+        self.name: str = described["name"]
+        self.type: str = described["type"]
+        self.kind: str = described["kind"]
+        self.is_const = self.type.startswith("const ")
+        tensor = described.get("tensor") or {}
+        self.shape: list[int | str] | None = tensor.get("shape")
+        self.strides: list[int | str] | None = tensor.get("strides")
+        declared = described.get("declared", "")
+        self.half = next((_HALVES[word] for word in re.findall(r"\w+", declared) if word in _HALVES), None)
+        self.dtype: str | None = None  # of a pointer's elements, if known
+        if tensor:
+            self.dtype = _DTYPES.get(tensor["dtype"], tensor["dtype"])
+        elif self.kind == "pointer" and declared.count("*") <= 1:
+            self.dtype = self.half or _POINTEES.get(self.type.removeprefix("const ").removesuffix(" *"))
+        # Elements of less than a byte come packed along the last axis.
+        narrow = re.fullmatch(r"(?:u?int|float)([124])(?:_\w+)?", self.dtype or "")
+        self.packed = 8 // int(narrow[1]) if narrow else 1
+
+    def takes_dtype(self, dtype: str) -> bool:
+        if self.packed > 1:
+            return dtype in ("int8", "uint8", f"{self.dtype}_x{self.packed}")
+        if self.shape is None and self.dtype == "uint16":  # how C sources pass 16-bit floats
+            return dtype in ("uint16", "float16", "bfloat16")
+        return self.dtype in (None, dtype)
+
+    def scalar(self, value: Any) -> int | float:
+        """As ctypes must get it."""
+        if self.half or self.type in ("float", "double", "long double"):
+            return self._real(value)
+        try:
+            number = int(value) if type(value).__name__ in ("bool", "bool_") else operator.index(value)
+        except TypeError:
+            raise ArgumentError(f"'{self.name}' must be an integer, but is {type(value).__name__}") from None
+        bits = 1 if self.type == "bool" else 8 * ctypes.sizeof(c_type(self.type))
+        lowest = -(1 << bits - 1) if self.type.startswith(("int", "char")) else 0
+        if not lowest <= number < lowest + (1 << bits):
+            raise ArgumentError(f"'{self.name}' is {number}, which does not fit in {self.type}")
+        return number
+
+    def _real(self, value: Any) -> int | float:
+        try:
+            if getattr(value, "ndim", 0) or not hasattr(value, "__float__"):
+                raise TypeError
+            number = float(value)
+            if self.half == "float16":
+                return int.from_bytes(struct.pack("<e", number), "little")
+            if self.half:
+                bits = int.from_bytes(struct.pack("<f", number), "little")
+                return (bits + 0x7FFF + (bits >> 16 & 1)) >> 16  # to the nearest, ties to even
+        except TypeError:
+            raise ArgumentError(f"'{self.name}' must be a number, but is {type(value).__name__}") from None
+        except OverflowError:
+            raise ArgumentError(f"'{self.name}' is too large for {self.half or self.type}") from None
+        return number
+
+    def __str__(self) -> str:
+        if self.shape is not None:
+            return f"{self.name}: {self.dtype}[{', '.join(map(str, self.shape))}]"
+        return f"{self.name}: {self.half if self.half and self.kind == 'scalar' else self.type}"

@@ -1,0 +1,78 @@
+"""From a caller's parameters to one variant of a kernel."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from ..errors import UsageError, abridge, suggest
+from ..steps.schema import Json
+
+Params = Mapping[str, Any] | str | None
+
+
+def describe(variant: Json) -> str:
+    """As a selector on the command line writes it."""
+    written = {name: str(v).lower() if isinstance(v, bool) else v for name, v in variant["params"].items()}
+    return variant.get("description") or " ".join(f"{name}={value}" for name, value in written.items())
+
+
+def label_of(key: str, variant: Json) -> str:
+    return f"{key} [{describe(variant)}]" if variant["params"] else key
+
+
+def choose_variant(key: str, kernel: Json, params: Params) -> Json:
+    """`params` is a variant's key, or enough of its parameters. Those that `dispatch` rounds are rounded."""
+    variants: list[Json] = kernel["variants"]
+    if isinstance(params, str):
+        found = [variant for variant in variants if variant["key"] == params]
+        wanted = f"'{params}'"
+    elif params is None or isinstance(params, Mapping):
+        given = {str(name).replace("-", "_"): _plain(value) for name, value in (params or {}).items()}
+        names = {name for variant in variants for name in variant["params"]}
+        for name in given.keys() - names:
+            raise UsageError(f"the kernel '{key}' has no parameter '{name}'; {suggest(name, names)}")
+        found = _nearest(variants, given, kernel["dispatch"])
+        wanted = " ".join(f"{name}={value}" for name, value in given.items())
+    else:
+        raise UsageError(f"`params` must be a mapping or a variant's key, but is {type(params).__name__}")
+    if len(found) == 1:
+        return found[0]
+    choices = abridge([f"[{describe(variant)}]" for variant in found or variants], 8)
+    if found:
+        raise UsageError(f"{len(found)} variants of '{key}' fit; give the parameters of one: {choices}")
+    raise UsageError(f"the kernel '{key}' has no variant {wanted}; add it to the manifest, or take one of {choices}")
+
+
+def _plain(value: Any) -> Any:
+    """A dtype stands for its name."""
+    if hasattr(value, "item") and not isinstance(value, type):
+        return value.item()
+    if value is None or isinstance(value, (str, int, float, dict)):
+        return value
+    if isinstance(value, (list, tuple)):
+        return list(value)
+    return value.__name__ if isinstance(value, type) else str(value).removeprefix("torch.")
+
+
+def _nearest(variants: list[Json], given: Json, dispatch: list[Json]) -> list[Json]:
+    modes = {
+        key["name"]: key["mode"]
+        for key in dispatch
+        if key["mode"] != "exact" and isinstance(given.get(key["name"]), (int, float))
+    }
+    ranked = []
+    for variant in variants:
+        params = variant["params"]
+        if all(name in params and (name in modes or params[name] == value) for name, value in given.items()):
+            distances = [_distance(params[name] - given[name], mode) for name, mode in modes.items()]
+            if None not in distances:
+                ranked.append((distances, variant))
+    best = min((distances for distances, _ in ranked), default=None)
+    return [variant for distances, variant in ranked if distances == best]
+
+
+def _distance(excess: float, mode: str) -> tuple[bool, float] | None:
+    if (mode == "at_least" and excess < 0) or (mode == "at_most" and excess > 0):
+        return None
+    return excess < 0, abs(excess)
