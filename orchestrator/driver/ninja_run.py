@@ -9,6 +9,7 @@ from collections.abc import Callable
 
 from ..errors import UsageError
 from ..steps.schema import Json
+from .outer_build import jobserver_path
 
 _STATUS = "@ninja "
 
@@ -25,14 +26,15 @@ def ninja_program() -> str:
 
 def has_jobserver() -> bool:
     """An outer make hands out job slots, and ninja takes part as long as it gets no -j."""
-    return "--jobserver-auth=fifo:" in os.environ.get("MAKEFLAGS", "")
+    return jobserver_path() is not None
 
 
 def run_ninja(build: str, arguments: list[str], broker: str, on_event: Callable[[Json], None]) -> tuple[int, list[str]]:
     """Returns ninja's status, and whatever it printed that is no step's event."""
     env = os.environ | {"ORCHESTRATOR_BROKER": broker, "NINJA_STATUS": f"{_STATUS}%f %t "}
-    if not has_jobserver():
-        env.pop("MAKEFLAGS", None)
+    env.pop("MAKEFLAGS", None)
+    if slots := jobserver_path():
+        env["MAKEFLAGS"] = f"-j --jobserver-auth=fifo:{slots}"
     other: list[str] = []
     finished = total = 0
     command = [ninja_program(), *arguments]

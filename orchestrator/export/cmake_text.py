@@ -40,14 +40,16 @@ def targets_text(package: Package, name: str, is_global: bool = False) -> str:
     commands = [
         f"add_library({kernels} STATIC {imported})",
         call(f"set_property(TARGET {kernels} PROPERTY IMPORTED_LOCATION", [package.archive]),
-        # CMake refuses an imported target with a missing include folder, such as a toolkit's on another machine.
+        _property(kernels, "INTERFACE_COMPILE_DEFINITIONS", package.definitions),
+        _property(kernels, "INTERFACE_COMPILE_OPTIONS", forced),
+        # CMake refuses an imported target with a missing include folder, such as one that is made later.
         call("foreach(_orchestrator_folder", package.include_dirs),
         '  if(IS_DIRECTORY "${_orchestrator_folder}")',
         f'    target_include_directories({kernels} INTERFACE "${{_orchestrator_folder}}")',
+        "  else()",
+        f'    target_compile_options({kernels} INTERFACE "-I${{_orchestrator_folder}}")',
         "  endif()",
         "endforeach()",
-        _property(kernels, "INTERFACE_COMPILE_DEFINITIONS", package.definitions),
-        _property(kernels, "INTERFACE_COMPILE_OPTIONS", forced),
         _property(kernels, "INTERFACE_LINK_DIRECTORIES", folders),
         _property(kernels, "INTERFACE_LINK_OPTIONS", options),
         _property(kernels, "INTERFACE_LINK_LIBRARIES", [word for word in words if word not in options]),

@@ -1,0 +1,43 @@
+"""Writes a small project that builds at once."""
+
+from __future__ import annotations
+
+import os
+from importlib.util import find_spec
+
+from ..errors import UsageError, abridge
+from ..manifest.schema import schema_text
+from ..steps.files import read_text, write_file
+from ..toolchains import all_toolchains
+
+_TEMPLATES = os.path.join(os.path.dirname(os.path.dirname(__file__)), "starter")
+
+
+def _template(name: str) -> str:
+    return read_text(os.path.join(_TEMPLATES, f"{name}.in"))
+
+
+def write_starter(manifest: str) -> list[str]:
+    """Returns the files that it wrote beside the manifest. It replaces none."""
+    folder, name = os.path.split(manifest)
+    if os.path.exists(folder) and not os.path.isdir(folder):
+        raise UsageError(f"{folder} is a file; give `init` a folder")
+
+    def taken(files: dict[str, str]) -> list[str]:
+        return [path for path in files if os.path.lexists(os.path.join(folder, path))]
+
+    files = {
+        name: _template("kernels.yaml"),
+        "kernels.schema.json": schema_text(all_toolchains()),
+        "kernels/add.cpp": _template("add.cpp"),
+        "kernels/scale.py": _template("scale_tilelang.py" if find_spec("tilelang") else "scale_text.py"),
+    }
+    if present := taken(files):
+        raise UsageError(f"{folder} already has {abridge(present, 4)}; nothing was written. Give `init` another folder")
+    # A project that has these already keeps its own.
+    program = {"CMakeLists.txt": _template("CMakeLists.txt").replace("kernels.yaml", name)}
+    for optional in (program | {"main.cpp": _template("main.cpp")}, {".gitignore": _template("gitignore")}):
+        files |= {} if taken(optional) else optional
+    for path, text in files.items():
+        write_file(os.path.join(folder, path), text)
+    return list(files)
