@@ -15,23 +15,30 @@ import socket
 import sys
 import threading
 import traceback
+from typing import TYPE_CHECKING
 
+from ..remote.settings import cache_settings
 from .files import read_json, scratch_folder
 from .job import Services
 from .processes import kill_session, process_info
 from .records import plan_path
 from .report import describe_failure
 from .roots import Roots
-from .runner import Runner
+from .runner import Runner, perform_locally
 from .schema import Json, Plan, Step
 from .state import load_prober, lock_folder, save_prober
+
+if TYPE_CHECKING:
+    from ..remote.sharing import Sharing
 
 
 class Broker:
     def __init__(self, settings: Json) -> None:
         self.build: str = settings["build"]
         self.driven: bool = settings["driven"]
-        self.runner = Runner(Services(load_prober(self.build), settings["folder"]))
+        self.sharing = _sharing(settings)
+        services = Services(load_prober(self.build), settings["folder"])
+        self.runner = Runner(services, self.sharing.perform if self.sharing else perform_locally)
         self._steps: dict[str, tuple[Step, Roots]] = {}
         self._loading = threading.Lock()
 
@@ -45,10 +52,14 @@ class Broker:
             connection.sendall(f"{failed:d}{text}".encode(errors="replace"))
 
     def _obey(self, order: str) -> tuple[bool, str]:
-        """The driver says when each run of ninja begins and ends."""
+        """The driver says when each run of ninja begins and ends, and asks how many jobs it may have."""
         services = self.runner.services
         if order == "begin":
             services.warm.drop_outdated(services.prober)
+            if self.sharing:
+                self.sharing.begin()
+        elif order.startswith("jobs="):
+            return False, str(self.sharing.remote_jobs(int(order[5:])) if self.sharing else 0)
         else:
             save_prober(services.prober)  # so that the check after ninja need not read large files again
         return False, ""
@@ -58,12 +69,13 @@ class Broker:
         if found is None:
             return True, f"error: {step_id} is no longer in the plan; run `orchestrate build`\n"
         event = self.runner.run(*found)
+        if self.sharing:
+            event["warnings"] = [*event["warnings"], *self.sharing.take_notices()]
         failed = event["status"] == "failed"
         if self.driven:
             return failed, json.dumps(event) + "\n"
-        if failed:
-            return True, describe_failure(event, self.build, found[0]) + "\n"
-        return False, "".join(f"warning: {warning}\n" for warning in event["warnings"])
+        warnings = "".join(f"warning: {warning}\n" for warning in event["warnings"])
+        return failed, warnings + (describe_failure(event, self.build, found[0]) + "\n" if failed else "")
 
     def _find(self, step_id: str, local: str) -> tuple[Step, Roots] | None:
         with self._loading:
@@ -75,6 +87,15 @@ class Broker:
                     self._steps.update((step["id"], (step, roots)) for step in plan["steps"])
                 found = self._steps.get(step_id)
         return found if found and found[0]["local"] == local else None
+
+
+def _sharing(settings: Json) -> Sharing | None:
+    """Plain ninja and `load` give no settings, and then the variables count."""
+    if not (settings.get("cache") or cache_settings(os.environ, "/"))["location"] and not settings.get("scheduler"):
+        return None
+    from ..remote.sharing import Sharing
+
+    return Sharing(settings)
 
 
 def main() -> None:
@@ -95,6 +116,8 @@ def main() -> None:
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
         broker.runner.services.warm.refuse_new()
         kill_session(os.getpid())
+        if broker.sharing:
+            broker.sharing.close()
         shutil.rmtree(settings["folder"], ignore_errors=True)
         # A thread may be starting a compiler right now: the last thing to do is to end it.
         kill_session(os.getpid())

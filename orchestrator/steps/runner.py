@@ -27,6 +27,11 @@ def perform_locally(job: Job) -> str:
     return "ran"
 
 
+def note_declared_inputs(job: Job) -> None:
+    for path in [*map(job.path, job.step["inputs"]), *job.roots.expand_all(job.args.get("depends", []))]:
+        job.observer.note(f"file:{path}")
+
+
 class Runner:
     def __init__(self, services: Services, perform: Performer = perform_locally) -> None:
         self.services = services
@@ -75,8 +80,7 @@ class Runner:
         if record is None or not Survey(self.store, self.prober).holds(step, record):
             remove(job.path(record_path(step)))
             remove(job.log_path)
-            for path in [*map(job.path, step["inputs"]), *job.roots.expand_all(job.args.get("depends", []))]:
-                job.observer.note(f"file:{path}")
+            note_declared_inputs(job)
             status = self.perform(job)
             record = self._record(job, time.time() - started)
         files = [q[5:] for q, answer in record["inputs"].items() if q.startswith("file:") and answer != ABSENT]

@@ -20,7 +20,7 @@ BOOTSTRAP = os.path.join(os.path.dirname(os.path.realpath(__file__)), "bootstrap
 SOCKET_NAME = "broker"
 
 
-def _socket_parent() -> str:
+def socket_parent() -> str:
     # A socket's path holds about a hundred bytes.
     folder = tempfile.gettempdir()
     return folder if len(os.fsencode(folder)) < 50 else "/tmp"
@@ -53,19 +53,25 @@ class Session:
     """A broker that belongs to this process."""
 
     def __init__(self, build: str, options: Json) -> None:
-        self._folder = tempfile.mkdtemp(prefix="orchestrator-", dir=_socket_parent())
+        self._folder = tempfile.mkdtemp(prefix="orchestrator-", dir=socket_parent())
         self.address = os.path.join(self._folder, SOCKET_NAME)
         self._broker = _start_broker(self._folder, build, os.getpid(), {"driven": True, **options})
 
     def is_alive(self) -> bool:
         return self._broker.poll() is None
 
-    def tell(self, order: str) -> None:
-        """Returns once the broker has done it, or has gone."""
+    def tell(self, order: str) -> str:
+        """Returns the broker's answer once it has done it, or nothing if it has gone."""
         with socket.socket(socket.AF_UNIX) as connection, contextlib.suppress(OSError):
             connection.connect(self.address)
             connection.sendall(f"{order}\n".encode())
-            connection.recv(1)
+            return connection.recv(1 << 16).decode(errors="replace")[1:]
+        return ""
+
+    def remote_jobs(self, local_jobs: int) -> int:
+        """How many steps the cluster can take at once. Those that stay here keep within `local_jobs`."""
+        answer = self.tell(f"jobs={local_jobs}")
+        return int(answer) if answer.isdigit() else 0
 
     def log(self) -> str:
         try:
@@ -91,7 +97,7 @@ def join_plain_ninja() -> str:
     ninja = os.getppid()
     with open(f"/proc/{ninja}/stat", "rb") as file:
         born = int(file.read().rpartition(b")")[2].split()[19])
-    folder = os.path.join(_socket_parent(), f"orchestrator-{os.getuid()}-{ninja}-{born}")
+    folder = os.path.join(socket_parent(), f"orchestrator-{os.getuid()}-{ninja}-{born}")
     os.makedirs(folder, mode=0o700, exist_ok=True)
     status = os.lstat(folder)
     if status.st_uid != os.getuid() or not stat.S_ISDIR(status.st_mode) or status.st_mode & 0o077:

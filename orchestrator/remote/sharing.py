@@ -1,0 +1,66 @@
+"""The broker's way to do a step: from the cache, else on the cluster, else here."""
+
+from __future__ import annotations
+
+import os
+import threading
+from typing import TYPE_CHECKING
+
+from ..steps.job import Job
+from ..steps.runner import Performer, perform_locally
+from ..steps.schema import Json
+from .cache import Cache
+from .settings import cache_settings
+
+if TYPE_CHECKING:
+    from .cluster import Cluster
+
+
+class Sharing:
+    def __init__(self, settings: Json) -> None:
+        self._cache: Json | None = settings.get("cache")
+        self._lock = threading.RLock()
+        self._told: set[str] = set()
+        self._notices: list[str] = []
+        self._perform: Performer | None = None
+        self._cluster: Cluster | None = None
+        if settings.get("scheduler"):
+            from . import cluster
+
+            self._cluster = cluster.Cluster(settings["scheduler"], self._tell)
+
+    def begin(self) -> None:
+        """Another run of ninja: forget what was seen of this machine."""
+        with self._lock:
+            self._perform = None
+            self._told.clear()
+        if self._cluster:
+            self._cluster.begin()
+
+    def perform(self, job: Job) -> str:
+        with self._lock:
+            if self._perform is None:
+                settings = self._cache or cache_settings(os.environ, job.project)
+                fallback: Performer = self._cluster or perform_locally
+                self._perform = Cache(settings, fallback, self._tell) if settings["location"] else fallback
+            perform = self._perform
+        return perform(job)
+
+    def remote_jobs(self, local_jobs: int) -> int:
+        return self._cluster.reserve(local_jobs) if self._cluster else 0
+
+    def take_notices(self) -> list[str]:
+        """Warnings about this build alone. A step's own are recorded, and repeated until it runs again."""
+        with self._lock:
+            notices, self._notices = self._notices, []
+        return notices
+
+    def close(self) -> None:
+        if self._cluster:
+            self._cluster.close()
+
+    def _tell(self, notice: str) -> None:
+        with self._lock:
+            if notice not in self._told:
+                self._told.add(notice)
+                self._notices.append(notice)
