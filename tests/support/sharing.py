@@ -54,14 +54,14 @@ def check_second_checkout(project, cache):
     """Another checkout does no work, gets the same archive, and misses exactly where it is edited."""
     runs = fill(project)
     first = project.build("--cache", cache)
-    assert len(done_here(first)) == 4 and not warnings_of(first)
+    assert len(done_here(first)) == 4 and not warnings_of(first), first
     archive = project.archive().read_bytes()
     other = checkout(project, project.root.parent / "else" / "where $x")
     shutil.rmtree(project.root)
     runs.write_text("")
 
     second = other.build("--cache", cache)
-    assert not done_here(second) and not warnings_of(second) and not runs.read_text()
+    assert not done_here(second) and not warnings_of(second) and not runs.read_text(), second
     assert "4 cached" in second.out
     assert other.archive().read_bytes() == archive
     assert not other.build().steps
