@@ -7,11 +7,13 @@ if TYPE_CHECKING:
     from .runtime.cases import Case as Case
     from .runtime.cases import InOut as InOut
     from .runtime.cases import Out as Out
+    from .runtime.compiling import compile as compile
     from .runtime.errors import ArgumentError as ArgumentError
     from .runtime.errors import LaunchError as LaunchError
     from .runtime.errors import LoadError as LoadError
     from .runtime.kernel import Kernel as Kernel
     from .runtime.loading import load as load
+    from .runtime.table import KernelTable as KernelTable
     from .steps.generator.lowering import lower as lower
 
 __version__ = "0.1.0"
@@ -22,9 +24,11 @@ _PUBLIC = {
     "Case": ".runtime.cases",
     "InOut": ".runtime.cases",
     "Kernel": ".runtime.kernel",
+    "KernelTable": ".runtime.table",
     "LaunchError": ".runtime.errors",
     "LoadError": ".runtime.errors",
     "Out": ".runtime.cases",
+    "compile": ".runtime.compiling",
     "load": ".runtime.loading",
     "lower": ".steps.generator.lowering",
 }

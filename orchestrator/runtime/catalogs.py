@@ -96,7 +96,7 @@ class Planned(Catalog):
         self._read(summary)
 
     def _read(self, summary: Summary) -> None:
-        self._summary = summary
+        self.summary = summary
         self.plan = read_plan(self.request.build, summary.name)
         kernels = {kernel["key"]: kernel for kernel in self.plan["kernels"]}
         super().__init__(summary.name, self.plan["target"], kernels, summary.missing(None))
@@ -137,7 +137,7 @@ class Planned(Catalog):
         for _ in range(_MOST_BUILDS):
             with _surveyed(self.request) as survey:
                 (summary,) = current_summaries(self.request, survey)
-                if summary != self._summary:
+                if summary != self.summary:
                     self._read(summary)
                 variant = self.variant(key, params)
                 if all(survey.holds(step, survey.store.read(step)) for step in self.steps(key, variant)):

@@ -15,6 +15,7 @@ from .parameters import Parameter, c_type
 from .signature import Signature
 from .tensors import Memory, is_instance, read_numpy, read_torch
 
+_LAUNCH_ERROR = "orchestrator_launch_error"  # see Toolchain.shared_glue
 _MOST_REMEMBERED = 4096
 _torch_types: set[type] = set()
 _numpy_types: set[type] = set()
@@ -49,6 +50,9 @@ class Kernel:
         self.address: int = ctypes.cast(self._entry, ctypes.c_void_p).value or 0
         last_error = variant.get("last_error_symbol")
         self._last_error = self._function(last_error, ctypes.c_char_p) if last_error else None
+        # A hand-written entry may launch without looking at the outcome; a generated one always looks.
+        is_unchecked = not (last_error and signature.tensors) and hasattr(self._library, _LAUNCH_ERROR)
+        self._launch_error = self._function(_LAUNCH_ERROR, ctypes.c_char_p) if is_unchecked else None
         # An `int` is the result of a function that has nowhere else to put one, and otherwise a status.
         writes = any(each.kind == "pointer" and not each.is_const for each in signature.parameters)
         self._returns_status = signature.returns == "int32_t" and bool(writes or last_error or device != "cpu")
@@ -104,7 +108,7 @@ class Kernel:
         elif stream is not None:
             return self._check_and_launch(arguments, named, stream, None)
         result = self._device.run(self._entry, values if order is None else [values[i] for i in order], index)
-        return self._finish(result) if result or not self._returns_status else None
+        return None if result == 0 and self._returns_status and not self._launch_error else self._finish(result)
 
     def _check_and_launch(self, arguments: Sequence[Any], named: Json, stream: Any, key: tuple[Any, ...] | None) -> Any:
         signature = self.signature
@@ -166,13 +170,14 @@ class Kernel:
         )
 
     def _finish(self, result: Any) -> Any:
-        if not self._returns_status:
-            return result
-        if result:
-            message = (self._last_error and self._last_error()) or b""
-            causes = [message.decode(errors="replace").strip(), self._device.absence(self._arch)]
-            raise LaunchError(": ".join(filter(None, [f"{self.label} failed with status {result}", *causes])))
-        return None
+        status = result if self._returns_status else 0
+        own = self._last_error() if status and self._last_error else None
+        unnoticed = self._launch_error() if self._launch_error else None
+        if status or unnoticed:
+            failure = f"{self.label} failed" + (f" with status {status}" if status else "")
+            cause = (own or unnoticed or b"").decode(errors="replace").strip()
+            raise LaunchError(": ".join(filter(None, [failure, cause, self._device.absence(self._arch)])))
+        return None if self._returns_status else result
 
 
 def _handle_of(stream: Any) -> int:

@@ -44,11 +44,12 @@ def c_type(name: str) -> Any:
 
 class Parameter:
     def __init__(self, described: Json) -> None:
-        self.name: str = described["name"]
         self.type: str = described["type"]
         self.kind: str = described["kind"]
         self.is_const = self.type.startswith("const ")
         tensor = described.get("tensor") or {}
+        # tilelang-ascend calls the tensor `x` `x_handle`.
+        self.name: str = described["name"].removesuffix("_handle") if tensor else described["name"]
         self.shape: list[int | str] | None = tensor.get("shape")
         self.strides: list[int | str] | None = tensor.get("strides")
         declared = described.get("declared", "")
