@@ -13,6 +13,7 @@ import threading
 import time
 import urllib.request
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 from .remote_needs import WEED
 
@@ -57,7 +58,7 @@ class Seaweed:
 
     def __init__(self, folder):
         self.sockets = tempfile.TemporaryDirectory()
-        ports = free_ports(8)
+        ports = self._ports = free_ports(8)
         self.endpoint = f"http://{HOST}:{ports[6]}"
         self.env = {
             "AWS_ENDPOINT": self.endpoint,
@@ -78,7 +79,9 @@ class Seaweed:
         command += ["-master.raftHashicorp", "-master.electionTimeout=500ms", "-volume.minFreeSpace=0"]
         command += ["-s3", f"-s3.config={folder}/s3.json", "-s3.port.iceberg=0"]
         command += [f"-{part}.localSocket={self.sockets.name}/{part}" for part in ("filer", "s3")]
-        self.process = start([*command, *map("{}={}".format, names, ports)], folder / "log")
+        # A new server makes its first volume at once, and stalls all writes for a while if it is to make more.
+        env = {"WEED_MASTER_VOLUME_GROWTH_COPY_1": 1}
+        self.process = start([*command, *map("{}={}".format, names, ports)], folder / "log", env)
         self._filer = f"http://{HOST}:{ports[4]}"
 
     def wait_until_ready(self):
@@ -100,6 +103,8 @@ class Seaweed:
     def stop(self):
         kill(self.process)
         self.sockets.cleanup()
+        for part, port in zip(("master", "volume", "filer", "s3"), self._ports[1::2], strict=True):
+            Path(f"/tmp/seaweedfs-{part}-grpc-{port}.sock").unlink(missing_ok=True)
 
 
 class WebStore(ThreadingHTTPServer):
