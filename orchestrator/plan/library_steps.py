@@ -31,7 +31,9 @@ def _link_libraries(context: TargetContext) -> list[str]:
     arguments: list[str] = []
     for node in items_of(context.target.node.get("link_libraries")):
         text = context.text_at(node)
-        if text.startswith("-") or arguments[-1:] in (["-L"], ["-Xlinker"]):
+        if arguments[-1:] == ["-L"]:
+            arguments.append(context.roots.shorten(context.path_at(node)))
+        elif text.startswith("-") or arguments[-1:] in (["-Xlinker"], ["-l"], ["-u"], ["-z"]):
             arguments += context.portable_flags([text], context.project.folder)
         elif "/" in text or text.endswith((".a", ".so", ".o")):
             arguments.append(context.roots.shorten(context.path_at(node)))
@@ -46,8 +48,10 @@ def library_steps(
     folder, library = context.name, target["library"]
     archive = f"{folder}/lib{library}.a"
     env = dict(sorted(context.target.spec.env.items()))
+    extra = context.toolchain.extra_steps(context, tools, kernels)
+    target["table_objects"] = [step["outputs"][0] for step in extra if step["kind"] == "table"]
     objects = archived_objects(target, kernels)
-    makers = {step["outputs"][0]: step for step in steps}
+    makers = {step["outputs"][0]: step for step in (*steps, *extra)}
     archive_args = {
         "action": "steps.archive:archive",
         "ar": context.portable(tools.host.ar),
@@ -75,11 +79,13 @@ def library_steps(
     interfaces = [variant["interface"] for kernel in kernels for variant in kernel["variants"]]
     export_args = {"action": "export.actions:write_exports", "target": target, "kernels": kernels}
     shared = f"{folder}/shared/lib{library}.so"
+    made_first = [archive, *(path for step in extra for path in step["outputs"])]
     return [
+        *extra,
         context.step("archive", "", label=f"lib{library}.a", inputs=objects, outputs=[archive], args=archive_args),
         # After the archive, so that a failed build leaves exports that match the archive it leaves.
         context.step(
-            "export", "", label=library, inputs=interfaces, after=[archive], outputs=exports, args=export_args
+            "export", "", label=library, inputs=interfaces, after=made_first, outputs=exports, args=export_args
         ),
         context.step(
             "link", "", label=f"lib{library}.so", inputs=[archive], outputs=[shared], args=shared_args, optional=True
@@ -98,6 +104,6 @@ def library_steps(
                 optional=True,
             )
             for step in steps
-            if step["kind"] == "compile"
+            if step["kind"] == "compile" and not context.toolchain.device_only
         ),
     ]
