@@ -115,6 +115,8 @@ class PrefixLayout:
         }
         for variant in variants:
             variant["files"] = {kind: moved[path] for kind, path in variant["files"].items() if path in moved}
+        for row in registry["device_kernels"]:
+            row["binary"] = moved[row["binary"]]
         return registry | {key: moved[registry[key]] for key in ("archive", "header")}
 
 
