@@ -10,9 +10,8 @@ from .needs import TOOLS, need
 
 ASCEND_PYTHON = os.environ.get("ASCEND_PYTHON", str(TOOLS / "tilelang-ascend" / "bin" / "python"))
 TORCH_NPU = TOOLS / "torch-npu" / "torch_npu"
-NO_CANN = dict.fromkeys(
-    "ASCEND_HOME_PATH ASCEND_HOME ASCEND_TOOLKIT_HOME NPU_HOME_PATH NPU_TOOLKIT_HOME BISHENG_HOME PTO_ISA_ROOT TL_ROOT".split()
-)
+_ROOTS = "ASCEND_HOME_PATH ASCEND_HOME ASCEND_TOOLKIT_HOME NPU_HOME_PATH NPU_TOOLKIT_HOME"
+NO_CANN = dict.fromkeys([*_ROOTS.split(), "BISHENG_HOME", "PTO_ISA_ROOT", "TL_ROOT"])
 
 
 @need
@@ -46,10 +45,11 @@ source, output = arguments[arguments.index("-c") + 1], arguments[arguments.index
 if os.path.getsize(source):
     with open({log!r}, "a") as log:
         print(json.dumps([os.path.basename(sys.argv[0]), *arguments]), file=log)
-kept = [a for before, a in zip(["", *arguments], arguments) if re.match("-[IDM]|-iquote", a) or before in ("-MF", "-iquote")]
+pairs = zip(["", *arguments], arguments)
+kept = [a for before, a in pairs if re.match("-[IDM]|-iquote", a) or before in ("-MF", "-iquote")]
 empty = [f"-D{{word}}=" for word in ("__global__", "__aicore__", "AICORE", "__gm__")]
-text = subprocess.run(["g++", "-E", "-x", "c++", *empty, *kept, source], stdout=subprocess.PIPE, text=True, check=True).stdout
-compile = ["g++", "-O1", "-fPIC", "-x", "c++", "-fpreprocessed", "-c", "-", "-o", output]
+text = subprocess.check_output(["g++", "-E", "-x", "c++", *empty, *kept, source], text=True)
+compile = ["g++", "-fPIC", "-x", "c++", "-fpreprocessed", "-c", "-", "-o", output]
 sys.exit(subprocess.run(compile, input=re.sub("<<<.*?>>>", "", text), text=True).returncode)
 """
 _LIBRARIES = "ascendc_runtime tiling_api ascendcl runtime platform c_sec ascend_dump profapi mmpa".split()

@@ -3,6 +3,7 @@
 import importlib.util
 import os
 import shutil
+import subprocess
 from pathlib import Path
 
 REPOSITORY = Path(__file__).resolve().parents[2]
@@ -64,3 +65,10 @@ def package_index():
 def browser():
     """chromium and chromedriver"""
     return not all(map(shutil.which, ["chromium", "chromedriver"]))
+
+
+@need
+def mounts():
+    """permission to mount a small file system, in a private namespace"""
+    trial = ["unshare", "--map-root-user", "--mount", "mount", "-t", "tmpfs", "tmpfs", "/mnt"]
+    return not shutil.which("unshare") or subprocess.run(trial, capture_output=True).returncode != 0
