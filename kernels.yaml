@@ -24,6 +24,7 @@ kernels:
     cmake_name: tilelang_rope
     defines: {XLLM_TL_ROPE_HEAD_DIM: 576, XLLM_TL_ROPE_ROPE_DIM: 64}
     wrappers: [wrappers/rope_wrapper.cpp]
+    check: kernels/checks.py:rope
     targets:
       cpu:
       hopper:
@@ -39,6 +40,7 @@ kernels:
   vector_add:
     script: kernels/elementwise.py
     function: vector_add
+    check: kernels/checks.py:vector_add
     targets:
       cpu:
       hopper:
@@ -50,11 +52,13 @@ kernels:
   silu_mul:
     script: kernels/elementwise.py
     function: silu_mul
+    check: kernels/checks.py:silu_mul
     targets: [cpu, hopper]
 
   transpose:
     script: kernels/rows.py
     function: transpose
+    check: kernels/checks.py:transpose
     targets: &cpu_and_gpu
       cpu: {codegen_args: {on_gpu: false}}
       hopper: {codegen_args: {on_gpu: true}}
@@ -62,11 +66,13 @@ kernels:
   row_sum:
     script: kernels/rows.py
     function: row_sum
+    check: kernels/checks.py:row_sum
     targets: *cpu_and_gpu
 
   matmul:
     script: kernels/matmul.py
     function: matmul
+    check: kernels/checks.py:matmul
     targets:
       cpu:
         codegen_args: {on_gpu: false}
@@ -83,17 +89,20 @@ kernels:
   pdl_scale:
     script: kernels/pdl.py
     function: scale
+    check: kernels/checks.py:pdl_scale
     targets: [hopper]
 
   pdl_shift:
     script: kernels/pdl.py
     function: shift
+    check: kernels/checks.py:pdl_shift
     targets: [hopper]
 
   pto_add:
     source: kernels/ascend/pto_add.cpp
     entry: kernel_add
     core: aiv
+    check: kernels/checks.py:pto_add
     targets:
       a3_pto:
       sim:

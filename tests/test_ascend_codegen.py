@@ -91,7 +91,7 @@ def test_scripts_and_jit_functions_are_warm_and_take_their_platform_from_the_arc
     project.manifest(kernels, {"npu": target}, python_path=[str(REPOSITORY / "kernels" / "ascend")])
     project.build("--until", "rename", env=NO_CANN)
     one, two, jit = (renamed(project, "npu", name) for name in kernels)
-    assert "__DAV_C310_VEC__" in one and "__DAV_C310_VEC__" in jit
+    assert "PTO_PLATFORM_A5" in one and "__DAV_C310_VEC__" in jit
     assert "set_flag(" not in jit, "the decorator's own pass_configs count"
     assert one.partition("\n")[0] == two.partition("\n")[0]
     modes = project.generated / ".orchestrate" / "modes"

@@ -50,7 +50,12 @@ def assert_recovers(project, marked):
 
 @pytest.mark.parametrize(
     ("kill", "ending", "status"),
-    [(os.killpg, signal.SIGINT, 130), (os.kill, signal.SIGTERM, 130), (os.kill, signal.SIGKILL, -9), (os.killpg, signal.SIGKILL, -9)],
+    [
+        (os.killpg, signal.SIGINT, 130),
+        (os.kill, signal.SIGTERM, 130),
+        (os.kill, signal.SIGKILL, -9),
+        (os.killpg, signal.SIGKILL, -9),
+    ],
 )
 def test_a_build_that_is_ended_leaves_nothing_behind(project, marked, kill, ending, status):
     hanging_project(project)
@@ -67,7 +72,9 @@ def test_ctrl_c_ends_a_compiler(project, marked):
     project.write("cxx", slow).chmod(0o755)
     project.write("hold", "")
     project.write("gen.py", script())
-    project.manifest({"gen": {"script": "gen.py", "variants": {"n": [7]}}}, {"cpu": {"toolchain": "host", "compiler": "./cxx"}})
+    project.manifest(
+        {"gen": {"script": "gen.py", "variants": {"n": [7]}}}, {"cpu": {"toolchain": "host", "compiler": "./cxx"}}
+    )
     build = project.start("build")
     wait_until((project.root / "started").exists)
     os.killpg(build.pid, signal.SIGINT)
@@ -143,7 +150,9 @@ def test_a_failing_generator_says_so_and_leaves_the_archive_whole(project, body,
 
 
 def test_a_failure_shows_the_traceback_and_a_command_that_repeats_it(project):
-    project.write("gen.py", script("print('x' * 79 * 10**5, *range(10**5), sep='\\n')\nassert args.n != 2, 'two is odd'"))
+    project.write(
+        "gen.py", script("print('x' * 79 * 10**5, *range(10**5), sep='\\n')\nassert args.n != 2, 'two is odd'")
+    )
     project.manifest({"gen": {"script": "gen.py", "variants": {"n": [1, 2]}}})
     error = project.build("-k", status=1).err
     assert "codegen gen [n=2] failed" in error and 'gen.py", line 8' in error and "AssertionError: two is odd" in error
@@ -154,7 +163,9 @@ def test_a_failure_shows_the_traceback_and_a_command_that_repeats_it(project):
 
 
 def test_a_compile_error_shows_the_users_line_and_a_command_that_repeats_it(project):
-    project.write("k.cpp", "\n" + source("undeclared_name") + "".join(f"int f{n}() {{ return g{n}; }}\n" for n in range(99)))
+    project.write(
+        "k.cpp", "\n" + source("undeclared_name") + "".join(f"int f{n}() {{ return g{n}; }}\n" for n in range(99))
+    )
     project.manifest({"k": {"source": "k.cpp"}})
     error = project.build(status=1).err
     assert "k.cpp:3:" in error and "undeclared_name" in error and len(error.splitlines()) < 25

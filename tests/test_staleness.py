@@ -87,7 +87,10 @@ def test_a_folder_that_is_listed(project, listing):
 
 
 def test_listing_the_whole_project_does_not_see_the_build_folder_change(project):
-    built(project, "value = sum(name.endswith('.txt') and 'generated' not in d for d, _, ns in os.walk('.') for name in ns)")
+    built(
+        project,
+        "value = sum(name.endswith('.txt') and 'generated' not in d for d, _, ns in os.walk('.') for name in ns)",
+    )
 
 
 def test_a_file_given_to_another_program(project):
@@ -107,7 +110,12 @@ def test_depends_covers_what_cannot_be_discovered(project):
 
 @pytest.mark.parametrize(
     "reading",
-    ["os.environ.get('TILE', 1)", "os.getenv('TILE', 1)", "os.environ.copy().get('TILE', 1)", "int(os.environb.get(b'TILE', 1))"],
+    [
+        "os.environ.get('TILE', 1)",
+        "os.getenv('TILE', 1)",
+        "os.environ.copy().get('TILE', 1)",
+        "int(os.environb.get(b'TILE', 1))",
+    ],
 )
 def test_a_variable_that_is_set_changed_and_unset(project, reading):
     built(project, f"value = {reading}")

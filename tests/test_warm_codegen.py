@@ -218,7 +218,13 @@ def test_watch_stays_warm_and_follows_every_input(project, imports):
         for name, broken, mended, message, expected in [
             ("sizes.py", "from new import N", ("new.py", "N = 3"), "No module named 'new'", 23),
             ("n.h", "#error broken", ("n.h", "#define M 30"), "#error broken", 33),
-            ("kernels.yaml", "kernels: [", ("kernels.yaml", (project.root / "kernels.yaml").read_text()), "not valid YAML", 33),
+            (
+                "kernels.yaml",
+                "kernels: [",
+                ("kernels.yaml", (project.root / "kernels.yaml").read_text()),
+                "not valid YAML",
+                33,
+            ),
         ]:
             project.write(name, broken)
             assert message in next_build()

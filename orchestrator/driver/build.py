@@ -151,7 +151,9 @@ class Builder:
         if self.options.is_partial or self.options.also:
             return False
         snapshot = read_marshalled(self._snapshot_path(target))
-        if not snapshot or any(self.survey.changed(snapshot["answers"])):
+        # In a copied build folder it is still true, but of the original.
+        is_ours = snapshot and f"file:{plan_path(self.request.build, target)}" in snapshot["answers"]
+        if not is_ours or any(self.survey.changed(snapshot["answers"])):
             return False
         outcome.warnings += snapshot["warnings"]
         return True
@@ -209,9 +211,10 @@ class Builder:
     def _jobs(self, outcome: Outcome, session: Session) -> list[str]:
         from .jobs import default_jobs
         from .ninja_run import has_jobserver
+        from .outer_build import outer_jobs
 
         asked = self.options.jobs
-        local = default_jobs(max(summary.compile_megabytes for summary in outcome.built))
+        local = outer_jobs() or default_jobs(max(summary.compile_megabytes for summary in outcome.built))
         uses_cluster = (self.options.broker or {}).get("scheduler")
         remote = session.remote_jobs(local) if uses_cluster else 0  # type: ignore[attr-defined,unused-ignore]
         if asked is None and not remote and has_jobserver():

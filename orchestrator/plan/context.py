@@ -26,6 +26,7 @@ _PATH_FLAG = re.compile(
 )
 
 _LAST_FUNC_ID = 1023
+_NO_STEPS = tuple(f"{PACKAGE}/{folder}/" for folder in ("cli", "driver", "remote", "runtime"))
 
 
 @cache
@@ -59,9 +60,7 @@ class TargetContext:
         self.roots = self._roots(build)
         # A new release may rename or batch differently, so it is an input of every step.
         own = {path: self.observer.note(f"file:{path}") for path in own_files()}
-        self.release = digest_of(
-            " ".join(d for path, d in own.items() if "/cli/" not in path and "/driver/" not in path)
-        )
+        self.release = digest_of(" ".join(digest for path, digest in own.items() if not path.startswith(_NO_STEPS)))
 
     def _find_interpreter(self) -> str | None:
         generated = [kernel for kernel in self.kernels if not kernel.spec.source]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 import shutil
 import tempfile
 import time
@@ -17,7 +16,7 @@ from .inputs import is_installed
 from .job import Job
 from .processes import describe_exit
 from .report import shell_line
-from .roots import Roots
+from .staging import Stage
 
 
 class CompileError(Exception):
@@ -28,41 +27,30 @@ class CompileError(Exception):
 
 
 class Compiler:
-    """Compiles into a scratch folder, `self.folder`.
-
-    nvcc hands its arguments to a shell, and builds paths into its object. For such a compiler ("staged") the
-    folder has a link for each root, and every path is relative to it.
-    """
+    """Compiles into a scratch folder, `self.folder`."""
 
     def __init__(self, job: Job) -> None:
         self.job = job
-        self.staged: bool = job.args["staged"]
-        self.roots = job.roots
         self.folder, self.cwd = job.scratch, job.project
-        if self.staged:
+        self.stage: Stage | None = None
+        if job.args["staged"]:
             # Not in the build folder, whose path may hold anything and which must have no link to its parent.
             self.folder = self.cwd = tempfile.mkdtemp(prefix="compile-", dir=job.services.private_folder)
-            linked = [name for name, path in job.roots.paths.items() if os.path.isdir(path)]
-            for name in linked:
-                os.symlink(job.roots.paths[name], os.path.join(self.folder, name))
-            self.roots = Roots(job.roots.paths | {name: name for name in linked})
+            self.stage = Stage(self.folder, job.roots)
 
     def __enter__(self) -> Compiler:
         return self
 
     def __exit__(self, kind: type | None, error: BaseException | None, traceback: TracebackType | None) -> None:
-        if self.staged:
+        if self.stage:
             shutil.rmtree(self.folder, ignore_errors=True)
 
     def compile(self, source: str, own_flags: list[str], name: str) -> str:
         """`source` is an absolute path in the build folder or in `self.folder`. Returns the object's path."""
         job = self.job
         output, depfile = (os.path.join(self.folder, name + suffix) for suffix in (".o", ".d"))
-        flags = [*self.roots.expand_all(job.args["flags"]), *own_flags]
-        if self.staged:
-            flags = [re.sub(r"([$`])", r"\\\1", flag) for flag in flags]
-        else:
-            flags += self._path_maps()
+        flags = [*job.roots.expand_all(job.args["flags"]), *own_flags]
+        flags = self.stage.flags(flags) if self.stage else flags + self._path_maps()
         command = [*job.roots.expand_all(job.args["compiler"]), *flags]
         started_ns = time.time_ns()
         tracking = ["-MD", "-MF", self._argument(depfile)] if job.args["depfile"] else []
@@ -71,7 +59,7 @@ class Compiler:
             self.cwd,
             job.args["compiler_env"] | {"TMPDIR": self.folder},
         )
-        text = self._with_real_paths(text)
+        text = self.stage.with_real_paths(text) if self.stage else text
         job.commands[-1] = self._typed(source, own_flags)
         if status:
             raise CompileError(status, text, job.commands[-1])
@@ -84,16 +72,12 @@ class Compiler:
         """Keeps this machine's paths out of the object. A later map wins, so the deepest folder comes last."""
         if not self.job.args["map_paths"]:
             return []
-        names = {path: name for name, path in self.roots.paths.items() if os.path.isdir(path)}
+        names = {path: name for name, path in self.job.roots.paths.items() if os.path.isdir(path)}
         names |= {self.job.project: ".", self.folder: "build"}
         return [f"-ffile-prefix-map={path}={names[path]}" for path in sorted(names, key=len)]
 
     def _argument(self, path: str) -> str:
-        if not self.staged:
-            return path
-        if path.startswith(self.folder + "/"):
-            return path[len(self.folder) + 1 :]
-        return self.roots.expand(self.job.roots.shorten(path))
+        return self.stage.path(path) if self.stage else path
 
     def _typed(self, source: str, own_flags: list[str]) -> str:
         job = self.job
@@ -101,17 +85,8 @@ class Compiler:
         output = os.path.join(tempfile.gettempdir(), os.path.splitext(os.path.basename(source))[0] + ".o")
         return shell_line(job.step, [*command, *own_flags, "-c", source, "-o", output], job.project)
 
-    def _with_real_paths(self, text: str) -> str:
-        if not self.staged:
-            return text
-        paths = self.job.roots.paths
-        return re.sub(r"(?<![\w/.-])(\w+)(?=/)", lambda match: paths.get(match[1], match[1]), text)
-
     def _real_path(self, path: str) -> str:
-        root, _, rest = path.partition("/")
-        if self.staged and root in self.job.roots.paths:
-            path = os.path.join(self.job.roots.paths[root], rest)
-        path = os.path.join(self.cwd, path)
+        path = os.path.join(self.cwd, self.stage.real_path(path) if self.stage else path)
         plain = os.path.normpath(path)
         # `link/..` is not the folder that holds the link.
         return plain if "/../" not in path or os.path.realpath(plain) == os.path.realpath(path) else path

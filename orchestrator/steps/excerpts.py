@@ -10,7 +10,7 @@ _LIBRARY_FRAME = re.compile(r'  File "(.*-packages/|<unknown>|<frozen |.*\.(pxi|
 
 
 def _window(lines: list[str], start: int, most: int) -> str:
-    shown = [line if len(line) <= 300 else line[:300] + " ..." for line in lines[start : start + most]]
+    shown = [line if len(line) <= 300 else f"{line[:200]} ... {line[-100:]}" for line in lines[start : start + most]]
     after = len(lines) - start - most
     return "\n".join([*(["..."] if start else []), *shown, *([f"... {after} more lines"] if after > 0 else [])])
 

@@ -129,8 +129,8 @@ class Job:
         self.run_checked([*self.roots.expand_all(self.args["compiler"]), "-c", source, "-o", compiled], self.build)
         self.publish(output, compiled)
 
-    def run_checked(self, command: list[str], cwd: str) -> None:
-        status, output = self.run(command, cwd)
+    def run_checked(self, command: list[str], cwd: str, env: dict[str, str] | None = None) -> None:
+        status, output = self.run(command, cwd, env)
         self.log(output)
         if status:
             raise StepError(f"{os.path.basename(command[0])} {processes.describe_exit(status)}\n{first_errors(output)}")
