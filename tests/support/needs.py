@@ -72,3 +72,9 @@ def mounts():
     """permission to mount a small file system, in a private namespace"""
     trial = ["unshare", "--map-root-user", "--mount", "mount", "-t", "tmpfs", "tmpfs", "/mnt"]
     return not shutil.which("unshare") or subprocess.run(trial, capture_output=True).returncode != 0
+
+
+@need
+def pinned_tilelang():
+    """tilelang 0.1.9 with tile-kernels (make tools)"""
+    return not list((TOOLS / "pinned-tilelang").glob("lib/*/site-packages/borrowed.pth"))

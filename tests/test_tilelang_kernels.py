@@ -1,0 +1,158 @@
+"""Real tilelang: the project's own manifest, and kernels that other people wrote."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+from support.needs import REPOSITORY, TOOLS
+from support.project import Project
+
+pytestmark = [pytest.mark.tilelang, pytest.mark.cxx]
+own_manifest = pytest.mark.xdist_group("own manifest")
+HOPPER = {"toolchain": "cuda", "arch": "sm_90a"}
+
+
+@pytest.fixture(scope="module")
+def own(tmp_path_factory):
+    project = Project(tmp_path_factory.mktemp("own"))
+    for folder in ("kernels", "wrappers"):
+        shutil.copytree(REPOSITORY / folder, project.root / folder)
+    shutil.copy(REPOSITORY / "kernels.yaml", project.root)
+    project.build("-t", "cpu")
+    return project
+
+
+def takes_every_address(project, target):
+    """A program that needs every entry, so that all the archive's objects are linked."""
+    registry = project.registry(target)
+    symbols = [variant["symbol"] for kernel in registry["kernels"].values() for variant in kernel["variants"]]
+    addresses = ", ".join(f"(void *){symbol}" for symbol in symbols)
+    return (
+        f'#include "{registry["library"]}.h"\nvoid *entries[] = {{{addresses}}};\nint main() {{ return !entries[0]; }}'
+    )
+
+
+@own_manifest
+def test_every_cpu_kernel_gives_the_right_numbers_from_the_exported_lists(own):
+    report = own.execute([REPOSITORY / "examples/check_kernels/run.sh", own.generated / "cpu"]).out
+    assert all(f" {kernel}" in report for kernel in own.registry()["kernels"])
+    assert own.build("-t", "cpu").steps == []
+
+
+@own_manifest
+def test_the_registry_has_tensors_and_show_has_each_stage(own):
+    parameters = own.registry()["kernels"]["rope"]["variants"][0]["signature"]["parameters"]
+    assert parameters[0]["tensor"] == {"dtype": "float32", "shape": ["rows", 576], "strides": None}
+    assert (parameters[3]["name"], parameters[3]["type"]) == ("rows", "int32_t")
+    variant = "matmul:n=64,k=256"
+    assert "int32_t call(" in own.run("show", variant, "--lowered", "-t", "cpu").out
+    assert "int32_t matmul_n64_k256_dtypefloat32_call(" in own.run("show", variant, "-t", "cpu").out
+    assert "@T.prim_func" in own.run("show", variant, "--ir", "-t", "cpu").out
+
+
+@own_manifest
+def test_warm_codegen_gives_a_fresh_interpreters_bytes_and_ropes_own_check_passes(own):
+    command = own.run("show", "rope", "--commands", "-t", "cpu").out.splitlines()[1]
+    by_hand = command.replace(" --skip-ref-check", " --output by_hand.cpp")
+    assert "rope matches its reference" in own.execute(["sh", "-c", by_hand]).out
+    assert (own.root / "by_hand.cpp").read_bytes() == (own.generated / "cpu/kernels/rope/rope.lowered.cpp").read_bytes()
+
+
+@own_manifest
+@pytest.mark.cuda
+def test_the_cuda_library_links_and_only_the_pdl_consumer_overlaps(own):
+    own.build("-t", "hopper")
+    own.execute([own.link(takes_every_address(own, "hopper"), "hopper")])
+    assert all(symbol.endswith(("_call", "_last_error", "_find", "_variants")) for symbol in own.symbols("hopper"))
+    overlapping = [
+        path for path in own.exported("sources", "hopper") if "SerializationAllowed = 1" in Path(path).read_text()
+    ]
+    assert [path.rpartition("/")[2] for path in overlapping] == ["pdl_shift.cu"]
+    assert not list(own.generated.glob("hopper/kernels/matmul/*.compile.log")), "it was compiled as one batch"
+
+
+OPTIONS = """\
+import tilelang, tilelang.language as T
+
+@tilelang.jit(pass_configs={"tl.enable_fast_math": True}, compile_flags=["-DFROM_JIT=1"])
+def eager(x, dtype: T.dtype, n: int):
+    x: T.Tensor[[n], dtype]
+    with T.Kernel(1, threads=32):
+        for i in T.Parallel(n):
+            x[i] = x[i] * 2
+"""
+
+
+def test_jit_options_and_pass_configs_reach_the_compiler_and_pdl_names_the_arch(project):
+    project.write("k.py", OPTIONS)
+    kernel = {"script": "k.py", "function": "eager", "codegen_args": {"dtype": "float16", "n": 64}}
+    pdl = {"script": str(REPOSITORY / "kernels/pdl.py"), "function": "shift"}
+    ampere = {"ampere": {"toolchain": "cuda", "arch": "sm_80"}}
+    entry = project.generated / "ampere/kernels/k/k.entry.json"
+
+    project.manifest({"k": kernel, "chained": pdl}, ampere)
+    error = project.build("-k", "--until", "rename", status=1).err
+    assert "codegen chained failed" in error and "needs sm_90 or later, but this target's `arch` is sm_80" in error
+    assert "Set `arch: sm_90a`" in error and len(error.splitlines()) < 8
+    assert '"flags": ["--use_fast_math", "-DFROM_JIT=1"]' in entry.read_text() and "half_t" in entry.read_text()
+
+    project.manifest({"k": {**kernel, "pass_configs": {"tl.enable_fast_math": False}}}, ampere)
+    assert project.build("--until", "rename").steps == ["codegen k", "rename k"]
+    assert '"flags": ["-DFROM_JIT=1"]' in entry.read_text()
+
+
+@pytest.mark.cuda
+def test_a_cuda_archive_is_the_same_in_another_folder(project, tmp_path):
+    text = "static __global__ void add(int *x) { *x += N; }\n__device__ int table[4];\n"
+    text += 'extern "C" int call(int *x) { add<<<1, 1>>>(x); return *__FILE__; }\n'
+    project.write("gen.py", f"def f(n): return {text!r}.replace('N;', f'{{n}};')")
+    project.write("k.cu", text.replace("N;", "1;"))
+    kernels = {"gen": {"script": "gen.py", "function": "f", "variants": {"n": [1, 2]}}, "k": {"source": "k.cu"}}
+    project.manifest(kernels, {"hopper": HOPPER})
+    other = Project(shutil.copytree(project.root, tmp_path / "another" / "folder"))
+    project.build("-j", "1")
+    other.build("-j", "4")
+    assert project.archive("hopper").read_bytes() == other.archive("hopper").read_bytes()
+
+
+@pytest.mark.cuda
+@pytest.mark.tile_kernels
+def test_other_peoples_kernel_files_build_unedited_and_link_together(project):
+    folder = TOOLS / "tile-kernels" / "tile_kernels" / "mhc"
+    post = {"function": "_mhc_post_fwd", "codegen_args": {"mhc": 4}, "variants": {"hidden": [4096, 7168]}}
+    arguments = {"hidden_size": 4, "token_block_size": 1, "repeat": 10, "eps": 1e-6}
+    kernels = {
+        "post": {"script": str(folder / "post_kernel.py"), **post},
+        "sinkhorn": {
+            "script": str(folder / "sinkhorn_kernel.py"),
+            "function": "_mhc_sinkhorn_fwd",
+            "codegen_args": arguments,
+        },
+    }
+    project.manifest(kernels, {"hopper": HOPPER})
+    project.build()
+    project.execute([project.link(takes_every_address(project, "hopper"), "hopper")])
+    assert project.evaluate("post_find(7168) == post_hidden7168_call", target="hopper") == [1]
+
+
+@pytest.mark.cuda
+@pytest.mark.pinned_tilelang
+def test_another_library_builds_by_module_under_its_own_tilelang(project):
+    kernels = {
+        "topk": {
+            "module": "tile_kernels.moe.topk_gate_kernel",
+            "function": "get_topk_gate_kernel",
+            "codegen_args": {"num_experts": 256, "num_topk": 8},
+        },
+        "transpose": {
+            "module": "tile_kernels.transpose.batched_transpose_kernel",
+            "function": "get_batched_transpose_kernel",
+            "codegen_args": [0, 0, "bfloat16"],
+        },
+    }
+    project.manifest(kernels, {"hopper": {**HOPPER, "python": str(TOOLS / "pinned-tilelang/bin/python")}})
+    project.build()
+    assert "tilelang 0.1.9" in project.run("doctor").out
+    project.execute([project.link(takes_every_address(project, "hopper"), "hopper")])
+    # That version raises the shared memory limit in init(), which the entry must now run by itself.
+    assert "transpose_ready()" in project.run("show", "transpose").out

@@ -1,0 +1,8 @@
+tools: .tools/pinned-tilelang
+
+# An environment with the tilelang that tile-kernels pins. It borrows torch and the rest from .venv.
+.tools/pinned-tilelang: .tools/tile-kernels | $(READY)
+	$(BIN)/python -m venv --clear --without-pip $@
+	site=$$(echo $@/lib/python*/site-packages) && \
+	  $(PIP) --no-deps --target $$site tilelang==0.1.9 apache-tvm-ffi==0.1.10 tile-kernels==1.0.0 && \
+	  $(BIN)/python -c 'import sysconfig; print(sysconfig.get_path("purelib"))' > $$site/borrowed.pth
