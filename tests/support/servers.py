@@ -79,9 +79,7 @@ class Seaweed:
         command += ["-master.raftHashicorp", "-master.electionTimeout=500ms", "-volume.minFreeSpace=0"]
         command += ["-s3", f"-s3.config={folder}/s3.json", "-s3.port.iceberg=0"]
         command += [f"-{part}.localSocket={self.sockets.name}/{part}" for part in ("filer", "s3")]
-        # A new server makes its first volume at once, and stalls all writes for a while if it is to make more.
-        env = {"WEED_MASTER_VOLUME_GROWTH_COPY_1": 1}
-        self.process = start([*command, *map("{}={}".format, names, ports)], folder / "log", env)
+        self.process = start([*command, *map("{}={}".format, names, ports)], folder / "log")
         self._filer = f"http://{HOST}:{ports[4]}"
 
     def wait_until_ready(self):
@@ -96,7 +94,8 @@ class Seaweed:
             with contextlib.suppress(Exception):
                 direct.open(urllib.request.Request(f"{self._filer}/buckets/team/", method="POST"), timeout=5)
             with contextlib.suppress(Exception):
-                return store.put("ready", b"yes")
+                # A new server may take one write, and then stall for twenty seconds.
+                return [store.put(f"ready/{number}", b"yes") for number in range(3)]
 
         wait_until(accepts_a_file)
 
