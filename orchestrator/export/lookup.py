@@ -1,4 +1,4 @@
-"""A family's `_find`: binary searches in a constant table, so no allocation, start-up work or lock."""
+"""A family's `_find`: binary searches in constant tables, so no allocation, start-up work or lock."""
 
 from __future__ import annotations
 
@@ -6,47 +6,44 @@ from ..steps.schema import Json
 from .c_text import c_name, c_string, c_value, declare
 from .header import INCLUDES, declarations, find_prototype
 
+Value = int | float | str
+
 _SUPPORT = """
 namespace {{
 typedef const {stem}_variant *Row;
 
-inline int compare(int64_t a, int64_t b) {{ return (a > b) - (a < b); }}
-inline int compare(double a, double b) {{ return (a > b) - (a < b); }}
-inline int compare(const char *a, const char *b) {{ return __builtin_strcmp(a, b); }}
+template <class T> inline bool less(T a, T b) {{ return a < b; }}
+inline bool less(const char *a, const char *b) {{ return __builtin_strcmp(a, b) < 0; }}
 
-// The first row for which `before` is false. It must be true for all rows before that one.
-template <class Test> inline Row partition_point(Row first, Row last, Test before) {{
-  for (ptrdiff_t count = last - first; count > 0;) {{
-    ptrdiff_t half = count / 2;
-    bool is_before = before(first + half);
-    first = is_before ? first + half + 1 : first;
-    count = is_before ? count - half - 1 : half;
+// The first of these values that is not below `wanted`. With no branch on the data, there is none to mispredict.
+template <class T> inline int32_t lower_bound(const T *values, int32_t first, int32_t last, T wanted) {{
+  for (int32_t count = last - first; count > 1; count -= count / 2) {{
+    first += less(values[first + count / 2 - 1], wanted) * (count / 2);
   }}
-  return first;
+  return first + less(values[first], wanted);
 }}
 """
 
-# Each level narrows the rows by one argument. If the later arguments find nothing among the rows with the
-# nearest value, it tries the next nearest.
-_EXACT = """\
-  Row from = partition_point(first, last, [&](Row row) {{ return compare(row->{field}, {wanted}) < 0; }});
-  Row to = partition_point(from, last, [&](Row row) {{ return compare(row->{field}, {wanted}) <= 0; }});
-  if (from != to) return {next}(from, to, query);
+# The arguments form a tree, one level for each. A node has a value, and its children are a range of the next level.
+_LEVEL = """\
+{values}[] = {{{items}}};
+const int32_t children{number}[] = {{{children}}};
+
+inline Row level{number}(int32_t first, int32_t last, const Query &query) {{
+  const int32_t at = lower_bound(values{number}, first, last, query.{name});
+{search}  return nullptr;
+}}
 """
+# If the later arguments find nothing under the nearest value, a search tries the next nearest.
+_EXACT = "  const int32_t node = at;\n  if ({is_equal}) return {below};\n"
 _UPWARDS = """\
-  for (Row from = partition_point(first, last, [&](Row row) {{ return compare(row->{field}, {wanted}) < 0; }});
-       from != last;) {{
-    Row to = partition_point(from, last, [&](Row row) {{ return compare(row->{field}, from->{field}) <= 0; }});
-    if (Row found = {next}(from, to, query)) return found;
-    from = to;
+  for (int32_t node = at; node != last; ++node) {{
+    if (Row found = {below}) return found;
   }}
 """
 _DOWNWARDS = """\
-  for (Row to = partition_point(first, last, [&](Row row) {{ return compare(row->{field}, {wanted}) <= 0; }});
-       to != first;) {{
-    Row from = partition_point(first, to, [&](Row row) {{ return compare(row->{field}, to[-1].{field}) < 0; }});
-    if (Row found = {next}(from, to, query)) return found;
-    to = from;
+  for (int32_t node = at + ({is_equal}); node-- != first;) {{
+    if (Row found = {below}) return found;
   }}
 """
 _SEARCHES = {"exact": _EXACT, "at_least": _UPWARDS, "at_most": _DOWNWARDS, "clamp": _UPWARDS + _DOWNWARDS}
@@ -66,16 +63,15 @@ def lookup_source(kernel: Json) -> str:
         *(_row(variant, dispatch) for variant in variants),
         "  {},\n};\n",
         f"struct Query {{ {' '.join(declare(key['type'], c_name(key['name'])) + ';' for key in dispatch)} }};\n",
-        f"inline Row level{len(levels)}(Row first, Row, const Query &) {{ return first; }}\n",
+        f"inline Row level{len(levels)}(int32_t first, int32_t, const Query &) {{ return table + first; }}\n",
     ]
+    nodes = [tuple(variant["lookup"][key["name"]] for key in levels) for variant in variants]
     for number, key in reversed(list(enumerate(levels))):
-        name = c_name(key["name"])
-        search = _SEARCHES[key["mode"]].format(
-            field=f"params.{name}", wanted=f"query.{name}", next=f"level{number + 1}"
-        )
-        parts.append(
-            f"inline Row level{number}(Row first, Row last, const Query &query) {{\n{search}  return nullptr;\n}}\n"
-        )
+        first_children: dict[tuple[Value, ...], int] = {}
+        for place, path in enumerate(nodes):
+            first_children.setdefault(path[: number + 1], place)
+        parts.append(_level(number, key, [path[-1] for path in first_children], [*first_children.values(), len(nodes)]))
+        nodes = list(first_children)
     # The arguments are renamed, so that a parameter called `table` or `found` is no trouble.
     numbered = [key | {"name": f"argument{number}"} for number, key in enumerate(dispatch)]
     refusals = {"double": "__builtin_isnan({name})", "const char *": "!{name}"}
@@ -87,11 +83,27 @@ def lookup_source(kernel: Json) -> str:
             for key in numbered
             if key["type"] in refusals
         ),
-        f"  Row found = level0(table, table + {len(variants)}, Query{{{', '.join(key['name'] for key in numbered)}}});",
+        f"  Row found = level0(0, {len(nodes)}, Query{{{', '.join(key['name'] for key in numbered)}}});",
         "  return found ? found->call : nullptr;\n}\n",
         f"const {stem}_variant *{stem}_variants(void) {{ return table; }}\n",
     ]
     return "\n".join(parts)
+
+
+def _level(number: int, key: Json, values: list[Value], children: list[int]) -> str:
+    name = c_name(key["name"])
+    search = _SEARCHES[key["mode"]].format(
+        is_equal=f"at != last && !less(query.{name}, values{number}[at])",
+        below=f"level{number + 1}(children{number}[node], children{number}[node + 1], query)",
+    )
+    return _LEVEL.format(
+        number=number,
+        name=name,
+        values=declare(key["type"], f"const values{number}"),
+        items=", ".join(c_value(value, key["type"]) for value in values),
+        children=", ".join(map(str, children)),
+        search=search,
+    )
 
 
 def _sort_value(variant: Json, key: Json) -> bytes | float:
