@@ -1,0 +1,3 @@
+int print_squares(float first);
+
+int main() { return print_squares(1); }

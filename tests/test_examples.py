@@ -1,0 +1,56 @@
+"""Each folder of examples/ is built as its first lines say, and run."""
+
+import os
+import shutil
+import sys
+import zipfile
+
+import pytest
+from support.needs import REPOSITORY
+from support.outer import ORCHESTRATE_PROGRAM, Outer
+from support.project import Project
+
+pytestmark = [pytest.mark.cmake, pytest.mark.tilelang]
+
+
+def copy_of(name, folder):
+    ignored = shutil.ignore_patterns("build", "generated")
+    project = Project(shutil.copytree(REPOSITORY / "examples" / name, folder / "an example", ignore=ignored))
+    project.env["PATH"] = f"{ORCHESTRATE_PROGRAM.parent}:{os.environ['PATH']}"
+    return project
+
+
+def test_cmake_engine(tmp_path):
+    project = copy_of("cmake_engine", tmp_path)
+    outer = Outer(project)
+    outer.configure()
+    outer.build()
+    assert outer.output("serve") == ["1 2 3 4 1 2 3 4 "]
+    assert project.execute([outer.folder / "serve", 5], status=1).err == (
+        "add_bias has no variant for width=5; it has [width=4] [width=8] [width=16]. "
+        "Extend kernels.yaml: kernels.add_bias.variants\n"
+    )
+
+
+def test_makefile(tmp_path):
+    project = copy_of("makefile", tmp_path)
+    project.execute(["make", "-j2"])
+    assert project.execute(["build/app"]).out == "squares; in place: 1 4 9 16\n"
+    assert "main.cpp" not in project.execute(["make"]).out
+    wrapper = project.root / "print_squares.cpp"
+    wrapper.write_text(wrapper.read_text().replace("first++", "first--"))
+    project.execute(["make"])
+    assert project.execute(["build/app"]).out == "squares; in place: 1 0 1 4\n"
+
+
+def test_wheel(tmp_path):
+    project = copy_of("wheel", tmp_path)
+    project.execute([sys.executable, "-m", "pip", "wheel", "--no-build-isolation", "--no-index", "."])
+    (wheel,) = project.root.glob("scaled-*.whl")
+    with zipfile.ZipFile(wheel) as archive:
+        archive.extractall(tmp_path / "installed")
+    program = "import array, scaled; x = array.array('f', [2, 6]); scaled.scale(x, 0.5); print(*x); scaled.scale(x, 3)"
+    # -S: with no site-packages, so with neither orchestrator nor tilelang.
+    result = project.execute([sys.executable, "-S", "-c", program], cwd=tmp_path / "installed", status=1)
+    assert result.out == "1.0 3.0\n"
+    assert "ValueError: that factor was not built; extend kernels.yaml: kernels.scale.variants" in result.err
