@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import codecs
 
+from .limits import Budget
 from .nodes import Node, SourceFile, fatal
 
-MOST_BYTES = 16 << 20
 # Stands for a byte that is not UTF-8. In a comment that does no harm; in a value it is an error.
 UNDECODABLE = "\ufffd"
 _MARKS = (
@@ -17,12 +17,14 @@ _MARKS = (
 )
 
 
-def read_source(path: str, name: str) -> SourceFile:
+def read_source(path: str, name: str, budget: Budget | None = None) -> SourceFile:
+    budget = budget or Budget()
     with open(path, "rb") as file:
-        data = file.read(MOST_BYTES + 1)
-    if len(data) > MOST_BYTES:
+        data = file.read(budget.bytes + 1)
+    budget.bytes -= len(data)
+    if budget.bytes < 0:
         start = Node(None, SourceFile(path, name, data[:200].decode(errors="replace")), 0, 0)
-        raise fatal(start, "the file is over the limit of 16 MiB; use ranges, or split it with `include`")
+        raise fatal(start, "this file brings the manifest over the limit of 16 MiB; use ranges")
     text = data.decode(_encoding(data), errors="replace").lstrip("\ufeff").rstrip("\x1a\0")
     return SourceFile(path, name, text.replace("\r\n", "\n").replace("\r", "\n"))
 

@@ -59,7 +59,7 @@ def name_variants(
 ) -> list[Variant]:
     """In the order of their values, so that the order in the manifest makes no difference."""
     template = kernel.get("variant_key")
-    place = template or _variants_place(kernel)
+    place = template or variants_place(kernel)
     variants: dict[str, Variant] = {}
     for params in sorted(assignments, key=_order):
         if template is None or not isinstance(template.value, Scalar):
@@ -78,7 +78,7 @@ def name_variants(
     return list(variants.values())
 
 
-def _variants_place(kernel: Node) -> Node:
+def variants_place(kernel: Node) -> Node:
     return kernel.key("variants" if kernel.get("variants") else "variants_from")
 
 
@@ -107,7 +107,7 @@ def _fill(template: Node, values: Assignment, problems: Problems) -> str | None:
 def read_dispatch(variants: list[Variant], kernel: Node, problems: Problems) -> list[DispatchKey]:
     parameters = list(dict.fromkeys(name for variant in variants for name in variant.params))
     node = kernel.get("dispatch")
-    place = node or _variants_place(kernel)
+    place = node or variants_place(kernel)
     modes = _written_modes(node, parameters, problems) if node else dict.fromkeys(parameters, "exact")
     if modes is None:
         return []
@@ -122,6 +122,9 @@ def read_dispatch(variants: list[Variant], kernel: Node, problems: Problems) -> 
             return []
         kinds = {type(variant.params[name].value) for variant in variants}
         c_type = "int64_t" if kinds <= {int, bool} else "double" if kinds <= {int, bool, float} else "const char *"
+        if mode != "exact" and c_type == "const char *":
+            text = next(v.params[name].text for v in variants if not isinstance(v.params[name].value, (int, float)))
+            problems.add(place, f"`{mode}` compares numbers, but '{name}' has the value '{text[:60]}'; use `exact`")
         keys.append(DispatchKey(name, mode, c_type))
     seen: dict[tuple[object, ...], Variant] = {}
     for variant in variants:

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BeforeValidator, Field, Strict, WithJsonSchema
 
 from .nodes import Scalar, plain
+from .reader import scalar_of
 
 _ANY_SCALAR = {"type": ["string", "number", "boolean"]}
 
@@ -25,8 +26,10 @@ def split_words(data: Any) -> Any:
     """One string stands for the words that a shell would make of it."""
     if not isinstance(data, Scalar):
         return data
+    if len(data.text) > 100_000:
+        raise ValueError("is too long for one string; write it as a list")
     try:
-        return [Scalar(word, word) for word in shlex.split(data.text)]
+        return [scalar_of(word) for word in shlex.split(data.text)]
     except ValueError:
         raise ValueError("has an unclosed quote; write it as a list, such as [--head-dim, 576]") from None
 

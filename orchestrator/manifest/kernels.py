@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..steps.inputs import Observer
 from ..steps.roots import UnsetVariableError
-from .family import DispatchKey, Variant, name_variants, read_dispatch
-from .model import Kernel
-from .nodes import Node, Problems, Scalar
+from .family import DispatchKey, Variant, name_variants, read_dispatch, variants_place
+from .limits import MOST_ARGUMENTS, MOST_VARIANTS
+from .model import Kernel, Target
+from .nodes import Node, Problems, Scalar, SourceFile
 from .project import KernelEntry, Project, TargetEntry
-from .reader import MOST_VARIANTS
 from .variants import Assignment, Matrices, without_excluded
 
 
@@ -46,21 +46,57 @@ def placeholders(target: TargetEntry) -> Assignment:
 
 
 def resolve_kernels(project: Project, target: TargetEntry, observer: Observer) -> list[ResolvedKernel]:
+    _count(project)
     entries = project.kernels[target.name]
-    families = []
-    total = 0
-    # Count before expanding anything: a product of a few short lists can be astronomical.
-    for entry in entries:
-        families.append(matrices := _matrices(project, entry, observer))
-        total += matrices.size if matrices else 1
-        if total > MOST_VARIANTS:
-            count = f"{total:,}" if total < 10**18 else "over 10^18"
-            message = f"'{entry.key}' brings a target to {count} variants, over the limit of {MOST_VARIANTS:,}"
-            project.problems.add(entry.node.key("variants"), message)
-            return []
-    kernels = [_resolve(project, target, entry, matrices) for entry, matrices in zip(entries, families, strict=True)]
+    kernels = [_resolve(project, target, entry, _matrices(project, entry, observer)) for entry in entries]
     _check_collisions(kernels, project.problems)
     return kernels
+
+
+def check_unplanned(project: Project) -> None:
+    """Once something is wrong, add what is wrong with the kernels that an error kept from being planned."""
+    if not project.problems.found:
+        return
+    _count(project)
+    anywhere = Node(None, SourceFile(project.path, "", ""), 0, 0)
+    stand_in = TargetEntry("target", Target.model_validate({"toolchain": "toolchain", "arch": "arch"}), anywhere)
+    for entry in project.rejected:
+        _resolve(project, stand_in, entry, _matrices(project, entry, project.observer))
+    for name in project.kernels.keys() - project.targets.keys():
+        resolve_kernels(project, replace(stand_in, name=name), project.observer)
+
+
+def _count(project: Project) -> None:
+    """Count for all targets before expanding anything: a product of a few short lists can be astronomical."""
+    if project.is_counted:
+        return
+    project.is_counted = True
+    # A target that is not in use must not add inputs, nor fail for a file or a variable that only it needs.
+    aside, observer = replace(project, problems=Problems(), parsed={}), Observer(project.observer.prober)
+    counted: dict[tuple[Node | None, ...], tuple[int, int]] = {}
+    variants = arguments = 0
+    for entry in (entry for entries in [*project.kernels.values(), project.rejected] for entry in entries):
+        nodes = tuple(map(entry.node.get, ("variants", "variants_from", "codegen_args", "flags", "pass_configs")))
+        if nodes not in counted:
+            matrices = _matrices(aside, entry, observer)
+            counted[nodes] = (
+                matrices.size if matrices else 1,
+                (matrices.width if matrices else 0) + sum(node.size() for node in nodes[2:] if node),
+            )
+        size, width = counted[nodes]
+        variants, arguments = variants + size, arguments + size * width
+        if variants > MOST_VARIANTS:
+            count = f"{variants:,}" if variants < 10**18 else "over 10^18"
+            message = f"to {count} variants in all its targets, over the limit of {MOST_VARIANTS:,}"
+        elif arguments > MOST_ARGUMENTS:
+            message = f"over the limit of {MOST_ARGUMENTS:,} arguments and flags for all variants together"
+        else:
+            continue
+        place = variants_place(entry.node) if nodes[0] or nodes[1] else entry.key_node
+        project.problems.add(place, f"'{entry.key}' brings the manifest {message}")
+        project.problems.raise_if_any()
+    if not aside.problems.found:
+        project.parsed |= aside.parsed
 
 
 def _matrices(project: Project, entry: KernelEntry, observer: Observer) -> Matrices | None:
@@ -89,6 +125,8 @@ def _resolve(project: Project, target: TargetEntry, entry: KernelEntry, matrices
         if assignments and (exclude := entry.node.get("exclude")):
             assignments = without_excluded(assignments, exclude, problems)
         variants = name_variants(assignments, entry.node, placeholders(target), problems)
+        if not (spec.function or spec.source) and any("output" in variant.params for variant in variants):
+            problems.add(variants_place(entry.node), "a script gets `--output` from the build; rename that parameter")
         dispatch = read_dispatch(variants, entry.node, problems) if variants else []
     identifier = entry.key.replace("-", "_")
     macro = f"{project.macro_prefix}_{identifier.upper()}"

@@ -2,17 +2,34 @@
 
 from __future__ import annotations
 
+import unicodedata
 from typing import Any, NamedTuple
 
 from ..errors import ManifestError
 
 _MOST_SHOWN = 50
+_BLOCK = 1 << 16
+# A long text counts as several values, so that the limits on values bound its copies too.
+CHARACTERS_IN_A_VALUE = 64
 
 
 class SourceFile(NamedTuple):
     path: str
     name: str  # as messages show it
     text: str
+
+    @property
+    def is_json(self) -> bool:
+        return self.path.lower().endswith(".json")
+
+    def line(self, number: int) -> str:
+        """Found block by block, since a list of millions of lines would take hundreds of megabytes."""
+        text, start = self.text, 0
+        while start < len(text) and (breaks := text.count("\n", start, start + _BLOCK)) < number:
+            start, number = start + _BLOCK, number - breaks
+        start += sum(len(line) + 1 for line in text[start : start + _BLOCK].split("\n")[:number])
+        end = text.find("\n", start)
+        return text[start:] if end < 0 else text[start:end]
 
 
 class Scalar(NamedTuple):
@@ -25,14 +42,13 @@ class Scalar(NamedTuple):
 class Node:
     """`value` is a Scalar, a list of nodes, or a dict of nodes. Lines and columns count from 0."""
 
-    __slots__ = ("column", "file", "keys", "line", "size", "value")
+    __slots__ = ("column", "file", "keys", "line", "value")
 
     def __init__(self, value: Any, file: SourceFile, line: int, column: int) -> None:
         self.value = value
         self.file = file
         self.line = line
         self.column = column
-        self.size = 1  # with aliases expanded
         self.keys: dict[str, Node] | None = {} if isinstance(value, dict) else None
 
     @property
@@ -67,6 +83,12 @@ class Node:
             return {key: item.data() for key, item in self.value.items()}
         return self.value
 
+    def size(self) -> int:
+        """How many values it holds, with aliases expanded."""
+        if isinstance(self.value, Scalar):
+            return 1 + len(self.value.text) // CHARACTERS_IN_A_VALUE
+        return 1 + sum(item.size() for item in (self.value if self.keys is None else self.value.values()))
+
     def overlaid(self, other: Node | None = None, without: tuple[str, ...] = ()) -> Node:
         """A mapping less some keys, and with those of another."""
         merged = Node(
@@ -86,24 +108,32 @@ def plain(data: Any) -> Any:
     return {key: plain(item) for key, item in data.items()} if isinstance(data, dict) else data
 
 
+def _width(character: str) -> int:
+    return 0 if unicodedata.combining(character) else 2 if unicodedata.east_asian_width(character) in "WF" else 1
+
+
 def show(node: Node, message: str) -> str:
-    lines = node.file.text.split("\n", node.line + 1)
-    line = lines[node.line] if node.line < len(lines) else ""
+    line = node.file.line(node.line)
     start = max(0, node.column - 80)
     excerpt = "".join(c if c.isprintable() else " " for c in line[start : start + 160]).rstrip()
+    indent = sum(map(_width, excerpt.ljust(160)[: node.column - start]))
     margin = f"{node.line + 1:>5} | "
-    return f"{node.place}: {message}\n{margin}{excerpt}\n{'| ':>{len(margin)}}{' ' * (node.column - start)}^"
+    message = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in message[:2000])
+    return f"{node.place}: {message}\n{margin}{excerpt}\n{'| ':>{len(margin)}}{' ' * indent}^"
 
 
 class Problems:
     """Collects every problem, so that the user sees them all at once."""
 
-    def __init__(self) -> None:
+    def __init__(self, most: int | None = None) -> None:
+        self.most = most  # after so many, reading on would only cost time
         self.found: dict[tuple[str, int, int, str], tuple[Node, Node | None]] = {}
 
     def add(self, node: Node, message: str, other: Node | None = None) -> None:
         """`other` is the earlier place that this one clashes with."""
         self.found.setdefault((node.file.name, node.line, node.column, message), (node, other))
+        if self.most and len(self.found) >= self.most:
+            raise ManifestError(f"{self.text()}, and the rest was not read")
 
     def text(self) -> str:
         shown = []

@@ -13,6 +13,7 @@ from ..steps.inputs import Observer
 from ..steps.roots import UnsetVariableError, expand_variables
 from .decoding import read_source
 from .fields import NAME_PATTERN, NAME_RULE
+from .limits import MOST_BYTES, MOST_DEPTH, MOST_TARGETS, MOST_VARIANTS, Budget
 from .model import Included, Kernel, Manifest, Target
 from .nodes import Node, Problems, Scalar, SourceFile, fatal
 from .reader import parse, scalar_of
@@ -42,13 +43,16 @@ class KernelEntry:
 class Project:
     path: str
     observer: Observer
-    problems: Problems = field(default_factory=Problems)
+    problems: Problems = field(default_factory=lambda: Problems(most=500))
     targets: dict[str, TargetEntry] = field(default_factory=dict)
     kernels: dict[str, list[KernelEntry]] = field(default_factory=dict)  # by target, in the order of their keys
+    rejected: list[KernelEntry] = field(default_factory=list)  # in no target, but their variants can be checked
     python_path: list[Node] = field(default_factory=list)
     library: str = "kernels"
     macro_prefix: str = "KERNELS"
     symbol_prefix: str = ""
+    is_counted: bool = False  # against the limit on variants
+    parsed: dict[tuple[str, str], Node] = field(default_factory=dict)  # by path and digest
 
     @property
     def folder(self) -> str:
@@ -69,11 +73,18 @@ class Project:
         folder = os.path.commonpath([os.path.dirname(node.file.path), path])
         return observer.glob(glob.escape(folder) + path[len(folder) :])
 
-    def read_file(self, path: str, observer: Observer, place: Node | None) -> Node | None:
+    def read_file(self, path: str, observer: Observer, place: Node | None, budget: Budget | None = None) -> Node | None:
+        """With no `budget`, the file has the limits to itself."""
         name = os.path.relpath(path, self.folder)
-        observer.note(f"file:{path}")
+        # Hashing a file that is far over the limit would only delay its refusal.
+        is_huge = os.path.isfile(path) and os.path.getsize(path) > 4 * MOST_BYTES
+        version = (path, "" if is_huge else observer.note(f"file:{path}"))
         try:
-            return parse(read_source(path, name), self.problems)
+            if version[1] == "special":
+                raise OSError(0, "it is a folder" if os.path.isdir(path) else "it is not a regular file")
+            if version not in self.parsed:
+                self.parsed[version] = parse(read_source(path, name, budget), self.problems, budget)
+            return self.parsed[version]
         except OSError as error:
             if place is None:
                 raise UsageError(f"cannot read the manifest {path}: {error.strerror}") from None
@@ -90,7 +101,8 @@ def items_of(node: Node | None) -> list[Node]:
 def read_project(path: str, overrides: Sequence[str], observer: Observer) -> Project:
     """Most problems are collected in `problems`, for the caller to add to and raise."""
     project = Project(path, observer)
-    root = project.read_file(path, observer, None)
+    budget = Budget()
+    root = project.read_file(path, observer, None, budget)
     assert root is not None
     if root.is_null:
         raise fatal(
@@ -102,16 +114,23 @@ def read_project(path: str, overrides: Sequence[str], observer: Observer) -> Pro
     if manifest is not None:
         project.library, project.symbol_prefix = manifest.library, manifest.symbol_prefix
         project.macro_prefix = manifest.macro_prefix or manifest.library.upper().replace("-", "_")
-    if not project.problems.found and not root.get("kernels") and not root.get("include"):
+    listed = root.get("kernels")
+    if not project.problems.found and (listed is None or listed.value == {}) and not root.get("include"):
         project.problems.add(root.key("kernels"), "the manifest needs the key 'kernels', with at least one kernel")
     declared = _read_targets(project, root, overrides)
     kernels: dict[str, tuple[Node, Node]] = {}
-    for document in _documents(project, root, [], set()):
+    for document in _documents(project, root, [], set(), budget):
         project.python_path += items_of(document.get("python_path"))
         for name, key, node in _entries(document, "kernels", project.problems):
             if (first := kernels.setdefault(name, (key, node))[0]) is not key:
                 project.problems.add(key, f"the kernel '{name}' is already at {first.place}; rename one", first)
     project.kernels = {name: [] for name in declared}
+    total = 0
+    for key, node in kernels.values():
+        chosen = node.get("targets")
+        total += len(declared) if chosen is None else 1 if isinstance(chosen.value, Scalar) else len(chosen.value)
+        if total > MOST_VARIANTS:
+            raise fatal(key, f"this kernel brings the targets over the limit of {MOST_VARIANTS:,} variants")
     for name, (key, node) in sorted(kernels.items()):
         _read_kernel(project, name, key, node)
     return project
@@ -132,7 +151,7 @@ def _entries(document: Node, section: str, problems: Problems) -> Iterator[tuple
                 problems.add(node.key(name), f"'{name[:100]}' cannot name one of the {section}: {NAME_RULE}")
 
 
-def _documents(project: Project, document: Node, chain: list[Node], seen: set[str]) -> Iterator[Node]:
+def _documents(project: Project, document: Node, chain: list[Node], seen: set[str], budget: Budget) -> Iterator[Node]:
     yield document
     chain = [*chain, document]
     above = [os.path.realpath(each.file.path) for each in chain]
@@ -150,19 +169,23 @@ def _documents(project: Project, document: Node, chain: list[Node], seen: set[st
             if real in above and not (is_glob and real == above[-1]):
                 names = [each.file.name for each in chain[above.index(real) :]]
                 project.problems.add(item, f"`include` forms a cycle: {' -> '.join([*names, names[0]])}")
+            elif len(chain) > MOST_DEPTH:
+                raise fatal(item, f"`include` is over the limit of {MOST_DEPTH} levels")
             elif real not in seen and real not in above:
                 seen.add(real)
-                included = project.read_file(path, project.observer, item)
+                included = project.read_file(path, project.observer, item, budget)
                 if included and not included.is_null and is_mapping(included, "an included manifest", project.problems):
                     validate(
                         Included, _without_extensions(included), "an included manifest", project.problems, ("kernels",)
                     )
-                    yield from _documents(project, included, chain, seen)
+                    yield from _documents(project, included, chain, seen, budget)
 
 
 def _read_targets(project: Project, root: Node, overrides: Sequence[str]) -> list[str]:
     nodes = {name: node for name, _, node in _entries(root, "targets", project.problems)}
-    if root.at("targets").value == {}:
+    if len(nodes) > MOST_TARGETS:
+        raise fatal(root.key("targets"), f"there are {len(nodes):,} targets, over the limit of {MOST_TARGETS}")
+    if (written := root.get("targets")) and written.value == {}:
         project.problems.add(root.key("targets"), "`targets` is empty; add one, such as `cpu: {toolchain: host}`")
     for override in overrides:
         _apply_override(project, nodes, override)
@@ -201,18 +224,24 @@ def _read_kernel(project: Project, name: str, key: Node, node: Node) -> None:
     base = validate(Kernel, node, what, project.problems)
     if base is None:
         return
-    for target, override in _targets_of(project, node):
+    chosen = list(_targets_of(project, node))
+    if not chosen:
+        project.rejected.append(KernelEntry(name, key, base, node))
+    for target, override in chosen:
         merged, spec = node, base
         if override is not None:
             # One origin replaces another; a source has no use for what belongs to a generator.
             replaced = _ORIGINS if any(override.get(origin) for origin in _ORIGINS) else ()
             unused = ("function", "codegen_args", "pass_configs") if override.get("source") else ()
-            merged = node.overlaid(override, without=(*replaced, *unused, "targets"))
-            spec = validate(Kernel, merged, what, project.problems) or base
+            dropped = (*replaced, *unused, "targets")
+            merged = node.overlaid(override, without=dropped)
+            own = validate(Kernel, override, what, project.problems) or base
+            changed = Kernel.model_fields.keys() & {*dropped, *override.value}
+            spec = base.model_copy(update={field: getattr(own, field) for field in changed})
             if "targets" in override.value:
                 project.problems.add(override.key("targets"), "a target's overrides cannot hold `targets`")
-        if _has_one_origin(project.problems, what, key, merged, spec):
-            project.kernels[target].append(KernelEntry(name, key, spec, merged))
+        is_usable = _has_one_origin(project.problems, what, key, merged, spec)
+        (project.kernels[target] if is_usable else project.rejected).append(KernelEntry(name, key, spec, merged))
 
 
 def _targets_of(project: Project, kernel: Node) -> Iterator[tuple[str, Node | None]]:

@@ -7,8 +7,9 @@ from typing import Any, TypeVar
 from pydantic import ValidationError
 
 from ..errors import suggest
-from .model import Model
+from .model import Manifest, Model
 from .nodes import Node, Problems, Scalar
+from .reader import scalar_of
 
 M = TypeVar("M", bound=Model)
 
@@ -43,7 +44,8 @@ def validate(model: type[M], node: Node, what: str, problems: Problems, later: t
         return None
     known = [field.alias or name for name, field in model.model_fields.items()]
     # A known key with no value is as good as absent.
-    given = {key: item for key, item in node.value.items() if key not in known or not item.is_null}
+    given = {key: item for key, item in node.value.items() if key in known and not item.is_null}
+    hints = {_report_unknown(node, key, what, known, problems) for key in node.value if key not in known}
     data: dict[str, Any] = {key: {} if key in later else item.data() for key, item in given.items()}
     for _ in range(2):
         try:
@@ -51,32 +53,39 @@ def validate(model: type[M], node: Node, what: str, problems: Problems, later: t
         except ValidationError as error:
             for finding in error.errors(include_url=False):
                 key = str(finding["loc"][0])
-                if finding["type"] != "missing" or not (key in given or _is_misspelt(key, given, known)):
-                    problems.add(*_word(finding, node, what, known))
+                if finding["type"] != "missing" or not (key in given or f"did you mean '{key}'?" in hints):
+                    problems.add(*_word(finding, node, what))
                 data.pop(key, None)
     return None
 
 
-def _is_misspelt(key: str, given: dict[str, Node], known: list[str]) -> bool:
-    return any(suggest(name, known) == f"did you mean '{key}'?" for name in given if name not in known)
+def _report_unknown(node: Node, key: str, what: str, known: list[str], problems: Problems) -> str:
+    """Returns the hint that it gave."""
+    hint = suggest(key.partition(":")[0], known)
+    if key != key.strip() or "\xa0" in key:
+        message = f"the key '{key[:80]}' has a non-breaking or other odd space in it; use plain spaces"
+    elif ":" in key:
+        message = f"unknown key '{key[:80]}' in {what}; a colon needs a space after it"
+    elif key in Manifest.model_fields and "include" in known:
+        message = f"`{key}` belongs in the top manifest; an included one adds kernels"
+    else:
+        message = f"unknown key '{key[:80]}' in {what}; {hint}"
+    problems.add(node.key(key), message)
+    return hint
 
 
-def _word(finding: Any, node: Node, what: str, known: list[str]) -> tuple[Node, str]:
+def _word(finding: Any, node: Node, what: str) -> tuple[Node, str]:
     kind, path = finding["type"], finding["loc"]
     key = path[0]
     place = node.at(*path[:-2]).key(path[-2]) if path[-1] == "[key]" else node.at(*path)
-    if kind == "extra_forbidden":
-        if key != key.strip() or "\xa0" in key:
-            return node.key(key), f"the key '{key}' has a non-breaking or other odd space in it; use plain spaces"
-        return node.key(key), f"unknown key '{key[:80]}' in {what}; {suggest(key, known)}"
     if kind == "missing":
         return node, f"{what} needs the key '{key}'" + ("; add `version: 1`" if key == "version" else "")
     subject = f"`{key}`" if len(path) == 1 else f"an item of `{key}`"
     if kind == "value_error":
         return place, f"{subject} {finding['ctx']['error']}"
-    if kind == "literal_error":
-        return place, f"{subject} must be {finding['ctx']['expected']}, but is {describe(place)}"
-    if kind in _EXPECTED:
-        hint = "; put it in quotes if it is text" if kind == "string_type" else ""
-        return place, f"{subject} must be {_EXPECTED[kind]}, but is {describe(place)}{hint}"
+    if kind == "literal_error" or kind in _EXPECTED:
+        is_quoted = isinstance(place.value, Scalar) and scalar_of(place.value.text) != place.value
+        hint = "; put it in quotes if it is text" if kind == "string_type" else "; remove the quotes" * is_quoted
+        expected = _EXPECTED.get(kind) or finding["ctx"]["expected"]
+        return place, f"{subject} must be {expected}, but is {describe(place)}{hint}"
     return place, f"{subject} {finding['msg'].removeprefix('Input ')}"

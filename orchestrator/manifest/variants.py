@@ -6,13 +6,14 @@ import itertools
 import json
 import math
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from decimal import Decimal
 from typing import Any, NamedTuple
 
 from ..errors import suggest
+from .limits import MOST_PARAMETERS
 from .model import Range
-from .nodes import Node, Problems, Scalar, plain
+from .nodes import CHARACTERS_IN_A_VALUE, Node, Problems, Scalar, fatal, plain
 from .validation import describe, is_mapping, validate
 
 Assignment = dict[str, Scalar]
@@ -23,6 +24,12 @@ class Axis(NamedTuple):
 
     size: int
     values: Iterable[Assignment]
+    width: int = 1  # how many values its largest assignment holds
+
+
+def _axis_of(rows: list[Assignment]) -> Axis:
+    widths = (sum(1 + len(value.text) // CHARACTERS_IN_A_VALUE for value in row.values()) for row in rows)
+    return Axis(len(rows), rows, max(widths, default=0))
 
 
 def parameter_name(written: str) -> str:
@@ -41,10 +48,15 @@ class Matrices:
     def __init__(self, problems: Problems) -> None:
         self.problems = problems
         self.products: list[list[Axis]] = []
+        self.names: dict[str, str] = {}  # by how they are written
 
     @property
     def size(self) -> int:
         return sum(math.prod(axis.size for axis in axes) for axes in self.products)
+
+    @property
+    def width(self) -> int:
+        return max((sum(axis.width for axis in axes) for axes in self.products), default=0)
 
     def add_matrices(self, node: Node) -> None:
         matrices = node.value if isinstance(node.value, list) else [node]
@@ -61,7 +73,7 @@ class Matrices:
             self.problems.add(node, f'this must be a list of assignments, as in [{{"n": 64}}], but is {found}')
             return
         rows = [self._assignment(item) for item in node.value if self._has_parameters(item, "an assignment")]
-        self.products.append([Axis(len(rows), rows)])
+        self.products.append([_axis_of(rows)])
 
     def expand(self) -> list[Assignment]:
         """Each assignment once, with the parameters in the order of their first mention."""
@@ -80,21 +92,44 @@ class Matrices:
         return is_mapping(node, what, self.problems) and bool(node.value)
 
     def _name(self, key: Node) -> str:
-        if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_-]{0,199}", key.value.text):
-            self.problems.add(key, f"{describe(key)} cannot name a parameter; use letters, digits and _")
-        return parameter_name(key.value.text)
+        written = key.value.text
+        if written not in self.names:
+            if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_-]{0,199}", written):
+                self.problems.add(key, f"{describe(key)} cannot name a parameter; use letters, digits and _")
+            if len(self.names) == MOST_PARAMETERS:
+                raise fatal(key, f"this is over the limit of {MOST_PARAMETERS} parameters in a family")
+            self.names[written] = parameter_name(written)
+        return self.names[written]
+
+    def _check_spellings(self, items: list[Node]) -> None:
+        """1.1 and 1.10 are one number, and to drop either would lose a variant in silence."""
+        first: dict[object, Node] = {}
+        for item in items:
+            other = first.setdefault(identity(item.value), item) if isinstance(item.value, Scalar) else item
+            if other is not item and other.value.text != item.value.text:
+                message = (
+                    f"{describe(other)} and {describe(item)} are the same value; remove one, or put both in quotes"
+                )
+                self.problems.add(item, message)
 
     def _value(self, node: Node) -> Scalar:
         if not isinstance(node.value, Scalar):
             value = plain(node.data())
             return Scalar(value, json.dumps(value))
         value = node.value.value
-        if (isinstance(value, int) and not -(2**63) <= value < 2**63) or value != value:
+        if (isinstance(value, int) and not -(2**63) <= value < 2**63) or (
+            isinstance(value, float) and not math.isfinite(value)
+        ):
             self.problems.add(node, f"{describe(node)} cannot be looked up; put it in quotes to make it text")
+        elif value in ("NaN", "Infinity", "-Infinity") and node.file.is_json:  # as Python's json writes them
+            self.problems.add(node, f"{describe(node)} cannot be looked up; remove this assignment")
         return node.value
 
     def _assignment(self, node: Node) -> Assignment:
-        return {self._name(node.key(name)): self._value(item) for name, item in node.value.items()}
+        row = {self._name(node.key(name)): self._value(item) for name, item in node.value.items()}
+        if len(row) < len(node.value):
+            self.problems.add(node, "this sets one parameter twice: `-` and `_` in a name are the same")
+        return row
 
     def _axis(self, key: Node, node: Node, given: dict[str, Node]) -> Axis:
         if isinstance(node.value, dict):
@@ -109,7 +144,8 @@ class Matrices:
                 else {self._name(key): self._value(item)}
                 for item in items
             ]
-            axis, names = Axis(len(rows), rows), {name for row in rows for name in row}
+            self._check_spellings(items)
+            axis, names = _axis_of(rows), {name for row in rows for name in row}
         for name in sorted(names):
             if given.setdefault(name, key) is not key:
                 self.problems.add(key, f"the parameter '{name}' gets values twice in one product", given[name])
@@ -136,35 +172,34 @@ class Matrices:
 
 
 def without_excluded(assignments: list[Assignment], node: Node, problems: Problems) -> list[Assignment]:
-    parameters = {name for assignment in assignments for name in assignment}
-    patterns: dict[tuple[str, ...], set[tuple[str, ...]]] = {}
+    having: dict[str, dict[str, set[int]]] = {}  # parameter -> value -> which assignments
+    for number, assignment in enumerate(assignments):
+        for name, scalar in assignment.items():
+            having.setdefault(name, {}).setdefault(_loose(scalar.value), set()).add(number)
+    excluded: set[int] = set()
     for item in node.value if isinstance(node.value, list) else [node]:
         if item.value == {}:
             problems.add(item, "this `exclude` item names no parameter")
         elif is_mapping(item, "an `exclude` item", problems):
-            for name in item.value:
-                if parameter_name(name) not in parameters:
-                    problems.add(item.key(name), f"`exclude` names no parameter '{name}'; {suggest(name, parameters)}")
-            names = tuple(map(parameter_name, item.value))
-            choices = itertools.product(*(_choices(value) for value in item.value.values()))
-            patterns.setdefault(names, set()).update(itertools.islice(choices, len(assignments) * 16 + 4096))
-    kept = [
-        assignment
-        for assignment in assignments
-        if not any(
-            tuple(_loose(assignment[name].value) if name in assignment else "" for name in names) in excluded
-            for names, excluded in patterns.items()
-        )
-    ]
-    if assignments and not kept:
+            matches = (_matching(item.key(name), value, having, problems) for name, value in item.value.items())
+            excluded |= set.intersection(*sorted(matches, key=len))
+    if len(excluded) == len(assignments):
         problems.add(node, "`exclude` leaves no variant; remove an item, or the kernel")
-    return kept
+    return [assignment for number, assignment in enumerate(assignments) if number not in excluded]
 
 
-def _choices(node: Node) -> Iterator[str]:
+def _matching(key: Node, node: Node, having: dict[str, dict[str, set[int]]], problems: Problems) -> set[int]:
     """A list means any of its items, or itself."""
+    by_value = having.get(parameter_name(key.value.text))
+    if by_value is None:
+        problems.add(key, f"`exclude` names no parameter {describe(key)}; {suggest(key.value.text, having)}")
+        return set()
     value = plain(node.data())
-    return map(_loose, [value, *value] if isinstance(value, list) else [value])
+    choices = map(_loose, [value, *value] if isinstance(value, list) else [value])
+    found = [by_value[choice] for choice in choices if choice in by_value]
+    if isinstance(value, dict) and not found:
+        problems.add(node, "`exclude` takes a value or a list of values, not a range")
+    return found[0] if len(found) == 1 else set().union(*found)
 
 
 def _loose(value: Any) -> str:

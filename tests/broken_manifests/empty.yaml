@@ -1,0 +1,2 @@
+
+#> 1:1: the manifest is empty

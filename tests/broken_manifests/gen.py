@@ -1,0 +1,1 @@
+"""The script that these manifests name. It never runs."""

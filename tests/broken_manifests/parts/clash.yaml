@@ -1,0 +1,3 @@
+library: other
+kernels:
+  k: {script: ../gen.py}
