@@ -9,7 +9,7 @@ from support.servers import HOST, Seaweed, WebStore, free_ports, wait_until
 from support.sharing import check_second_checkout, checkout, done_here, fill, warnings_of
 
 
-def s3_test(test):
+def with_seaweedfs(test):
     for mark in (pytest.mark.cxx, pytest.mark.obstore, pytest.mark.seaweedfs, pytest.mark.xdist_group("seaweedfs")):
         test = mark(test)
     return test
@@ -46,7 +46,7 @@ def assert_nowhere(secret, result, project):
     assert not [path for path in project.root.rglob("*") if path.is_file() and secret.encode() in path.read_bytes()]
 
 
-@s3_test
+@with_seaweedfs
 def test_a_second_checkout_builds_from_s3(project, servers):
     project.env |= servers[0].env
     check_second_checkout(project, "s3://team/second")
@@ -56,7 +56,20 @@ def test_a_second_checkout_builds_from_s3(project, servers):
     assert "0 results in 0 objects" in project.run("cache", "stats", "--cache", "s3://team/second").out
 
 
-@s3_test
+@with_seaweedfs
+def test_webdav(project, servers):
+    with servers[0].webdav() as url:
+        project.env["ORCHESTRATOR_CACHE"] = cache = f"{url}/shared/cache"
+        assert "0 results" in project.run("cache", "stats").out
+        assert not warnings_of(generate(project, cache))
+        project.run("clean")
+        assert "2 cached" in generate(project, cache).out
+        assert "2 results" in project.run("cache", "stats").out
+        project.run("cache", "prune", "--max-size", "0")
+        assert "0 results in 0 objects" in project.run("cache", "stats").out
+
+
+@with_seaweedfs
 def test_s3_is_killed_in_mid_build(project, servers, tmp_path):
     gate = tmp_path / "gate"
     project.env |= servers[1].env
@@ -72,7 +85,7 @@ def test_s3_is_killed_in_mid_build(project, servers, tmp_path):
     assert project.archive().read_bytes() == other.archive().read_bytes()
 
 
-@s3_test
+@with_seaweedfs
 def test_s3_credentials_that_may_only_read_or_are_wrong(project, servers):
     project.env |= servers[0].env
     generate(project, "s3://team/keys", variants=1)

@@ -16,7 +16,7 @@ from urllib.parse import unquote, urlsplit
 from ..errors import UsageError
 from ..steps.files import describe_os_error, remove
 from ..steps.schema import Json
-from .entries import LARGEST_OBJECT
+from .entries import LARGEST_OBJECT, OBJECT_NAME
 from .secrets import redact, secret_values
 from .settings import DEFAULT_TIMEOUT, TIMEOUT
 
@@ -73,6 +73,7 @@ def describe_error(error: BaseException, location: str) -> str:
     code = re.search(r"<Code>(\w+)</Code>", text)
     cause = re.search(r'^\s*message: "(.*)",$', text.partition("\n")[2], re.MULTILINE)
     line = re.split(r"[<\n{]", text, maxsplit=1)[0].rstrip(": ") or type(error).__name__
+    line = re.sub(r" in [\d.]+.?s\b.*? - ", ": ", OBJECT_NAME.sub("...", line))
     line += f" ({found[1]})" if (found := code or cause) else ""
     password = re.search(r"://[^:/]*:(.*)@", location)
     in_url = [password[1], unquote(password[1])] if password else []
@@ -148,7 +149,7 @@ class ObjectStore:
 
     def __init__(self, url: str, timeout: float) -> None:
         try:
-            from obstore.store import from_url
+            from obstore.store import HTTPStore, from_url
         except ImportError:
             raise UsageError(
                 "a URL needs obstore, and so Python 3.11 or later; run `pip install 'orchestrator[store]'`"
@@ -167,10 +168,16 @@ class ObjectStore:
             url = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
         retries: Any = {"max_retries": 2, "retry_timeout": timedelta(seconds=timeout)}
         self._store = from_url(url, client_options=options, retry_config=retries)
+        self._is_webdav = isinstance(self._store, HTTPStore)
+        self._prefix = ""
+        if self._is_webdav and (folder := unquote(parts.path).strip("/")):
+            # obstore names what it lists from the server's root, whatever URL it was given.
+            root = urlsplit(url)._replace(path="").geturl()
+            self._store, self._prefix = from_url(root, client_options=options, retry_config=retries), f"{folder}/"
 
     def get(self, name: str) -> Stored | None:
         try:
-            reply = self._store.get(name)
+            reply = self._store.get(self._prefix + name)
         except FileNotFoundError:
             return None
         meta = reply.meta
@@ -179,14 +186,21 @@ class ObjectStore:
         )
 
     def put(self, name: str, content: bytes) -> None:
-        self._store.put(name, content, use_multipart=False)  # WebDAV has no parts
+        self._store.put(self._prefix + name, content, use_multipart=False)  # WebDAV has no parts
 
     def delete(self, names: list[str]) -> None:
-        for start in range(0, len(names), 1000):
-            with contextlib.suppress(FileNotFoundError):  # another prune was quicker
-                self._store.delete(names[start : start + 1000])
+        with contextlib.suppress(FileNotFoundError):  # another prune was quicker
+            self._store.delete([self._prefix + name for name in names])
 
     def listing(self) -> Iterator[Listed]:
-        for chunk in self._store.list(chunk_size=1000):
+        for chunk in self._walk(self._prefix) if self._is_webdav else self._store.list(chunk_size=1000):
             for meta in chunk:
-                yield Listed(meta["path"], meta["size"], meta["last_modified"].timestamp())
+                yield Listed(meta["path"].removeprefix(self._prefix), meta["size"], meta["last_modified"].timestamp())
+
+    def _walk(self, folder: str) -> Iterator[Any]:
+        """A folder at a time, since most WebDAV servers will not list a whole tree."""
+        found = self._store.list_with_delimiter(folder or None)
+        yield found["objects"]
+        for inner in found["common_prefixes"]:
+            if inner.startswith(folder) and re.match(r"v\d+(/|$)", inner.removeprefix(self._prefix)):
+                yield from self._walk(f"{inner}/")

@@ -25,6 +25,11 @@ def free_ports(count):
         return [stack.enter_context(socket.create_server((HOST, 0))).getsockname()[1] for _ in range(count)]
 
 
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex((HOST, port)) == 0
+
+
 def wait_until(condition, seconds=90):
     deadline = time.monotonic() + seconds
     while not (value := condition()):
@@ -98,6 +103,19 @@ class Seaweed:
                 return [store.put(f"ready/{number}", b"yes") for number in range(3)]
 
         wait_until(accepts_a_file)
+
+    @contextlib.contextmanager
+    def webdav(self):
+        """Yields the URL of a WebDAV server over the same files."""
+        (port,) = free_ports(1)
+        folder, filer = Path(self.sockets.name), f"{HOST}:{self._ports[4]}.{self._ports[5]}"
+        command = [WEED, "webdav", f"-filer={filer}", f"-ip.bind={HOST}", f"-port={port}", f"-cacheDir={folder}"]
+        process = start(command, folder / "webdav.log")
+        try:
+            wait_until(lambda: is_listening(port))
+            yield f"http://{HOST}:{port}"
+        finally:
+            kill(process)
 
     def stop(self):
         kill(self.process)
