@@ -119,7 +119,7 @@ def test_faults_are_exceptions_and_leave_the_gpu_usable(torch, one, project):
 
 def test_a_failed_launch_is_noticed_though_the_entry_returns_nothing(torch, project):
     silent, x = orchestrator.load("silent", manifest=project.root), torch.zeros(1, device="cuda")
-    with pytest.raises(orchestrator.LaunchError, match=r"silent failed .*invalid"):
+    with pytest.raises(orchestrator.LaunchError, match="silent failed: invalid"):
         silent(x, 4096)
     silent(x, 1)
     assert x[0] == 1

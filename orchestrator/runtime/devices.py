@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import re
 import sys
+import threading
 from collections.abc import Callable, Sequence
 from functools import cache, cached_property
 from typing import Any
@@ -34,6 +35,14 @@ class Device:
         return entry(*values)
 
 
+class _Cells(threading.local):
+    """Somewhere for the driver to put an answer, for each thread."""
+
+    def __init__(self) -> None:
+        self.index = ctypes.c_int()
+        self.address = ctypes.byref(self.index)
+
+
 class Cuda(Device):
     """Through the driver, which torch, CuPy and a library's own copy of the CUDA runtime all share."""
 
@@ -41,6 +50,7 @@ class Cuda(Device):
     alignment = 16  # vector loads and TMA; a misaligned one ends the whole CUDA context
 
     def __init__(self) -> None:
+        self._cells = _Cells()
         self._contexts: dict[int, ctypes.c_void_p] = {}
 
     @cached_property
@@ -78,8 +88,13 @@ class Cuda(Device):
         return name.value.decode()
 
     def _current(self) -> int | None:
-        index = ctypes.c_int()
-        return None if self._driver.cuCtxGetDevice(ctypes.byref(index)) else index.value
+        cell = self._cells
+        return None if self._get_device(cell.address) else cell.index.value
+
+    @cached_property
+    def _get_device(self) -> Any:
+        """It is asked before every launch, and is too quick to be worth releasing the GIL."""
+        return ctypes.PyDLL(self._driver._name).cuCtxGetDevice
 
     def stream(self, index: int | None) -> int:
         torch = sys.modules.get("torch")

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import ctypes
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from _thread import allocate_lock
+from collections.abc import Callable, Sequence
+from operator import attrgetter
+from typing import TYPE_CHECKING, Any
 
 from ..steps.schema import Json
 from . import dlpack
@@ -12,22 +14,12 @@ from .devices import device_named
 from .errors import ArgumentError, LaunchError, LoadError
 from .libraries import open_library
 from .parameters import Parameter, c_type
-from .signature import Signature
+from .shortcuts import Shortcut, can_shortcut
+from .signature import Bound, Signature
 from .tensors import Memory, is_instance, read_numpy, read_torch
 
 _LAUNCH_ERROR = "orchestrator_launch_error"  # see Toolchain.shared_glue
-_MOST_REMEMBERED = 4096
-_torch_types: set[type] = set()
-_numpy_types: set[type] = set()
-
-
-class _Launch(NamedTuple):
-    """What the checks found, for all calls whose arguments differ only in addresses and plain numbers."""
-
-    order: list[int] | None  # from the arguments, `sizes` and the stream to C's order, if that differs
-    sizes: list[int]
-    device_index: int | None
-    misaligned: int  # the bits that no address may have
+_MOST_SHORTCUTS = 16
 
 
 class Kernel:
@@ -57,9 +49,9 @@ class Kernel:
         writes = any(each.kind == "pointer" and not each.is_const for each in signature.parameters)
         self._returns_status = signature.returns == "int32_t" and bool(writes or last_error or device != "cpu")
         self._takes_stream = len(signature.full) < len(signature.parameters)
-        self._sizes_are_given = any(each.name in signature.size_names for each in signature.short)
-        self._short_length = len(signature.short)
-        self._launches: dict[tuple[Any, ...], _Launch] = {}
+        self._shortcuts: dict[tuple[Any, ...], Shortcut] = {}
+        self._call: Callable[..., Any] = self._check_and_launch  # the latest shortcut, once there is one
+        self._lock = allocate_lock()
 
     def _function(self, symbol: str, returns: Any, parameters: Sequence[Parameter] = ()) -> Any:
         try:
@@ -72,45 +64,14 @@ class Kernel:
     def __repr__(self) -> str:
         return f"<kernel {self.label}{self.signature} on {self.device}>"
 
-    def __call__(self, /, *arguments: Any, stream: Any = None, **named: Any) -> Any:
-        # All that the checks depend on goes into `key`, so that a call like an earlier one need not repeat them.
-        key: list[Any] = [*named]
-        values: list[Any] = []
-        address_bits = 0
-        try:
-            for value in (*arguments, *named.values()) if named else arguments:
-                kind = type(value)
-                if kind in _torch_types:
-                    key += (value.dtype, value.shape, value.stride(), value.device, value.is_neg())
-                    value = value.data_ptr()
-                    address_bits |= value or -1
-                elif kind is float:
-                    key.append(float)
-                elif kind is int or kind is bool:
-                    is_size = self._sizes_are_given or named or len(arguments) > self._short_length
-                    key.append(value if is_size or value < 0 else value.bit_length())
-                elif kind in _numpy_types:
-                    key.append((value.dtype, value.shape, value.strides, value.flags.writeable))
-                    value = value.ctypes.data
-                    address_bits |= value or -1
-                else:
-                    address_bits = -1
-                values.append(value)
-        except RuntimeError:  # a tensor without strides or memory
-            address_bits = -1
-        launch = self._launches.get(tuple(key))
-        if launch is None or address_bits < 0 or address_bits & launch.misaligned:
-            return self._check_and_launch(arguments, named, stream, tuple(key) if address_bits >= 0 else None)
-        order, sizes, index, _ = launch
-        values += sizes
-        if self._takes_stream:
-            values.append(self._device.stream(index) if stream is None else _handle_of(stream))
-        elif stream is not None:
-            return self._check_and_launch(arguments, named, stream, None)
-        result = self._device.run(self._entry, values if order is None else [values[i] for i in order], index)
-        return None if result == 0 and self._returns_status and not self._launch_error else self._finish(result)
+    if TYPE_CHECKING:
 
-    def _check_and_launch(self, arguments: Sequence[Any], named: Json, stream: Any, key: tuple[Any, ...] | None) -> Any:
+        def __call__(self, /, *arguments: Any, stream: Any = None, **named: Any) -> Any: ...
+
+    else:
+        __call__ = property(attrgetter("_call"))  # a method would add a tenth to a call
+
+    def _check_and_launch(self, /, *arguments: Any, stream: Any = None, **named: Any) -> Any:
         signature = self.signature
         try:
             if stream is not None and not self._takes_stream and self.device != "cpu":
@@ -122,8 +83,8 @@ class Kernel:
             raise ArgumentError(f"{self.label}: {error}") from None
         if bound.is_empty:
             return None  # a GPU refuses a launch of no blocks
-        if key is not None:
-            self._remember(key, given, bound.values, bound.index)
+        if all(can_shortcut(*pair) for pair in given):
+            self._learn(matched, tuple(named), [v.layout.item_size for _, v in given if isinstance(v, Memory)], bound)
         handle = self._device.stream(bound.index) if stream is None else _handle_of(stream)
         values = [bound.values.get(each.name, handle) for each in signature.parameters]
         return self._finish(self._device.run(self._entry, values, bound.index))
@@ -133,10 +94,8 @@ class Kernel:
             return value
         try:
             if is_instance(value, "torch", "Tensor"):
-                _torch_types.add(type(value))
                 return read_torch(value)
             if is_instance(value, "numpy", "ndarray"):
-                _numpy_types.add(type(value))
                 return read_numpy(value)
             if hasattr(value, "__dlpack__") or type(value).__name__ == "PyCapsule":
                 device, index = dlpack.device_of(value)
@@ -147,27 +106,26 @@ class Kernel:
             raise ArgumentError(f"'{parameter.name}' cannot be passed to a kernel: {error}") from None
         return value
 
-    def _remember(
-        self, key: tuple[Any, ...], given: list[tuple[Parameter, Any]], values: Json, index: int | None
+    def _learn(
+        self, given: list[tuple[Parameter, Any]], keywords: tuple[str, ...], item_sizes: list[int], bound: Bound
     ) -> None:
-        layouts = [value.layout for _, value in given if isinstance(value, Memory)]
-        # The key shows neither a conjugate view nor a tensor's value, and a 16-bit float has to be encoded.
-        if any(layout.dtype.startswith("complex") for layout in layouts) or any(
-            each.kind == "scalar" and (each.half or type(value) not in (int, float, bool)) for each, value in given
-        ):
-            return
-        passed = [each for each, _ in given]
-        inferred = [each for each in self.signature.full if each not in passed]
-        places = {each: place for place, each in enumerate([*passed, *inferred])}
-        order = [places.get(each, len(places)) for each in self.signature.parameters]
-        if len(self._launches) >= _MOST_REMEMBERED:
-            self._launches.clear()
-        self._launches[key] = _Launch(
-            None if order == list(range(len(order))) else order,
-            [values[each.name] for each in inferred],
-            index,
-            max([self.signature.alignment, *(layout.item_size for layout in layouts)]) - 1,
-        )
+        values = [value for _, value in given]
+        way = (keywords, *map(type, values))
+        with self._lock:
+            if way not in self._shortcuts and len(self._shortcuts) < _MOST_SHORTCUTS:
+                helpers = {
+                    "entry": self._entry,
+                    "run": self._device.run,
+                    "current_stream": self._device.stream,
+                    "handle_of": _handle_of,
+                    "finish": self._finish,
+                    "zero_is_success": self._returns_status and not self._launch_error,
+                    "otherwise": self._call,
+                }
+                self._shortcuts[way] = Shortcut(self.signature, given, keywords, helpers)
+                self._call = self._shortcuts[way].call
+            if way in self._shortcuts:
+                self._shortcuts[way].learn(values, item_sizes, bound)
 
     def _finish(self, result: Any) -> Any:
         status = result if self._returns_status else 0
