@@ -38,13 +38,17 @@ def shortcut(*arguments, stream=None, **named):
 """
 
 
+def _is_torch(value: Any) -> bool:
+    return is_instance(value, "torch", "Tensor")
+
+
 def can_shortcut(parameter: Parameter, value: Any) -> bool:
     """A key shows neither a conjugate view nor a tensor's value, and a 16-bit float has to be encoded."""
     if parameter.kind == "scalar":
         return type(value) in (int, float, bool) and not parameter.half
     if not isinstance(value, Memory) or value.layout.dtype.startswith("complex"):
         return False
-    return is_instance(value.owner, "torch", "Tensor") or is_instance(value.owner, "numpy", "ndarray")
+    return _is_torch(value.owner) or is_instance(value.owner, "numpy", "ndarray")
 
 
 class Shortcut:
@@ -61,12 +65,12 @@ class Shortcut:
         self._inferred = [parameter for parameter in signature.full if parameter not in passed]
         self._alignment = signature.alignment
         self._known: dict[tuple[Any, ...], tuple[int | None, ...]] = {}
-        scope = helpers | {"known": self._known, "keywords": keywords}
+        scope: dict[str, Any] = helpers | {"known": self._known, "keywords": keywords}
         scope |= {f"type{place}": type(value) for place, (_, value) in enumerate(given)}
         # Only names of our own stand in the source, never a user's.
         values = [f"value{place}" for place in range(len(given))]
         pointers = {
-            f"address{place}": f"value{place}.{'data_ptr()' if is_instance(value, 'torch', 'Tensor') else 'ctypes.data'}"
+            f"address{place}": f"value{place}." + ("data_ptr()" if _is_torch(value) else "ctypes.data")
             for place, (parameter, value) in enumerate(given)
             if parameter.kind == "pointer"
         }
@@ -106,7 +110,7 @@ class Shortcut:
 
 
 def _key(signature: Signature, parameter: Parameter, value: Any, name: str) -> str:
-    if is_instance(value, "torch", "Tensor"):
+    if _is_torch(value):
         return f"{name}.dtype, {name}.shape, {name}.stride(), {name}.device, {name}.is_neg()"
     if parameter.kind == "pointer":
         return f"{name}.dtype, {name}.shape, {name}.strides, {name}.flags.writeable"

@@ -56,23 +56,24 @@ def _plain(value: Any) -> Any:
 
 
 def _nearest(variants: list[Json], given: Json, dispatch: list[Json]) -> list[Json]:
-    modes = {
-        key["name"]: key["mode"]
-        for key in dispatch
-        if key["mode"] != "exact" and isinstance(given.get(key["name"]), (int, float))
-    }
-    ranked = []
-    for variant in variants:
-        params = variant["params"]
-        if all(name in params and (name in modes or params[name] == value) for name, value in given.items()):
-            distances = [_distance(params[name] - given[name], mode) for name, mode in modes.items()]
-            if None not in distances:
-                ranked.append((distances, variant))
-    best = min((distances for distances, _ in ranked), default=None)
-    return [variant for distances, variant in ranked if distances == best]
+    modes = {key["name"]: key["mode"] for key in dispatch if key["mode"] != "exact" and key["name"] in given}
+    exact = [(name, value) for name, value in given.items() if name not in modes]
+    return _rounded(
+        [v for v in variants if all(pair in v["params"].items() for pair in exact)], given, [*modes.items()]
+    )
 
 
-def _distance(excess: float, mode: str) -> tuple[bool, float] | None:
-    if (mode == "at_least" and excess < 0) or (mode == "at_most" and excess > 0):
-        return None
-    return excess < 0, abs(excess)
+def _rounded(variants: list[Json], given: Json, modes: list[tuple[str, str]]) -> list[Json]:
+    """As the lookup: if the later parameters find nothing at the nearest value, the next nearest is tried."""
+    if not modes:
+        return variants
+    (name, mode), *later = modes
+    wanted = given[name]
+    kinds = str if isinstance(wanted, str) else (int, float) if isinstance(wanted, (int, float)) else ()
+    values = sorted({value for variant in variants if isinstance(value := variant["params"].get(name), kinds)})
+    upwards = [value for value in values if value >= wanted and mode != "at_most"]
+    downwards = [value for value in reversed(values) if value <= wanted and mode != "at_least"]
+    for value in upwards + downwards:
+        if found := _rounded([variant for variant in variants if variant["params"].get(name) == value], given, later):
+            return found
+    return []
