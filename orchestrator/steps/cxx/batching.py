@@ -10,7 +10,7 @@ import json
 import re
 from typing import NamedTuple
 
-from .outline import Outline
+from .outline import Outline, open_braces
 from .tokens import Directive, Source, apply_edits, included_name
 
 NAMESPACE = "orchestrator_variant_"
@@ -22,7 +22,9 @@ _LIBRARY_NAMESPACES = frozenset({"std", "tl", "cute", "cutlass", "cuda", "pto", 
 # In a namespace, a source's own overload of one of these would hide the library's instead of joining them.
 _OVERLOADED = re.compile(
     r"(a?(sin|cos|tan)h?|atan2|f?abs|f?min|f?max|r?sqrt|cbrt|exp\w*|log\w*|pow|erfc?|floor|ceil|l*round|trunc|rint|"
-    r"fma|fmod|hypot|div|clamp|swap|copysign|is(nan|inf|finite)|atomic[A-Z]\w*|make_\w+\d|__\w+)"
+    r"fma|fmod|hypot|div|clamp|swap|copysign|is(nan|inf|finite)|atomic[A-Z]\w*|make_\w+\d|__\w+|"
+    r"remainder|remquo|fdim|ldexp|frexp|modf|scalbl?n|ilogb|[lt]gamma|l*rint|nearbyint|next(after|toward)|signbit|"
+    r"lerp|l+abs|sincos|norm|rcp|saturate|[jy][01n])"
 )
 _LOCAL_PRAGMAS = frozenset({"unroll", "nounroll", "omp", "nv_unroll", "ivdep"})
 
@@ -40,6 +42,8 @@ def reason_to_stay_alone(outline: Outline, headers: list[Outline], header_names:
         return f"it defines {shared[0]}, which one of its headers names too"
     if overloads := sorted(filter(_OVERLOADED.fullmatch, defined)):
         return f"it defines its own {overloads[0]}"
+    if "std" in _used_namespaces(outline) and any(item.name in defined for item in outline.definitions("function")):
+        return "its functions could hide those of `using namespace std`"
     if any(_holds_state(header) for header in headers):
         return "one of its headers defines a variable, which variants would share"
     if reopened := _LIBRARY_NAMESPACES.intersection(scope.name.partition("::")[0] for scope in outline.namespaces):
@@ -55,23 +59,44 @@ def reason_to_stay_alone(outline: Outline, headers: list[Outline], header_names:
 
 
 def _holds_state(header: Outline) -> bool:
-    if any(not item.words & {"const", "constexpr"} or "*" in item.words for item in header.definitions("variable")):
+    if any(_is_mutable(header.texts[max(v.start, v.at - 24) : v.at]) for v in header.definitions("variable")):
         return True
+    of_functions = {index for item in header.items if item.kind == "function" for index in range(item.start, item.at)}
+    class_bodies = {scope.open for scope in header.classes()}
+    outside = {index for item in header.definitions("variable") for index in range(item.start, item.start + 4)}
+    braces: list[int] = []
     for index, text in enumerate(header.texts):
-        if text in ("static", "thread_local") and header.text(index - 1) not in ("const", "constexpr"):
-            declaration = header.texts[index : index + 24]
+        if text == "{":
+            braces.append(index)
+        elif text == "}" and braces:
+            braces.pop()
+        elif text in ("static", "thread_local", "__thread") and index not in of_functions:
+            start = index - (header.text(index - 1) in ("const", "constexpr"))
+            declaration = header.texts[start : index + 24]
             end = next((i for i, word in enumerate(declaration) if word in ("(", "=", ";", "{", "[")), -1)
-            is_function = declaration[end] == "(" and any(i.start <= index < i.at for i in header.items)
-            in_class = declaration[end] == "(" and any(s.open < index < s.close for s in header.classes())
-            if not (is_function or in_class or {"const", "constexpr"}.intersection(declaration[:end])):
+            is_method = declaration[end] == "(" and bool(braces) and braces[-1] in class_bodies
+            # A constant in a function keeps what the first caller gave it.
+            in_function = bool(braces) and braces[-1] not in class_bodies and index not in outside
+            is_computed = in_function and "constexpr" not in declaration[:end] and declaration[end] != "["
+            if not is_method and (is_computed or _is_mutable(declaration[:end])):
                 return True
     return False
 
 
+def _is_mutable(words: list[str]) -> bool:
+    after_last_star = words[len(words) - words[::-1].index("*") :] if "*" in words else words
+    return "constexpr" not in words and "const" not in after_last_star
+
+
+def _used_namespaces(outline: Outline) -> set[str]:
+    texts = outline.texts
+    return {
+        outline.text(i + 2) for i, text in enumerate(texts) if text == "using" and outline.text(i + 1) == "namespace"
+    }
+
+
 def _has_operator(outline: Outline) -> bool:
-    positions = [index for index, text in enumerate(outline.texts) if text == "operator"]
-    classes = outline.classes() if positions else []
-    return any(not any(scope.open < index < scope.close for scope in classes) for index in positions)
+    return any(text == "operator" and not outline.is_in_class(index) for index, text in enumerate(outline.texts))
 
 
 def _preamble_length(source: Source) -> int:
@@ -89,8 +114,12 @@ def _preamble_length(source: Source) -> int:
 
 
 def _directive_problem(source: Source) -> str | None:
-    depth, has_macros = 0, False
-    for directive in source.directives[_preamble_length(source) :]:
+    length = _preamble_length(source)
+    if any(d.name == "include" and included_name(source, d) is None for d in source.directives[:length]):
+        return "a macro names one of its headers"
+    depth = nested = done = 0
+    has_macros = False
+    for directive in source.directives[length:]:
         depth += directive.name.startswith("if") - (directive.name == "endif")
         has_macros |= directive.name in ("define", "undef")
         words = [token.text for token in directive.tokens[:2]]
@@ -98,7 +127,7 @@ def _directive_problem(source: Source) -> str | None:
             return f"it has `#pragma {' '.join(words)}`"
         if directive.name.startswith("include"):
             header = included_name(source, directive)
-            nested = sum((token.text == "{") - (token.text == "}") for token in source.code[: directive.position])
+            nested, done = nested + open_braces(source.code[done : directive.position]), directive.position
             if depth or has_macros or nested or header is None or header[1]:
                 return f"the #include on line {source.line_of(directive.start)} cannot move to the top"
     return None

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from itertools import pairwise
+from functools import cached_property
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from .tokens import Source, Token
@@ -14,6 +15,8 @@ ATTRIBUTES = frozenset(
 )
 CLASS_WORDS = frozenset({"struct", "class", "union", "enum"})
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
+MOST_DEPTH = 64  # of scopes that are looked into
+_MOST_WORDS = 128
 _TYPE_WORDS = frozenset("void bool char short int long float double signed unsigned auto const operator".split())
 
 
@@ -30,6 +33,10 @@ class Item(NamedTuple):
     namespace: tuple[str, ...]
     words: frozenset[str]  # those before the name
 
+    @property
+    def is_exportable(self) -> bool:
+        return not self.words & {"static", "inline", "template"} and (self.c_linkage or not self.namespace)
+
 
 class Scope(NamedTuple):
     kind: str  # namespace or class
@@ -42,7 +49,7 @@ class Scope(NamedTuple):
 class Outline:
     def __init__(self, source: Source) -> None:
         self.source = source
-        self.tokens = _one_branch(source)
+        self.tokens, self._other_branches = _one_branch(source)
         self.texts = [token.text for token in self.tokens]
         self.closing = _match_brackets(self.texts)
         self.items: list[Item] = []
@@ -51,7 +58,7 @@ class Outline:
         self.methods: list[Scope] = []  # bodies of `Owner::name(...)`, named for the owner
         pending = [(0, len(self.tokens), False, tuple[str, ...]())]
         while pending:
-            pending += self._read_scope(*pending.pop())
+            pending += [scope for scope in self._read_scope(*pending.pop()) if len(scope[3]) <= MOST_DEPTH]
         self.items.sort(key=lambda item: item.at)
         # A definition takes its linkage from an earlier prototype.
         with_c_linkage = {(item.name, item.namespace) for item in self.items if item.c_linkage}
@@ -71,12 +78,36 @@ class Outline:
 
     def classes(self) -> list[Scope]:
         """Every class body, at any depth."""
+        return self._classes
+
+    def is_in_class(self, index: int) -> bool:
+        return self._class_depths[index] > 0
+
+    def branches(self) -> list[Outline]:
+        """Itself, and each branch of an #if that it leaves out because an earlier one opens the same brace."""
+        return [self, *(Outline(self.source._replace(code=code, directives=[])) for code in self._other_branches)]
+
+    @cached_property
+    def _class_depths(self) -> list[int]:
+        changes = [0] * (len(self.texts) + 1)
+        for scope in self._classes:
+            changes[scope.open] += 1
+            changes[scope.close + 1] -= 1
+        return list(accumulate(changes))
+
+    def _starts_class(self, index: int) -> bool:
+        return self.texts[index] in CLASS_WORDS and self.text(index - 1) not in ("enum", "<", ",")
+
+    @cached_property
+    def _classes(self) -> list[Scope]:
         found = []
         for start, text in enumerate(self.texts):
-            if text in CLASS_WORDS and self.text(start - 1) not in ("enum", "<", ","):
+            if text in CLASS_WORDS and self._starts_class(start):
                 name, index = "", start + 1
                 while index < len(self.texts) and self.texts[index] not in ("{", ";", "=", ")", "}"):
                     if self.texts[index] == "(" and self.texts[index - 1] not in ATTRIBUTES:
+                        break
+                    if self._starts_class(index):
                         break
                     if not name and self.text(index + 1) in ("{", ":", "final", "<"):
                         name = self.texts[index]
@@ -90,29 +121,34 @@ class Outline:
     ) -> list[tuple[int, int, bool, tuple[str, ...]]]:
         """Returns the scopes inside it, which are still to be read."""
         inner = []
-        start = index
+        start = head = index  # of the statement, and of what follows its last braces
         while index < end:
             text = self.texts[index]
             if text == ";":
                 self._read_statement(start, index, c_linkage, namespace)
-            elif text != "{":
+            elif text != "{" or self._initialises_member(index):
                 index = self.after(index)
                 continue
             elif self.text(index - 2) == "extern" and self.tokens[index - 1].kind == "string":
                 inner.append((index + 1, self.closing[index], self.texts[index - 1] == '"C"', namespace))
-            elif "namespace" in self.texts[start:index]:
-                name = "".join(self.texts[self.texts.index("namespace", start) + 1 : index])
+            elif "namespace" in self.texts[head:index]:
+                name = "".join(self.texts[self.texts.index("namespace", head) + 1 : index])
                 self.namespaces.append(Scope("namespace", name, start, index, self.closing[index]))
                 inner.append((index + 1, self.closing[index], c_linkage, (*namespace, name)))
-            elif not self._read_function(start, index, c_linkage, namespace):
-                index = self.after(index)
+            elif not self._read_function(head, index, c_linkage, namespace):
+                head = index = self.after(index)
                 continue
-            start = index = self.after(index)
+            start = head = index = self.after(index)
         return inner
+
+    def _initialises_member(self, index: int) -> bool:
+        """As in `Tile::Tile() : rows{1}, columns{2} {`."""
+        is_named = self.text(index - 1) == ">" or self.text(index - 1).isidentifier()
+        return is_named and self.text(self.after(index)) in (",", "{")
 
     def _outer(self, start: int, end: int) -> list[int]:
         """The positions in a declaration that are outside all brackets and template arguments."""
-        positions, depth, index = [], 0, start
+        positions, depth, index, in_value = [], 0, start, False
         while index < end:
             text = self.texts[index]
             if text == "operator":  # what follows is part of its name
@@ -121,11 +157,12 @@ class Outline:
                 while index < end and self.texts[index] != "(":
                     index = self.after(index)
                 continue
-            if text == "<" and "=" not in (self.texts[position] for position in positions):
+            if text == "<" and not in_value:
                 depth += 1
             elif text in (">", ">>>") and depth:
                 depth = max(0, depth - len(text))
             elif not depth:
+                in_value |= text == "="
                 positions.append(index)
             index = self.after(index)
         return positions
@@ -139,6 +176,8 @@ class Outline:
                 closes = self.texts[previous] in ("(", "const", "noexcept")
                 return found if closes else None
             if text == "(" and self.tokens[previous].kind == "name" and self.texts[previous] not in ATTRIBUTES:
+                if index + 1 < len(self.tokens) and self.tokens[index + 1].kind in ("number", "string"):
+                    continue  # `Counter calls(0);`, or a macro's arguments
                 is_declarator = self.text(index + 1) in ("*", "&")
                 if self.texts[previous] == "operator" or not (is_declarator or self.texts[previous] in _TYPE_WORDS):
                     found = previous
@@ -191,7 +230,7 @@ class Outline:
                 self.texts[i + 1] for i in range(start, end - 1) if self.texts[i] == "*" and self.text(i - 1) == "("
             ]
             self.aliases += [(name, ["void", "*"]) for name in names[:1]]
-        elif self.tokens[end - 1].kind == "name":
+        elif self.tokens[end - 1].kind == "name" and "," not in words:
             meaning = words[:-1] if "{" in words else self.texts[start : end - 1]
             self.aliases.append((words[-1], [word for word in meaning if word != "typedef"]))
 
@@ -199,15 +238,20 @@ class Outline:
         self, start: int, declarators: list[int], is_extern: bool, c_linkage: bool, namespace: tuple[str, ...]
     ) -> None:
         expects_name = True
+        last_value = max((index for index in declarators if self.texts[index] in ("=", "{")), default=-1)
+        start = self._past_macro_calls(start, declarators[0]) if declarators else start
         for index in declarators:
-            following = self.text(index + 1)
             if self.texts[index] == ",":
                 expects_name = True
-            elif expects_name and self.tokens[index].kind == "name" and following in ("=", "[", "{", ";", ","):
+            elif expects_name and self.tokens[index].kind == "name" and self._follows_variable(index + 1):
                 expects_name = False
                 if self.text(index - 1) not in ("::", *CLASS_WORDS):
-                    has_value = any(self.texts[later] in ("=", "{") for later in declarators if later > index)
-                    self._add("variable", start, index, None, has_value or not is_extern, c_linkage, namespace)
+                    self._add("variable", start, index, None, last_value > index or not is_extern, c_linkage, namespace)
+
+    def _follows_variable(self, index: int) -> bool:
+        if self.text(index) == "(" and self.texts[index - 1] not in ATTRIBUTES and self.text(index + 1):
+            return self.tokens[index + 1].kind in ("number", "string") and self.text(self.after(index)) in (";", ",")
+        return self.text(index) in ("=", "[", "{", ";", ",")
 
     def _add(
         self,
@@ -220,7 +264,7 @@ class Outline:
         namespace: tuple[str, ...],
     ) -> None:
         start = self._past_macro_calls(start, at)
-        words = frozenset(self.texts[start:at])
+        words = frozenset(self.texts[start : min(at, start + _MOST_WORDS)])
         c_linkage = '"C"' in words or (c_linkage and '"C++"' not in words)
         self.items.append(Item(kind, self.texts[at], start, at, body, defined, c_linkage, namespace, words))
 
@@ -249,22 +293,34 @@ def _match_brackets(texts: list[str]) -> dict[int, int]:
     return closing | dict.fromkeys(stack, len(texts) - 1)
 
 
-def _one_branch(source: Source) -> list[Token]:
-    """The code without `#if 0` blocks, and with one of several branches that each open the same brace."""
+def _one_branch(source: Source) -> tuple[list[Token], list[list[Token]]]:
+    """The code without `#if 0` blocks, and with one of several branches that each open the same brace.
+
+    Also returns the others of those branches.
+    """
     kept: list[Token] = []
-    stack: list[tuple[bool, int]] = []  # whether the branch is left out; where it began in `kept`
-    done = 0
+    others: list[list[Token]] = []
+    stack: list[tuple[list[Token] | None, int]] = []  # where the code went before each #if, and the braces open then
+    into: list[Token] | None = kept
+    done = braces = 0
     for directive in source.directives:
-        if not any(left_out for left_out, _ in stack):
-            kept += source.code[done : directive.position]
-        done = directive.position
+        code, done = source.code[done : directive.position], directive.position
+        if into is not None:
+            into += code
+        if into is kept:
+            braces += open_braces(code)
         condition = [token.text for token in directive.tokens]
         if directive.name in ("if", "ifdef", "ifndef"):
-            stack.append(([directive.name, *condition] in (["if", "0"], ["ifndef", "__cplusplus"]), len(kept)))
+            stack.append((into, braces))
+            into = None if [directive.name, *condition] in (["if", "0"], ["ifndef", "__cplusplus"]) else into
         elif directive.name in ("else", "elif") and stack:
-            began = stack[-1][1]
-            balance = sum((token.text == "{") - (token.text == "}") for token in kept[began:])
-            stack[-1] = (balance != 0 or condition == ["0"], began)
+            into = None if condition == ["0"] else stack[-1][0]
+            if into is kept and braces != stack[-1][1]:
+                others.append(into := [])
         elif directive.name == "endif" and stack:
-            stack.pop()
-    return kept if any(left_out for left_out, _ in stack) else kept + source.code[done:]
+            into = stack.pop()[0]
+    return kept + source.code[done:] if into is kept else kept, others
+
+
+def open_braces(code: list[Token]) -> int:
+    return sum((token.text == "{") - (token.text == "}") for token in code)

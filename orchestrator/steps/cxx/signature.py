@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from bisect import bisect
 from collections.abc import Iterable
 from typing import Any
 
@@ -34,6 +35,8 @@ _NOISE = frozenset(
     'extern "C" "C++" inline static register volatile restrict __restrict __restrict__ struct class union typename '
     "constexpr :: std".split()
 )
+_BEYOND_C = frozenset({"__int128", "_Complex", "__complex__", "_BitInt", "<"})
+_MOST_WORDS = 4096  # of one expansion
 _AMBIGUOUS = ["<ambiguous>"]
 
 
@@ -52,12 +55,26 @@ class Types:
 
     def expand(self, words: list[str], within: frozenset[str] = frozenset()) -> list[str]:
         expanded: list[str] = []
-        for word in _without_attributes(words):
-            if word in self.meanings and word not in within and word not in _STREAMS and len(within) < 8:
-                expanded += self.expand(self.meanings[word], within | {word})[:64]
+        pending = [(word, within) for word in reversed(_without_attributes(words))]
+        for _ in range(len(pending) + _MOST_WORDS):
+            if not pending:
+                return expanded
+            word, above = pending.pop()
+            if word in self.meanings and word not in above and word not in _STREAMS and len(above) < 16:
+                above |= {word}
+                pending += [(each, above) for each in reversed(_without_attributes(self.meanings[word][:256]))]
             else:
-                expanded += _KNOWN.get(word, word).split()
-        return expanded
+                expanded += _KNOWN[word].split() if word in _KNOWN else [word]
+        return list(_AMBIGUOUS)
+
+    def spread(self, words: list[str]) -> list[str]:
+        """Put in the macros that stand for whole parameters."""
+        spread: list[str] = []
+        for before, word, after in zip([",", *words], words, [*words[1:], ","], strict=False):
+            meaning = self.meanings.get(word, [])
+            is_whole = "," in meaning or (before == after == "," and word in self.meanings)
+            spread += meaning if is_whole and meaning != _AMBIGUOUS and word not in _STREAMS else [word]
+        return spread
 
 
 def _aliases(outline: Outline) -> Iterable[tuple[str, list[str]]]:
@@ -95,9 +112,24 @@ def read_signature(outline: Outline, function: Item, types: Types) -> dict[str, 
     tail = outline.texts[closing : function.body]
     if "->" in tail:
         returned = tail[tail.index("->") + 1 :]
-    groups = split_parameters(outline.texts[opening + 1 : closing])
+    _refuse_conditions(outline, outline.tokens[opening].start, outline.tokens[closing].start)
+    groups = split_parameters(types.spread(outline.texts[opening + 1 : closing]))
     parameters = [_read_parameter(words, number, types) for number, words in enumerate(groups)]
+    taken: set[str] = set()
+    for parameter in parameters:
+        while parameter["name"] in taken:  # a made-up name may be another parameter's own
+            parameter["name"] += f"_{len(taken)}"
+        taken.add(parameter["name"])
     return {"returns": _c_type(types.expand(returned), "the return type", returned), "parameters": parameters}
+
+
+def _refuse_conditions(outline: Outline, start: int, end: int) -> None:
+    directives = outline.source.directives
+    first, last = (bisect(directives, offset, key=lambda directive: directive.start) for offset in (start, end))
+    for directive in directives[first:last]:
+        if directive.name.startswith(("if", "el")) and [token.text for token in directive.tokens] != ["0"]:
+            line = outline.source.line_of(directive.start)
+            raise StepError(f"the parameters depend on the #{directive.name} on line {line}; a header needs one list")
 
 
 def split_parameters(words: list[str]) -> list[list[str]]:
@@ -121,7 +153,9 @@ def split_parameters(words: list[str]) -> list[list[str]]:
 def _read_parameter(words: list[str], number: int, types: Types) -> dict[str, Any]:
     words = _without_attributes(words)
     name = f"arg{number}"
-    if "(" in words:  # a pointer to a function or to an array
+    if "(" in words and "<" not in words[: words.index("(")]:  # a pointer to a function or to an array
+        if words[words.index("(") + 1 :][:1] not in (["*"], ["&"]):
+            raise StepError(f"cannot tell the type of the parameter '{spell(words)}'; write it without a macro call")
         inside = [word for word in words[words.index("(") :] if word.isidentifier() and word not in _NOISE]
         named = words[words.index("(") + 2 : words.index("(") + 3] != [")"]
         name, type_words = (inside[0] if inside and named else name), ["void", "*"]
@@ -131,6 +165,8 @@ def _read_parameter(words: list[str], number: int, types: Types) -> dict[str, An
             name = type_words.pop()
         type_words += ["*"] * ("[" in words)
     expanded = types.expand(type_words)
+    if "," in expanded and "<" not in expanded:
+        raise StepError(f"'{spell(words)}' stands for several parameters through nested macros; write them out")
     is_stream = (bool(_STREAMS.intersection(expanded)) and "*" not in expanded) or (
         expanded == ["void", "*"] and name == "stream"
     )
@@ -155,8 +191,10 @@ def spell(words: list[str]) -> str:
 
 def _c_type(words: list[str], what: str, as_written: list[str]) -> str:
     words = [word for word in words if word not in _NOISE]
+    if "<" in words and (ends := [index for index, word in enumerate(words) if word in (">", ">>>")]):
+        words = words[: words.index("<") + 1] + words[ends[-1] + 1 :]  # `pair<int *, half>` is no pointer, and no half
     stars = sum(word in ("*", "&") for word in words)
-    base = None if "<" in words or _AMBIGUOUS[0] in words else _base_type(words)
+    base = None if _BEYOND_C.intersection(words) or _AMBIGUOUS[0] in words else _base_type(words)
     if stars:
         first_star = min(words.index(mark) for mark in ("*", "&") if mark in words)
         const = "const " if "const" in words[:first_star] else ""

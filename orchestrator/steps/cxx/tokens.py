@@ -12,8 +12,8 @@ _TOKEN = re.compile(
     (?: (?P<newline>\n|\Z)
       | (?P<string>(?:u8|[uUL])?
             (?: R"(?P<delimiter>[^\s()\\]{0,16})\(.*?(?:\)(?P=delimiter)"|\Z)
-              | "(?:\\\r\n|\\.|[^"\\\n])*"
-              | '(?:\\.|[^'\\\n])*'))
+              | "(?:\\\r\n|\\.|[^"\\\n])*"?  # one that is not closed ends with its line
+              | '(?:\\.|[^'\\\n])*'?))
       | (?P<number>\.?\d(?:[eEpP][+-]|'\w|[\w.])*)
       | (?P<name>[\w$]+)
       | (?P<mark>::|->|<<<|>>>|.)
