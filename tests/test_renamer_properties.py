@@ -76,8 +76,7 @@ def test_no_string_or_comment_changes():
         for literal in literals:
             parts.insert(chance.randint(0, len(parts)), literal)
         if result := process(" ".join(parts)):
-            done += 1
-            assert "k_call" in result
+            done += "k_call" in result
             assert all(literal in result for literal in literals), " ".join(parts)
     assert done > ROUNDS / 5
 

@@ -121,7 +121,9 @@ class _InputFinder:
         kind, _, subject = question.partition(":")
         if kind in ("env", "envs"):
             name = subject + "*" * (kind == "envs")
-            is_usual = is_shared or name in _LOCALE or name in step["args"].get("variables", [])
+            is_usual = is_shared or any(
+                fnmatchcase(name, each) for each in (*_LOCALE, *step["args"].get("variables", []))
+            )
             return SYSTEM_VARIABLES if is_usual else ("variable", name)
         if kind not in ("file", "exists", "dir", "glob") or self.view.survey.prober.is_ours(subject):
             return None
@@ -129,7 +131,7 @@ class _InputFinder:
         tilelang, toolchain = (self.roots.paths.get(root, "\0") + "/" for root in ("tilelang", "toolchain"))
         if package := package_of(subject) or ("tilelang" if subject.startswith(tilelang) else None):
             return ("package", package) if kind == "file" and answer != ABSENT else None
-        if is_installed(subject) or subject.startswith(toolchain) or (is_shared and name == subject):
+        if is_installed(subject + "/") or subject.startswith(toolchain) or (is_shared and name == subject):
             return SYSTEM_FILES if answer != ABSENT else None
         if answer == ABSENT:  # a compiler looks for each header in many places, which would drown the rest
             return ("absent", name) if step["kind"] == "codegen" and name != subject else None

@@ -122,9 +122,9 @@ def read_dispatch(variants: list[Variant], kernel: Node, problems: Problems) -> 
             return []
         kinds = {type(variant.params[name].value) for variant in variants}
         c_type = "int64_t" if kinds <= {int, bool} else "double" if kinds <= {int, bool, float} else "const char *"
-        if mode != "exact" and c_type == "const char *":
+        if mode != "exact" and c_type == "const char *" and kinds & {int, float}:
             text = next(v.params[name].text for v in variants if not isinstance(v.params[name].value, (int, float)))
-            problems.add(place, f"`{mode}` compares numbers, but '{name}' has the value '{text[:60]}'; use `exact`")
+            problems.add(place, f"'{name}' mixes numbers with the text '{text[:60]}', which `{mode}` cannot order")
         keys.append(DispatchKey(name, mode, c_type))
     seen: dict[tuple[object, ...], Variant] = {}
     for variant in variants:

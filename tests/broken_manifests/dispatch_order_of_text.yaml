@@ -7,4 +7,4 @@ kernels:
       n: [64, 1_024]
     dispatch: {n: at_least}
 
-#> 8:15: `at_least` compares numbers, but 'n' has the value '1_024'
+#> 8:15: 'n' mixes numbers with the text '1_024', which `at_least` cannot order
