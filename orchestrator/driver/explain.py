@@ -54,7 +54,7 @@ def explain(steps: list[Step], survey: Survey, project: str) -> list[Verdict]:
         pending = {f"file:{os.path.join(survey.store.build, path)}" for path in step["inputs"] if path in remade}
         causes = causes_of(step, survey, project, pending)
         if causes or earlier:
-            others = f" or of {len(earlier) - 1} other steps" if len(earlier) > 1 else ""
+            others = f" or of {len(earlier) - 1} other step{'s' * (len(earlier) > 2)}" if len(earlier) > 1 else ""
             waits = [f"if the output of {earlier[0]['label'].partition(': ')[2]}{others} changes"] if earlier else []
             verdicts.append(Verdict(step, bool(causes), causes or waits))
             remade.update(dict.fromkeys(step["outputs"], step))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cache
 from typing import Any, TypeVar
 
 from pydantic import ValidationError
@@ -38,11 +39,16 @@ def is_mapping(node: Node, what: str, problems: Problems) -> bool:
     return isinstance(node.value, dict)
 
 
+@cache
+def _keys_of(model: type[Model]) -> frozenset[str]:
+    return frozenset(field.alias or name for name, field in model.model_fields.items())
+
+
 def validate(model: type[M], node: Node, what: str, problems: Problems, later: tuple[str, ...] = ()) -> M | None:
     """The keys in `later` are left for the caller. A key at fault is dropped, so that the checks can go on."""
     if not is_mapping(node, what, problems):
         return None
-    known = [field.alias or name for name, field in model.model_fields.items()]
+    known = _keys_of(model)
     # A known key with no value is as good as absent.
     given = {key: item for key, item in node.value.items() if key in known and not item.is_null}
     hints = {_report_unknown(node, key, what, known, problems) for key in node.value if key not in known}
@@ -59,7 +65,7 @@ def validate(model: type[M], node: Node, what: str, problems: Problems, later: t
     return None
 
 
-def _report_unknown(node: Node, key: str, what: str, known: list[str], problems: Problems) -> str:
+def _report_unknown(node: Node, key: str, what: str, known: frozenset[str], problems: Problems) -> str:
     """Returns the hint that it gave."""
     hint = suggest(key.partition(":")[0], known)
     if key != key.strip() or "\xa0" in key:

@@ -117,9 +117,7 @@ class Matrices:
             value = plain(node.data())
             return Scalar(value, json.dumps(value))
         value = node.value.value
-        if (isinstance(value, int) and not -(2**63) <= value < 2**63) or (
-            isinstance(value, float) and not math.isfinite(value)
-        ):
+        if (isinstance(value, int) and not -(2**63) <= value < 2**63) or value != value:
             self.problems.add(node, f"{describe(node)} cannot be looked up; put it in quotes to make it text")
         elif value in ("NaN", "Infinity", "-Infinity") and node.file.is_json:  # as Python's json writes them
             self.problems.add(node, f"{describe(node)} cannot be looked up; remove this assignment")

@@ -4,7 +4,7 @@ kernels:
   k:
     script: gen.py
     variants:
-      n: [.inf, 99999999999999999999]
+      n: [.nan, 99999999999999999999]
 
 #> 7:11: cannot be looked up
 #> 7:17: cannot be looked up
