@@ -31,6 +31,10 @@ class Device:
     def stream(self, index: int | None) -> int:
         return 0
 
+    def stream_getter(self, index: int | None) -> Callable[[Any], int]:
+        """`stream`, or something quicker for calls like one that had this index."""
+        return self.stream
+
     def run(self, entry: Callable[..., Any], values: Sequence[Any], index: int | None) -> Any:
         return entry(*values)
 
@@ -105,8 +109,13 @@ class Cuda(Device):
         cupy = sys.modules.get("cupy")
         return cupy.cuda.get_current_stream(-1 if index is None else index).ptr if cupy else 0
 
+    def stream_getter(self, index: int | None) -> Callable[[Any], int]:
+        # Only torch tensors take shortcuts on a GPU, so with an index, torch is there and has started it.
+        return self.stream if index is None else sys.modules["torch"]._C._cuda_getCurrentRawStream
+
     def run(self, entry: Callable[..., Any], values: Sequence[Any], index: int | None) -> Any:
-        if index is None or index == self._current():
+        cell = self._cells
+        if index is None or (not self._get_device(cell.address) and cell.index.value == index):
             return entry(*values)
         # The tensors are on another GPU, or this thread has used none yet.
         if index not in self._contexts:

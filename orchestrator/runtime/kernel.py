@@ -58,7 +58,9 @@ class Kernel:
             function = self._library[symbol]
         except AttributeError:
             raise LoadError(f"{self.path} has no symbol {symbol}; build or install it again") from None
-        function.restype, function.argtypes = returns, [c_type(each.type) for each in parameters]
+        function.restype = returns
+        if parameters:
+            function.argtypes = [c_type(each.type) for each in parameters]
         return function
 
     def __repr__(self) -> str:
@@ -114,9 +116,9 @@ class Kernel:
         with self._lock:
             if way not in self._shortcuts and len(self._shortcuts) < _MOST_SHORTCUTS:
                 helpers = {
-                    "entry": self._entry,
+                    "entry": self._function(self.symbol, self._entry.restype),
                     "run": self._device.run,
-                    "current_stream": self._device.stream,
+                    "current_stream": self._device.stream_getter(bound.index),
                     "handle_of": _handle_of,
                     "finish": self._finish,
                     "zero_is_success": self._returns_status and not self._launch_error,

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from .parameters import Parameter
+from .parameters import Parameter, c_type
 from .signature import Bound, Signature
 from .tensors import Memory, is_instance
 
@@ -64,7 +64,7 @@ class Shortcut:
         passed = [parameter for parameter, _ in given]
         self._inferred = [parameter for parameter in signature.full if parameter not in passed]
         self._alignment = signature.alignment
-        self._known: dict[tuple[Any, ...], tuple[int | None, ...]] = {}
+        self._known: dict[tuple[Any, ...], tuple[Any, ...]] = {}
         scope: dict[str, Any] = helpers | {"known": self._known, "keywords": keywords}
         scope |= {f"type{place}": type(value) for place, (_, value) in enumerate(given)}
         # Only names of our own stand in the source, never a user's.
@@ -76,8 +76,12 @@ class Shortcut:
         }
         sizes = [f"size{place}" for place in range(len(self._inferred))]
         in_c = {each: f"{'address' if each.kind == 'pointer' else 'value'}{place}" for place, each in enumerate(passed)}
-        in_c |= dict(zip(self._inferred, sizes, strict=True))
-        ordered = "".join(f"{in_c.get(each, 'stream')}, " for each in signature.parameters)
+        # Converting here is quicker than `argtypes`, and lets the sizes be converted once.
+        scope |= {f"to_c{place}": c_type(each.type).from_param for place, each in enumerate(signature.parameters)}
+        converted = {
+            each: f"to_c{place}({in_c.get(each, 'stream')})" for place, each in enumerate(signature.parameters)
+        } | dict(zip(self._inferred, sizes, strict=True))
+        ordered = "".join(f"{converted[each]}, " for each in signature.parameters)
         takes_stream = len(signature.full) < len(signature.parameters)
         source = _SOURCE.format(
             values=", ".join(values),
@@ -105,13 +109,16 @@ class Shortcut:
         if len(self._known) >= _MOST_KEYS:
             self._known.clear()
         misaligned = max([self._alignment, *item_sizes]) - 1
-        sizes = [bound.values[parameter.name] for parameter in self._inferred]
+        sizes = [c_type(each.type).from_param(bound.values[each.name]) for each in self._inferred]
         self._known[self._key_of(*values)] = (misaligned, bound.index, *sizes)
 
 
 def _key(signature: Signature, parameter: Parameter, value: Any, name: str) -> str:
     if _is_torch(value):
-        return f"{name}.dtype, {name}.shape, {name}.stride(), {name}.device, {name}.is_neg()"
+        # Asking for contiguity is quicker, but does not say what stride an axis of one element has.
+        is_plain = not any(isinstance(stride, str) for stride in parameter.strides or ())
+        strides = f"{name}.is_contiguous() or {name}.stride()" if is_plain else f"{name}.stride()"
+        return f"{name}.dtype, {name}.shape, {strides}, {name}.device, {name}.is_neg()"
     if parameter.kind == "pointer":
         return f"{name}.dtype, {name}.shape, {name}.strides, {name}.flags.writeable"
     if isinstance(value, float):
