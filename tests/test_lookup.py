@@ -15,7 +15,10 @@ pytestmark = [pytest.mark.cxx, pytest.mark.xdist_group("lookup")]
 # For each type: values that may be built, and further ones to ask for.
 VALUES = {
     "whole": ([-(2**63), -3, 0, 4, 2**53 + 1, 2**63 - 1], [-4, 1, 2**53, 2**63 - 2]),
-    "real": ([-math.inf, -1.5, 0.0, 1e-6, 0.1, 2, 1e300], [-0.0, 0.1 + 1e-17, 0.11, math.inf, math.nan, 5e-324]),
+    "real": (
+        [-1e300, -1.5, 0.0, 1e-6, 0.1, 2, 1e300],
+        [-0.0, math.nextafter(0.1, 1), 0.11, -math.inf, math.inf, math.nan, 5e-324],
+    ),
     "flag": ([False, True], [-1, 2]),
     "text": (["", "B", "a", 'a"\\??/', "ab", "z%s", "é"], ["A", "aa", "zz", "\U0001f600", None]),
 }

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import math
-
 C_KEYWORDS = frozenset(
     "alignas alignof and asm auto bool break case catch char class compl const constexpr continue default delete do "
     "double else enum errno explicit export extern false float for friend goto if inline int linux long mutable "
@@ -26,7 +24,7 @@ def c_value(value: bool | int | float | str, c_type: str) -> str:
     if isinstance(value, str):
         return c_string(value)
     if c_type == "double":
-        return f"{'-' * (value < 0)}__builtin_inf()" if math.isinf(value) else repr(float(value))
+        return repr(float(value))
     return "INT64_MIN" if value == -(2**63) else f"INT64_C({int(value)})"
 
 
