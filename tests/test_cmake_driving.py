@@ -6,6 +6,7 @@ import shutil
 
 import pytest
 from support.cmake_needs import OLDEST_CMAKE
+from support.needs import REPOSITORY
 from support.outer import AWKWARD_DEFINES, AWKWARD_TEXTS, GENERATORS, Outer, printing
 from support.project import Project, script, source
 
@@ -144,6 +145,41 @@ def test_hand_written_xllm_cmake_keeps_working(project, generator):
     project.write("one.cpp", source(2))
     assert outer.rebuilt_output() == outer.output("second") == ["10"]
     assert outer.work_of_a_build() == []
+
+
+def test_the_migration_guide_builds(project):
+    after = (REPOSITORY / "docs/migration.md").read_text().partition("## After")[2]
+    manifest, lists = re.findall(r"```\w+\n(.*?)```", after, re.DOTALL)
+    project.write("kernels.yaml", manifest.replace("toolchain: ascendc, arch: a3", "toolchain: host"))
+    project.write("kernels/rope.py", script("value = rest[1]"))
+    wrapper = "int rope() { return XLLM_TL_ROPE_ENTRY() - XLLM_TL_ROPE_ROPE_DIM; }"
+    project.write("rope_wrapper.cpp", f'#include "tilelang_kernels.h"\n{wrapper}\n')
+    project.write("main.cpp", printing("rope()", before="int rope();", header="stddef.h"))
+    outer = Outer(project).lists(lists + "add_executable(app main.cpp)\ntarget_link_libraries(app ops)\n")
+    outer.configure()
+    assert outer.rebuilt_output() == ["512"]
+
+
+def test_cmake_watches_all_that_the_manifest_is_made_from_and_no_more(project):
+    project.write("parts/a/kernels.yaml", "kernels: {}")
+    project.write("sizes.json", '[{"n": 1}]')
+    project.write("data/first.txt", "")
+    family = {"source": "one.cpp", "variants_from": "sizes.json", "depends": ["data"], "flags": ["-DN={n}"]}
+    project.manifest({"one": family}, include=["parts/**/kernels.yaml"])
+    outer = Outer(project).lists("""
+        find_package(Orchestrator CONFIG REQUIRED)
+        orchestrator_add_library(mine)
+        file(WRITE ${CMAKE_BINARY_DIR}/objects "${TILELANG_KERNEL_OBJECTS}")
+        """)
+    outer.configure()
+    project.write("data/second.txt", "")
+    assert "Configuring done" not in outer.work_of_a_build()
+    project.write("sizes.json", '[{"n": 2}]')
+    outer.build()
+    assert "one_n2.o" in (outer.folder / "objects").read_text()
+    project.write("parts/b/c/kernels.yaml", "kernels: {deep: {source: ../../../one.cpp}}")
+    outer.build()
+    assert "deep.o" in (outer.folder / "objects").read_text()
 
 
 @pytest.mark.aarch64

@@ -187,3 +187,18 @@ def test_device_only_kernels_arrive_by_their_table(project, tmp_path):
     outer.configure()
     built = outer.rebuilt_output(env={"ASCEND_HOME_PATH": None, "PTO_ISA_ROOT": None})
     assert built == [str((share / binary).stat().st_size)]
+
+
+@pytest.mark.pkg_config
+def test_a_shared_library_of_the_project_comes_along(project, tmp_path):
+    project.write("vendor/helper.cpp", "int helper() { return 6; }\n")
+    project.execute(["g++", "-shared", "-fPIC", "vendor/helper.cpp", "-o", "vendor/libhelper.so"])
+    project.write("one.cpp", source("helper()", "int helper();"))
+    links = ["-Lvendor", "helper", "-Xlinker", "-rpath", "-Xlinker", f"{project.root}/vendor"]
+    project.manifest({"one": {"source": "one.cpp"}}, {"cpu": {"toolchain": "host", "link_libraries": links}})
+    project.run("install", "--prefix", tmp_path / "prefix")
+    shutil.rmtree(project.root / "vendor")
+    project.write("main.c", printing("one_call()"))
+    env = {"PKG_CONFIG_PATH": tmp_path / "prefix/lib/pkgconfig"}
+    project.execute(["sh", "-c", "gcc main.c $(pkg-config --cflags --libs kernels)"], env=env)
+    assert project.execute(["./a.out"]).out == "6\n"

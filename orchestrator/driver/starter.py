@@ -6,6 +6,7 @@ import os
 from importlib.util import find_spec
 
 from ..errors import UsageError, abridge
+from ..export.cmake_text import quoted
 from ..manifest.schema import schema_text
 from ..steps.files import read_text, write_file
 from ..toolchains import all_toolchains
@@ -35,7 +36,7 @@ def write_starter(manifest: str) -> list[str]:
     if present := taken(files):
         raise UsageError(f"{folder} already has {abridge(present, 4)}; nothing was written. Give `init` another folder")
     # A project that has these already keeps its own.
-    program = {"CMakeLists.txt": _template("CMakeLists.txt").replace("kernels.yaml", name)}
+    program = {"CMakeLists.txt": _template("CMakeLists.txt").replace("kernels.yaml", quoted(name))}
     for optional in (program | {"main.cpp": _template("main.cpp")}, {".gitignore": _template("gitignore")}):
         files |= {} if taken(optional) else optional
     for path, text in files.items():

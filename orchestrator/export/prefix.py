@@ -16,6 +16,7 @@ from .package import BASE, Package, built_package
 from .pkg_config import pkg_config_text
 
 _INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*["<]([^">\n]+)[">]', re.MULTILINE)
+_RPATH = "-Wl,-rpath,"
 _HEADER_SUFFIXES = (".h", ".hh", ".hpp", ".hxx", ".cuh", ".inc", ".inl", ".ipp", ".tpp", ".def")
 
 
@@ -96,6 +97,8 @@ class PrefixLayout:
         destination = f"lib/{self._library}"
         if self._is_own(word):
             return self._copy(word, f"{destination}/{os.path.basename(word)}")
+        if word.startswith(_RPATH) and self._is_own(word.removeprefix(_RPATH)):
+            return f"{_RPATH}{BASE}/{destination}"
         if not (word.startswith("-L") and self._is_own(folder := word[2:]) and os.path.isdir(folder)):
             return word
         wanted = [each[2:] for each in words if each.startswith("-l")]
