@@ -66,6 +66,7 @@ class Toolchain(ABC):
     staged: ClassVar[bool] = False  # see steps/compiler.py
     maps_paths: ClassVar[bool] = True  # whether the compiler takes -ffile-prefix-map
     quote_include_flag: ClassVar[str] = "-iquote"
+    shared_glue: ClassVar[str] = ""  # C++ that is linked into its shared libraries, for `load`
     current_device: ClassVar[str] = ""  # a C++ statement that sets `device`
     # Flags that must differ in every compiler call; {stem} is the symbol stem of a variant in it.
     unique_flags: ClassVar[list[str]] = []

@@ -26,6 +26,16 @@ class Cuda(Toolchain):
     variables: ClassVar[list[str]] = [*Toolchain.variables, "NVCC_*"]
     staged = True
     quote_include_flag = "-I"
+    # A library has its own copy of the CUDA runtime, which only its own code can ask.
+    shared_glue = """extern "C" {
+int cudaGetLastError();
+const char *cudaGetErrorString(int);
+const char *orchestrator_launch_error() {
+  int error = cudaGetLastError();
+  return error ? cudaGetErrorString(error) : 0;
+}
+}
+"""
     current_device = "if (cudaGetDevice(&device) != cudaSuccess) device = -1;"
 
     @property

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import inspect
 import json
 import os
 import re
@@ -33,7 +35,7 @@ def lower(function: Any, pass_configs: dict[str, Any] | None = None, compile_fla
     For scripts that write to `--output`. Outside a build it lowers for the CPU.
     """
     global last_ir
-    settings = json.loads(os.environ.get("ORCHESTRATOR_LOWERING", '{"style": "wrapped", "target": "c"}'))
+    settings = _settings()
     annotated_configs = _attribute(function, "tilelang_pass_configs") or {}
     annotated_flags = _attribute(function, "tilelang_compile_flags")
     configs = {
@@ -64,8 +66,6 @@ def source_of(function: Any, name: str, arguments: list[Any], keywords: dict[str
     elif hasattr(jit, "get_tir"):
         result = _call(jit.get_tir, jit.signature, name, arguments, keywords)
     else:
-        import inspect
-
         result = _call(function, inspect.signature(function), name, arguments, keywords)
         if hasattr(result, "get_tir"):
             jit, result = result, result.get_tir()
@@ -91,20 +91,52 @@ def _call(function: Any, signature: Any, name: str, arguments: list[Any], keywor
         raise StepError(f"cannot call {name}{signature}: {error}. Check its `codegen_args` and `variants`") from None
     parameters = signature.parameters
     arguments = [*map(_convert, arguments, parameters.values()), *arguments[len(parameters) :]]
-    return function(*arguments, **{key: _convert(value, parameters.get(key)) for key, value in keywords.items()})
+    keywords = {key: _convert(value, parameters.get(key)) for key, value in keywords.items()}
+    with _as_current_target():
+        return function(*arguments, **keywords)
 
 
 def _convert(value: Any, parameter: Any) -> Any:
-    """A manifest gives a dtype as a string."""
-    if not isinstance(value, str) or parameter is None:
+    """A manifest gives a dtype as a string, a tuple as a list, and a dataclass as a mapping of its fields."""
+    if parameter is None:
         return value
     wanted = f"{parameter.annotation} {type(parameter.default)}"
-    if "torch.dtype" in wanted:
+    if isinstance(value, dict) and hasattr(parameter.annotation, "__dataclass_fields__"):
+        kind = parameter.annotation
+        return _call(kind, inspect.signature(kind), kind.__name__, [], value)
+    if isinstance(value, list) and re.match(r"(<class '|typing\.)?[tT]uple\b", wanted):
+        return tuple(value)
+    if isinstance(value, str) and "torch.dtype" in wanted:
         return getattr(sys.modules["torch"], value.rpartition(".")[2])
-    if re.search(r"\b(dtype|DataType)\b", wanted) and "tilelang" in sys.modules:
+    if isinstance(value, str) and re.search(r"\b(dtype|DataType)\b", wanted) and "tilelang" in sys.modules:
         language = sys.modules["tilelang"].language
         return language.dtype(value) if hasattr(language, "dtype") else value
     return value
+
+
+def _settings() -> dict[str, Any]:
+    return dict(json.loads(os.environ.get("ORCHESTRATOR_LOWERING", '{"style": "wrapped", "target": "c"}')))
+
+
+def _target(settings: dict[str, Any]) -> Any:
+    import tilelang
+
+    try:
+        from tilelang.backend.target import determine_target
+    except ImportError:
+        from tilelang.utils.target import determine_target
+
+    wanted = settings["target"]
+    is_complete = isinstance(wanted, dict)
+    return tilelang.tvm.target.Target(wanted) if is_complete else determine_target(wanted, return_object=True)
+
+
+def _as_current_target() -> Any:
+    """A kernel that asks tilelang for the target must hear of the one being built, not of this machine's device."""
+    settings = _settings()
+    if "tilelang" not in sys.modules or settings["style"] != "wrapped" or _is_tilelang_ascend():
+        return contextlib.nullcontext()
+    return _target(settings)
 
 
 def _lower_wrapped(function: Any, settings: dict[str, Any], configs: dict[str, Any]) -> str:
@@ -112,16 +144,9 @@ def _lower_wrapped(function: Any, settings: dict[str, Any], configs: dict[str, A
     import tilelang
     from tilelang.jit.adapter.wrapper import TLWrapper
 
-    try:
-        from tilelang.backend.target import determine_target
-    except ImportError:
-        from tilelang.utils.target import determine_target
-
-    tvm = tilelang.tvm
-    wanted = settings["target"]
-    target = tvm.target.Target(wanted) if isinstance(wanted, dict) else determine_target(wanted, return_object=True)
+    tvm, target = tilelang.tvm, _target(settings)
     with tvm.transform.PassContext(opt_level=3, config=configs), target:
-        artifact = tilelang.lower(function, target=target, target_host="c" if wanted == "c" else None)
+        artifact = tilelang.lower(function, target=target, target_host="c" if settings["target"] == "c" else None)
     wrapper = TLWrapper(target)
     wrapper.assign_optimized_module(tvm.IRModule({function.attrs["global_symbol"]: function}))
     wrapper.assign_pass_configs(configs)
