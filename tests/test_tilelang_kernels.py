@@ -42,7 +42,7 @@ def test_every_cpu_kernel_gives_the_right_numbers_from_the_exported_lists(own):
 @own_manifest
 def test_the_registry_has_tensors_and_show_has_each_stage(own):
     parameters = own.registry()["kernels"]["rope"]["variants"][0]["signature"]["parameters"]
-    assert parameters[0]["tensor"] == {"dtype": "float32", "shape": ["rows", 576], "strides": None}
+    assert parameters[0]["tensor"] == {"dtype": "float32", "shape": ["rows", 576], "strides": [576, 1]}
     assert (parameters[3]["name"], parameters[3]["type"]) == ("rows", "int32_t")
     variant = "matmul:n=64,k=256"
     assert "int32_t call(" in own.run("show", variant, "--lowered", "-t", "cpu").out
@@ -61,14 +61,14 @@ def test_warm_codegen_gives_a_fresh_interpreters_bytes_and_ropes_own_check_passe
 @own_manifest
 @pytest.mark.cuda
 def test_the_cuda_library_links_and_only_the_pdl_consumer_overlaps(own):
-    own.build("-t", "hopper")
+    commands = own.build("-t", "hopper", "-v").out
     own.execute([own.link(takes_every_address(own, "hopper"), "hopper")])
     assert all(symbol.endswith(("_call", "_last_error", "_find", "_variants")) for symbol in own.symbols("hopper"))
     overlapping = [
         path for path in own.exported("sources", "hopper") if "SerializationAllowed = 1" in Path(path).read_text()
     ]
     assert [path.rpartition("/")[2] for path in overlapping] == ["pdl_shift.cu"]
-    assert not list(own.generated.glob("hopper/kernels/matmul/*.compile.log")), "it was compiled as one batch"
+    assert commands.count(" -gencode ") == len(own.registry("hopper")["kernels"]), "a family is one compiler call"
 
 
 OPTIONS = """\

@@ -216,7 +216,7 @@ class Builder:
         asked = self.options.jobs
         local = outer_jobs() or default_jobs(max(summary.compile_megabytes for summary in outcome.built))
         uses_cluster = (self.options.broker or {}).get("scheduler")
-        remote = session.remote_jobs(local) if uses_cluster else 0  # type: ignore[attr-defined,unused-ignore]
+        remote = session.remote_jobs(local) if uses_cluster else 0
         if asked is None and not remote and has_jobserver():
             return []
         return ["-j", str(asked or local + remote)]

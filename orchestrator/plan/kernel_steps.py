@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from dataclasses import asdict
+from itertools import pairwise
 
 from ..manifest.arguments import Filler, command_line, function_arguments
 from ..manifest.family import Variant
@@ -141,6 +142,7 @@ class KernelSteps:
             "stem": kernel.stem_of(variant),
             "flags": [flag for before, flag in zip(["", *flags], flags, strict=False) if "-D" in (before, flag[:2])],
             "search": search_folders(flags),
+            "forced": [flag for before, flag in pairwise(flags) if before in ("-include", "-imacros")],
             "adapter": toolchain.adapter(kernel),
             "options": {"everything": not toolchain.hides_symbols, "current_device": toolchain.current_device},
         }

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ..errors import UsageError, suggest
+from ..manifest.kernels import check_unplanned
 from ..manifest.project import Project, read_project
 from ..steps.inputs import Observer, Prober
 from ..steps.schema import Json, Plan
@@ -47,6 +48,7 @@ def plan_targets(project: Project, names: Sequence[str], build: str) -> dict[str
     """Plans the named targets, or all. Raises every problem of the manifest at once."""
     check_target_names(project, names)
     planned = {name: _plan(TargetContext(project, project.targets[name], build)) for name in names or project.targets}
+    check_unplanned(project)
     project.problems.raise_if_any()
     return planned
 

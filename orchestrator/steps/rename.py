@@ -23,7 +23,8 @@ def rename(job: Job) -> None:
     path = job.roots.expand(args["source"])
     text, metadata = _split_metadata(job.read(path))
     flags = [*job.roots.expand_all(args["flags"]), *metadata.get("flags", [])]
-    headers = own_headers(text, os.path.dirname(path), job.roots.expand_all(args["search"]), job.observer)
+    forced = "".join(f'#include "{name}"\n' for name in job.roots.expand_all(args["forced"]))
+    headers = own_headers(forced + text, os.path.dirname(path), job.roots.expand_all(args["search"]), job.observer)
     header_names = names_in(headers)
     try:
         entry = args["entry"]

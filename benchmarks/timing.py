@@ -1,0 +1,54 @@
+"""Timing whole commands, and reporting ratios against their targets."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+REPOSITORY = Path(__file__).resolve().parents[1]
+ORCHESTRATE = str(Path(sys.executable).with_name("orchestrate"))
+RESULTS = REPOSITORY / "generated" / "benchmarks"
+
+
+def environment():
+    """No cache is warm for anyone, other than the system's own and Python's bytecode."""
+    inherited = {
+        k: v for k, v in os.environ.items() if k not in ("ORCHESTRATOR_CACHE", "PYTHONDONTWRITEBYTECODE", "MAKEFLAGS")
+    }
+    return inherited | {"TILELANG_DISABLE_CACHE": "1", "OPENBLAS_NUM_THREADS": "1"}
+
+
+def measure(*command):
+    """Wall seconds, and the peak megabytes of the largest process."""
+    with tempfile.TemporaryFile() as output:
+        started = time.perf_counter()
+        child = subprocess.Popen(
+            list(map(str, command)), cwd=REPOSITORY, env=environment(), stdout=output, stderr=output
+        )
+        _, status, usage = os.wait4(child.pid, 0)
+        seconds = time.perf_counter() - started
+        child.returncode = os.waitstatus_to_exitcode(status)
+        if child.returncode:
+            output.seek(0)
+            sys.exit(f"{command} failed:\n{output.read().decode()[-4000:]}")
+    return seconds, usage.ru_maxrss / 1024
+
+
+def by_hand(flow, kind, number):
+    with tempfile.TemporaryDirectory() as folder:
+        return measure(sys.executable, "-m", "benchmarks.by_hand", flow, kind, number, folder)[0]
+
+
+def report(what, ratio, *, at_least=None, at_most=None):
+    met = ratio >= at_least if at_least else ratio <= at_most
+    target = f"at least {at_least}" if at_least else f"at most {at_most}"
+    print(f"  {what}: {ratio:.2f} (target: {target}; {'met' if met else 'MISSED'})", flush=True)
+
+
+def save(name, figures):
+    """For the chart."""
+    RESULTS.mkdir(parents=True, exist_ok=True)
+    (RESULTS / f"{name}.json").write_text(json.dumps(figures))
