@@ -1,5 +1,6 @@
 """Builds on a real Dask cluster, whose workers cannot see the project's folder."""
 
+import itertools
 import os
 import signal
 import subprocess
@@ -110,6 +111,21 @@ def test_ctrl_c_ends_the_remote_steps(project, cluster, tmp_path):
     assert "interrupted" in build.communicate()[0] and build.returncode == 130
     wait_until(lambda: not any(process_info(int(line.split()[1])) for line in runs.read_text().splitlines()), 20)
     assert "client" not in places(runs)
+
+
+def test_watch_sends_each_edit(project, cluster, tmp_path):
+    fill_for_workers(project, tmp_path, "value += len(os.listdir('data'))")
+    project.write("data/spare", "")
+    edits = [lambda: project.write("helper.py", "VALUE = 20\n"), (project.root / "data/spare").unlink, lambda: None]
+    with project.start("build", "--watch", "--scheduler", cluster.address) as watch:
+        try:
+            for expected, edit in zip([113, 123, 122], edits, strict=True):
+                output = "".join(itertools.takewhile(lambda line: "watching" not in line, watch.stdout))
+                assert output.count("(remote)") >= 3 and "warning" not in output, output
+                assert project.evaluate("gen_n1_call()") == [expected]
+                edit()
+        finally:
+            watch.terminate()
 
 
 def test_failures_read_as_local_ones_do(project, cluster):

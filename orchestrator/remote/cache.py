@@ -107,6 +107,7 @@ class Cache:
 
     def _group(self, job: Job, checkout: Checkout, name: str, questions: list[str]) -> Group:
         def answer() -> Group:
+            checkout.read_large_files(questions)
             answers = checkout.answer(questions)
             return Group(entries.digest(answers.portable), answers.local, job.services.store.share(answers.local))
 

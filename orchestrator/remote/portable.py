@@ -14,6 +14,7 @@ import glob
 import json
 import os
 import re
+import threading
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cache, cached_property
 from typing import NamedTuple
@@ -28,6 +29,7 @@ CHECKOUT_ROOTS = ("project", "build", "repository")
 _SYSTEM = ("/usr", "/opt", "/etc", "/bin", "/sbin", "/lib", "/lib64", "/nix", "/gnu", "/var", "/run", "/snap")
 _ZIPPED_STDLIB = re.compile(r"file:.*/python\d+\.zip")
 _NATIVE = re.compile(r"-m(arch|cpu|tune)=native|-arch[= ]native|--gpu-architecture[= ]native")
+_MOST_READERS = 64
 _NAME_GOES_ON = r"(?![\w.+-])"
 _INSTALLERS_OWN = re.compile(r"^\.\./|\.pyc,|-info/(INSTALLER|REQUESTED|direct_url\.json|uv_\w+\.json),")
 
@@ -171,6 +173,17 @@ class Checkout:
                 answer = answers.local[f"{kind}:{local}"] = self.prober.answer(f"{kind}:{local}")
                 answers.portable[question] = answer if answer == ABSENT else self._placeless(kind, local, answer)
         return answers
+
+    def read_large_files(self, questions: list[str]) -> None:
+        """Side by side, before `answer` wants them: a new checkout has to hash all of tilelang's libraries."""
+        paths = [self.local_subject(q[5:]) for q in questions if q.startswith("file:") and ".so" in q][:_MOST_READERS]
+        readers = [
+            threading.Thread(target=self.prober.file, args=[path]) for path in paths if path and "\0" not in path
+        ]
+        for reader in readers:
+            reader.start()
+        for reader in readers:
+            reader.join()
 
     def local_subject(self, subject: str) -> str | None:
         """None if it starts at a root that this checkout lacks."""
