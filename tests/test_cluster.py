@@ -7,6 +7,7 @@ import subprocess
 import sys
 
 import pytest
+from support.ascend import StandInCann
 from support.needs import REPOSITORY
 from support.project import Project, script, source
 from support.servers import HOST, DaskCluster, free_ports, wait_until
@@ -169,8 +170,8 @@ def test_a_repository_travels_without_what_git_ignores(project, cluster):
     project.manifest({"gen": {"script": "gen.py"}})
     project.execute(["git", "init", "--quiet", ".."])
     assert not done_here(project.build("--scheduler", cluster.address)) and project.value("gen") == 3
-    sent = [path.read_text() for path in cluster.folder.glob("*/**/orchestrator/*")]
-    assert "VALUE = 3\n" in sent and "do not send" not in sent
+    sent = [path.read_bytes() for path in cluster.folder.glob("*/**/orchestrator/*")]
+    assert b"VALUE = 3\n" in sent and b"do not send" not in sent
 
 
 def test_workers_with_other_tools_are_not_used(project, cluster, tmp_path):
@@ -212,6 +213,27 @@ def test_tilelang_stays_warm_on_a_worker(project, cluster, tmp_path):
     modes = list(project.generated.glob(".orchestrate/modes/*"))
     assert first == second and not modes
     assert project.archive().read_bytes() == local_archive(project)
+
+
+@pytest.mark.lld
+def test_ascend_compiles_are_shared_too(project, cluster, tmp_path):
+    cann = StandInCann(tmp_path / "cann")
+    project.env |= cann.env | {"ORCHESTRATOR_CACHE": tmp_path / "cache"}
+    kernel = '#include "acl/acl.h"\nextern "C" __global__ __aicore__ void %s(__gm__ uint8_t *x) { x[0] = 1; }\n'
+    project.write("device.cpp", kernel % "kernel_entry")
+    project.write("launched.cpp", kernel % "call")
+    kernels = {
+        "device": {"source": "device.cpp", "func_id": 0, "core": "aiv", "targets": ["aicore"]},
+        "launched": {"source": "launched.cpp", "targets": ["ascendc"]},
+    }
+    project.manifest(kernels, {name: {"toolchain": name, "arch": "a3"} for name in ("aicore", "ascendc")})
+    result = project.build("--scheduler", cluster.address)
+    assert "2 remote" in result.out, result.err
+    cached, local = (checkout(project, project.root.with_name(name)) for name in ("cached", "local"))
+    assert "2 cached" in cached.build().out
+    local.build("--no-cache")
+    for target in ("aicore", "ascendc"):
+        assert len({each.archive(target).read_bytes() for each in (project, cached, local)}) == 1
 
 
 def test_without_a_scheduler_the_build_is_local(project):
