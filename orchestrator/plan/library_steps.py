@@ -67,6 +67,7 @@ def library_steps(
         ],
         "compiler_identity": tools.host.identity,
         "libraries": target["link_libraries"],
+        "glue": context.toolchain.shared_glue,
         "env": env,
     }
     exports = [

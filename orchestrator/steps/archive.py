@@ -41,7 +41,7 @@ def link_shared(job: Job) -> None:
     # -Bsymbolic: two builds of one library may be loaded at once, and each must call its own kernels.
     command = [*job.roots.expand_all(job.args["linker"]), "-shared", "-Wl,-Bsymbolic", f"-Wl,-soname,{name}"]
     command += ["-o", finished, "-Wl,--whole-archive", *job.step["inputs"], "-Wl,--no-whole-archive"]
-    if job.args.get("glue"):
+    if job.args["glue"]:
         command += ["-fPIC", glue := os.path.join(job.scratch, "glue.cpp")]
         write_file(glue, job.args["glue"])
     job.run_checked(command + job.roots.expand_all(job.args["libraries"]), job.build)
