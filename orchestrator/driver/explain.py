@@ -69,6 +69,7 @@ def causes_of(step: Step, survey: Survey, project: str, ignored: set[str] | None
     causes = []
     if record["local"] != step["local"]:
         differing = [name for name, digest in argument_digests(step).items() if record["args"].get(name) != digest]
+        differing = ["release"] if "release" in differing else differing  # another release has other arguments
         causes += [f"{_ARGUMENTS.get(name, f'its `{name}`')} changed" for name in differing]
         causes = causes or ["the project, the build folder or a tool has moved"]
     for question, _ in survey.changed(record["outputs"]):
