@@ -40,6 +40,6 @@ def run() -> None:
     cached = statistics.median(seconds for seconds, _, _ in hits)
     print(f"{variants} {kind} variants, {len(os.sched_getaffinity(0))} cores, a folder as the cache")
     print(f"cold, no cache            {cold:6.2f} s  {cold_steps}")
-    print(f"cold, filling the cache   {filling:6.2f} s  {size / 1e6:.1f} MB stored")
+    print(f"cold, filling the cache   {filling:6.2f} s  {size / 1e3:.0f} kB stored")
     print(f"second checkout           {cached:6.2f} s  {hits[0][1]} (median of {len(hits)}; the same archive)")
     print(f"{cold / cached:.1f} times faster than the cold build")
