@@ -146,7 +146,7 @@ def test_a_prefix_is_verified_and_timed_without_the_project(project, tmp_path):
     assert "it took more than 0.5 s" in elsewhere.run(*arguments, "hangs", "--timeout", "0.5", status=1).out
 
 
-@pytest.mark.skipif(not shutil.which("aarch64-linux-gnu-g++"), reason="needs a cross compiler")
+@pytest.mark.aarch64
 def test_code_for_another_processor_is_skipped(project):
     write(project, {"right": PASSING["right"]})
     out = project.run("verify", "-t", "cpu", "--set", "cpu.compiler=aarch64-linux-gnu-g++").out
