@@ -155,7 +155,9 @@ def _run_warm(job: Job, request: Json) -> int:
     own_env = _own_env(job)
     identity = json.dumps([python, own_env], sort_keys=True)
     started = time.monotonic()
-    server = job.services.warm.get(identity, lambda: WarmServer(python, job.environ | own_env, job.project, job.build))
+    server = job.services.warm.get(
+        identity, lambda: WarmServer(python, job.environ | own_env, job.project, job.services.prober)
+    )
     # The import is shared, so it does not count towards one kernel's timeout.
     preload = server.wait_until_ready(job.args["timeout"] and max(job.args["timeout"], _IMPORT_TIMEOUT))
     with server.lock:

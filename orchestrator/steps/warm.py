@@ -23,7 +23,8 @@ class ServerLostError(Exception):
 
 
 class WarmServer:
-    def __init__(self, python: str, environ: dict[str, str], cwd: str, build: str) -> None:
+    def __init__(self, python: str, environ: dict[str, str], cwd: str, prober: Prober) -> None:
+        self._prober = prober
         self.started_ns = time.time_ns()
         self.preload: Json | None = None  # what the import read; None if it failed
         self.imported: dict[str, str] | None = None  # the same, with every answer
@@ -36,7 +37,7 @@ class WarmServer:
         self._socket, theirs = socket.socketpair()
         with theirs, tempfile.TemporaryFile() as output:
             self._process = processes.start(
-                [python, BOOTSTRAP, "steps.generator.server", str(theirs.fileno()), build],
+                [python, BOOTSTRAP, "steps.generator.server", str(theirs.fileno()), prober.build],
                 cwd=cwd,
                 env=environ,
                 stdout=output,
@@ -90,7 +91,9 @@ class WarmServer:
         try:
             for line in self._socket.makefile("rb"):
                 message = json.loads(line)
-                if "preload" in message:
+                if "reading" in message:
+                    self._prober.file(message["reading"])
+                elif "preload" in message:
                     self.preload = message["preload"]
                     self._ready.set()
                 elif replies := self._replies.get(message["number"]):

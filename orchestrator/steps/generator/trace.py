@@ -47,6 +47,7 @@ class Tracer:
         self.looked_up: set[str] = set()  # top-level module names, found or not
         self._busy: set[int] = set()
         self.before_exec: Callable[[], None] = lambda: None
+        self.on_installed_file: Callable[[str], None] = lambda path: None
         self.reset()
 
     def reset(self) -> None:
@@ -103,6 +104,8 @@ class Tracer:
             return
         deferred = kind == "file" and is_installed(path) and os.path.isfile(path)
         self._seen[question] = None if deferred else self.prober.answer(question)
+        if deferred:
+            self.on_installed_file(path)
 
     def note_lookup(self, name: str, folders: Sequence[Any]) -> None:
         """Note the places that an import searches, up to the one that has the module."""
