@@ -4,6 +4,7 @@ import os
 import shutil
 import sys
 import time
+from pathlib import Path
 
 import pytest
 from support.project import Project, script, source
@@ -268,6 +269,9 @@ def test_reordering_the_manifest_and_changing_options_reruns_nothing(project):
     project.manifest({"b": {"script": "gen.py"}, "a": a}, dict(reversed(targets.items())))
     for options in ([], ["-t", "cpu"], ["-t", "second", "-j", "7"], []):
         assert project.build(*options).steps == []
+    programs = Path(sys.executable).parent
+    for command in ([programs / "orchestrate"], *([programs / n, "-m", "orchestrator"] for n in ("python", "python3"))):
+        assert project.execute([*command, "build"]).steps == []
 
 
 def test_what_is_removed_or_renamed_leaves_every_output(project):

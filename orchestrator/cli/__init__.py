@@ -21,7 +21,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if signal.getsignal(ending) == signal.SIG_DFL:
             signal.signal(ending, signal.default_int_handler)
     try:
-        parsed = make_parser().parse_args(arguments)
+        words = list(sys.argv[1:] if arguments is None else arguments)
+        parsed = make_parser(only_build=words[:1] == ["build"]).parse_args(words)
         # Each command's module is imported only when it runs: a build with nothing to do must start fast.
         module, _, function = parsed.handler.partition(":")
         status = getattr(import_module(f".{module}", __name__), function)(parsed)

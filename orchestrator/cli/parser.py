@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 import os
 from importlib import import_module
-from typing import Any
+from typing import Any, cast
 
 from .. import __version__
 from ..driver.request import Request, make_request
@@ -44,13 +44,22 @@ def _add_common(parser: argparse.ArgumentParser, prefix: str = "") -> None:
     )
 
 
-def make_parser() -> argparse.ArgumentParser:
+class _Ignored:
+    """Takes a command's arguments and forgets them: declaring them all would be a tenth of a no-op build."""
+
+    def __getattr__(self, name: str) -> Any:
+        return lambda *arguments, **options: self
+
+
+def make_parser(only_build: bool = False) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="orchestrate", description="Build TileLang kernels from kernels.yaml.")
     parser.add_argument("--version", action="version", version=f"orchestrate {__version__}")
     _add_common(parser, "early_")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
 
     def command(name: str, handler: str, summary: str) -> argparse.ArgumentParser:
+        if only_build and name != "build":
+            return cast(argparse.ArgumentParser, _Ignored())
         added = commands.add_parser(name, help=summary, description=summary)
         added.set_defaults(handler=handler)
         _add_common(added)

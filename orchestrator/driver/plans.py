@@ -9,7 +9,7 @@ import sys
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..errors import MissingToolchainError, UsageError
-from ..steps.files import read_json, read_text, write_file
+from ..steps.files import read_json, read_text, usual_spelling, write_file
 from ..steps.inputs import ABSENT, is_installed
 from ..steps.records import Survey, depfile_path, plan_path, record_path
 from ..steps.schema import Plan
@@ -59,7 +59,7 @@ def summarise(request: Request, planned: PlannedTarget) -> Summary:
 
 def _made_for(request: Request, target: str | None) -> list[str]:
     own = [each for each in request.overrides if target is None or each.startswith(f"{target}.")]
-    return [request.manifest, request.build, sys.executable, __file__, *own]
+    return [request.manifest, request.build, usual_spelling(sys.executable), __file__, *own]
 
 
 def read_plan(build: str, target: str) -> Plan:

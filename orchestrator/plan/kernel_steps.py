@@ -223,6 +223,8 @@ class KernelSteps:
         library_flags = context.portable_flags([f"-I{folder}" for folder in tools.include_dirs], "/")
         own_flags = context.portable_flags([*toolchain.kernel_flags(kernel), *tools.flags], "/")
         flags = [*own_flags, *user_flags, *library_flags, *tools.last_flags]
+        # It must come first, and debug information would show whether it was used.
+        rules_out_precompiling = any(flag.startswith(("-g", "-include", "-imacros", "@")) for flag in flags)
         # A generated kernel's `depends` are its generator's, unless a flag names one.
         depends = [path for path in self.depends if self.spec.source or os.path.basename(path) in "\0".join(user_flags)]
         args = {
@@ -238,6 +240,7 @@ class KernelSteps:
             "unique_flags": toolchain.unique_flags,
             "search": search_folders(user_flags),
             "library_search": search_folders(library_flags),
+            "precompile": None if self.spec.source or rules_out_precompiling else tools.precompile,
             "depfile": tools.writes_depfiles,
             "staged": toolchain.staged,
             "map_paths": toolchain.maps_paths,

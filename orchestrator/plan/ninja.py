@@ -8,7 +8,7 @@ import sys
 from collections.abc import Iterable
 
 from ..errors import UsageError
-from ..steps.files import STATE_FOLDER
+from ..steps.files import STATE_FOLDER, usual_spelling
 from ..steps.records import record_path
 from ..steps.schema import Plan, Step
 
@@ -45,7 +45,7 @@ def _edge(step: Step) -> list[str]:
 
 
 def _preamble(targets: Iterable[str]) -> list[str]:
-    client = _command(sys.executable, "-I", "-S", os.path.join(_STEPS, "client.py"))
+    client = _command(usual_spelling(sys.executable), "-I", "-S", os.path.join(_STEPS, "client.py"))
     return [
         "# Made by `orchestrate build`; do not edit.",
         "# Versions before this one keep their log in another format, and the two would take turns rebuilding.",
@@ -62,7 +62,7 @@ def _preamble(targets: Iterable[str]) -> list[str]:
 
 def build_text(targets: list[str], complete: list[str]) -> str:
     """build.ninja, for plain ninja: it builds whole targets, and remakes itself when the manifest changes."""
-    regenerate = _command(sys.executable, os.path.join(_STEPS, "bootstrap.py"), "driver.regenerate")
+    regenerate = _command(usual_spelling(sys.executable), os.path.join(_STEPS, "bootstrap.py"), "driver.regenerate")
     return "\n".join(
         [
             *_preamble(targets),

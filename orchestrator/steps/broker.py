@@ -19,7 +19,7 @@ from typing import TYPE_CHECKING
 
 from ..remote.settings import cache_settings
 from .files import read_json, scratch_folder
-from .job import Services
+from .job import Job, Services
 from .processes import kill_session, process_info
 from .records import plan_path
 from .report import describe_failure
@@ -41,6 +41,8 @@ class Broker:
         self.runner = Runner(services, self.sharing.perform if self.sharing else perform_locally)
         self._steps: dict[str, tuple[Step, Roots]] = {}
         self._loading = threading.Lock()
+        self._precompiled: set[str] = set()  # targets, in this run of ninja
+        services.on_warm_wait = self._precompile
 
     def serve(self, connection: socket.socket) -> None:
         with connection, contextlib.suppress(OSError):
@@ -56,6 +58,7 @@ class Broker:
         services = self.runner.services
         if order == "begin":
             services.warm.drop_outdated(services.prober)
+            self._precompiled.clear()
             if self.sharing:
                 self.sharing.begin()
         elif order.startswith("jobs="):
@@ -76,6 +79,19 @@ class Broker:
             return failed, json.dumps(event) + "\n"
         warnings = "".join(f"warning: {warning}\n" for warning in event["warnings"])
         return failed, warnings + (describe_failure(event, self.build, found[0]) + "\n" if failed else "")
+
+    def _precompile(self, waiting: Step) -> None:
+        target = waiting["id"].partition("/")[0]
+        with self._loading:
+            if target in self._precompiled:
+                return
+            self._precompiled.add(target)
+            ours = (pair for name, pair in self._steps.items() if name.startswith(f"{target}/compile/"))
+            found = next((pair for pair in ours if pair[0]["args"].get("precompile")), None)
+        if found:
+            from .precompiled import make_in_background
+
+            make_in_background(Job(*found, self.runner.services))
 
     def _find(self, step_id: str, local: str) -> tuple[Step, Roots] | None:
         with self._loading:

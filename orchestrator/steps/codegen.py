@@ -158,6 +158,7 @@ def _run_warm(job: Job, request: Json) -> int:
     server = job.services.warm.get(
         identity, lambda: WarmServer(python, job.environ | own_env, job.project, job.services.prober)
     )
+    job.services.on_warm_wait(job.step)
     # The import is shared, so it does not count towards one kernel's timeout.
     preload = server.wait_until_ready(job.args["timeout"] and max(job.args["timeout"], _IMPORT_TIMEOUT))
     with server.lock:

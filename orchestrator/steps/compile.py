@@ -13,6 +13,7 @@ from .cxx.tokens import tokenize
 from .elf import read_symbols
 from .files import read_text, write_file
 from .job import Job
+from .precompiled import precompiled_for
 
 
 class Member(NamedTuple):
@@ -35,8 +36,9 @@ def members_of(job: Job) -> list[Member]:
     return members
 
 
-def _flags_of(job: Job, member: Member) -> list[str]:
-    return [*member.flags, *(flag.format(stem=member.stem) for flag in job.args["unique_flags"])]
+def _compile(job: Job, compiler: Compiler, source: str, member: Member, name: str) -> str:
+    flags = [*member.flags, *(flag.format(stem=member.stem) for flag in job.args["unique_flags"])]
+    return compiler.compile(source, flags, name, precompiled_for(job, source, flags))
 
 
 def compile_group(job: Job) -> None:
@@ -73,7 +75,7 @@ def _compile_together(job: Job, compiler: Compiler, batch: Batch, number: int) -
     unit = os.path.join(compiler.folder, name + os.path.splitext(batch[0][0].source)[1])
     write_file(unit, batching.join([(member.source, parts) for member, parts in batch if parts]))
     try:
-        compiled = compiler.compile(unit, _flags_of(job, batch[0][0]), name)
+        compiled = _compile(job, compiler, unit, batch[0][0], name)
     except CompileError as error:
         # The variant that the compiler named first is likely to fail alone too, which saves trying the others.
         named = [(error.output.find(member.source), member) for member, _ in batch if member.source in error.output]
@@ -91,7 +93,7 @@ def _compile_together(job: Job, compiler: Compiler, batch: Batch, number: int) -
 def compile_alone(job: Job, compiler: Compiler, member: Member, number: int) -> str:
     name = f"{os.path.splitext(os.path.basename(member.source))[0]}.{number}"
     try:
-        return compiler.compile(job.path(member.source), _flags_of(job, member), name)
+        return _compile(job, compiler, job.path(member.source), member, name)
     except CompileError as error:
         job.log(error.output)
         job.repeat = error.repeat

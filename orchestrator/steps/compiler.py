@@ -29,8 +29,9 @@ class CompileError(Exception):
 class Compiler:
     """Compiles into a scratch folder, `self.folder`."""
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: Job, keeps_log: bool = True) -> None:
         self.job = job
+        self.keeps_log = keeps_log
         self.folder, self.cwd = job.scratch, job.project
         self.stage: Stage | None = None
         if job.args["staged"]:
@@ -45,13 +46,17 @@ class Compiler:
         if self.stage:
             shutil.rmtree(self.folder, ignore_errors=True)
 
-    def compile(self, source: str, own_flags: list[str], name: str) -> str:
+    def compile(self, source: str, own_flags: list[str], name: str, precompiled: str | None = None) -> str:
         """`source` is an absolute path in the build folder or in `self.folder`. Returns the object's path."""
         job = self.job
         output, depfile = (os.path.join(self.folder, name + suffix) for suffix in (".o", ".d"))
         flags = [*job.roots.expand_all(job.args["flags"]), *own_flags]
         flags = self.stage.flags(flags) if self.stage else flags + self._path_maps()
-        command = [*job.roots.expand_all(job.args["compiler"]), *flags]
+        command = [
+            *job.roots.expand_all(job.args["compiler"]),
+            *flags,
+            *(["-include", precompiled] if precompiled else []),
+        ]
         started_ns = time.time_ns()
         tracking = ["-MD", "-MF", self._argument(depfile)] if job.args["depfile"] else []
         status, text = job.run(
@@ -63,9 +68,10 @@ class Compiler:
         job.commands[-1] = self._typed(source, own_flags)
         if status:
             raise CompileError(status, text, job.commands[-1])
-        job.log(text)
+        if self.keeps_log:
+            job.log(text)
         headers = parse_depfile(read_text(depfile)) if os.path.exists(depfile) else None
-        self._note_headers(source, headers, started_ns)
+        self._note_headers(source, headers and [path for path in headers if path != precompiled], started_ns)
         return output
 
     def _path_maps(self) -> list[str]:

@@ -59,6 +59,12 @@ def write_file(path: str, content: str | bytes, scratch: str | None = None) -> b
     return True
 
 
+def usual_spelling(python: str) -> str:
+    """`python` and `python3` in one folder are one interpreter, and must not look like two."""
+    usual = os.path.join(os.path.dirname(python), "python3")
+    return usual if os.path.realpath(usual) == os.path.realpath(python) else python
+
+
 def describe_os_error(error: OSError) -> str:
     import errno
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import subprocess
 import tempfile
+from collections.abc import Callable
 from functools import cached_property
 from importlib import import_module
 from typing import Any
@@ -37,6 +38,8 @@ class Services:
         self.private_folder = private_folder  # outside the build folder; removed when the build ends
         self.store = RecordStore(prober.build)
         self.warm = WarmServers()
+        # Called as a job starts to wait for a warm server.
+        self.on_warm_wait: Callable[[Step], None] = lambda step: None
 
 
 class Job:

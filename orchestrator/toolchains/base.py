@@ -45,6 +45,7 @@ class Tools:
     roots: dict[str, str] = field(default_factory=dict)  # "toolchain" is the toolkit's folder, if there is one
     env: dict[str, str] = field(default_factory=dict)
     writes_depfiles: bool = True
+    precompile: str | None = None  # a header that generated sources start with: see steps/precompiled.py
 
 
 class Toolchain(ABC):

@@ -16,7 +16,7 @@ _NEEDS_RUNTIME = re.compile(r"-fopenmp(=\w+)?|-fsanitize=.*|--coverage|-pthread"
 
 class Host(Toolchain):
     name = "host"
-    default_batch = 32
+    default_batch = 64
 
     def lowering(self) -> Json:
         return {"style": "wrapped", "target": "c", "flags_for_pass_configs": {_PARALLEL: "-fopenmp"}}
@@ -35,5 +35,6 @@ class Host(Toolchain):
             include_dirs=[f"{interpreter.tilelang_root}/src"] if interpreter and interpreter.tilelang_root else [],
             link_libraries=[*dict.fromkeys(filter(_NEEDS_RUNTIME.fullmatch, flags)), "-lm"],
             host=host,
+            precompile=None if "clang" in host.version else "tl_templates/cpp/common.h",
             host_flags=machine_flags(spec.flags),
         )

@@ -9,6 +9,7 @@ import sys
 from dataclasses import dataclass
 
 from ..errors import MissingToolchainError
+from ..steps.files import usual_spelling
 from .machine import Machine
 
 _PROBE = """
@@ -41,6 +42,7 @@ class Interpreter:
 def find_interpreter(machine: Machine, python_path: list[str]) -> Interpreter:
     observer = machine.observer
     path, *options = machine.setting("python") or [sys.executable]
+    path = usual_spelling(path)
     if options:
         raise MissingToolchainError("the target's `python` must be one program; for options, use `env` or a script")
     observer.variables([*VARIABLES, "PYENV_VERSION"])
