@@ -59,7 +59,7 @@ def _sharing(parsed: argparse.Namespace, request: Request) -> Json:
         from importlib.util import find_spec
 
         if not find_spec("distributed"):
-            raise UsageError("--scheduler needs Dask; run `pip install 'orchestrator[dask]'`")
+            raise UsageError("--scheduler needs Dask; run `pip install distributed`")
         settings["scheduler"] = {
             "address": parsed.scheduler,
             "manifest": request.manifest,

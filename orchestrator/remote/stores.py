@@ -152,7 +152,7 @@ class ObjectStore:
             from obstore.store import HTTPStore, from_url
         except ImportError:
             raise UsageError(
-                "a URL needs obstore, and so Python 3.11 or later; run `pip install 'orchestrator[store]'`"
+                "a URL needs obstore, and so Python 3.11 or later; run `pip install obstore`"
             ) from None
         parts = urlsplit(url)
         is_web = parts.scheme in ("http", "https")
