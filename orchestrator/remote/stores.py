@@ -151,9 +151,7 @@ class ObjectStore:
         try:
             from obstore.store import HTTPStore, from_url
         except ImportError:
-            raise UsageError(
-                "a URL needs obstore, and so Python 3.11 or later; run `pip install obstore`"
-            ) from None
+            raise UsageError("a URL needs obstore, and so Python 3.11 or later; run `pip install obstore`") from None
         parts = urlsplit(url)
         is_web = parts.scheme in ("http", "https")
         if parts.query or "@" in parts.path or (parts.password and not is_web):

@@ -30,14 +30,6 @@ def is_listening(port):
         return probe.connect_ex((HOST, port)) == 0
 
 
-def wait_until(condition, seconds=90):
-    deadline = time.monotonic() + seconds
-    while not (value := condition()):
-        assert time.monotonic() < deadline, "waited in vain"
-        time.sleep(0.05)
-    return value
-
-
 def start(command, log, env=None):
     inherited = {name: value for name, value in os.environ.items() if not name.startswith(("ORCHESTRATOR_", "PYTEST_"))}
     with open(log, "wb") as output:

@@ -4,7 +4,7 @@ import time
 from pathlib import Path
 
 
-def wait_until(condition, seconds=60):
+def wait_until(condition, seconds=90):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, "it did not happen"
