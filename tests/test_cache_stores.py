@@ -5,8 +5,9 @@ import json
 
 import pytest
 from support.project import script
-from support.servers import HOST, Seaweed, WebStore, free_ports, wait_until
+from support.servers import HOST, Seaweed, WebStore, free_ports
 from support.sharing import check_second_checkout, checkout, done_here, fill, warnings_of
+from support.waiting import wait_until
 
 
 def with_seaweedfs(test):

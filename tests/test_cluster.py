@@ -10,8 +10,9 @@ import pytest
 from support.ascend import StandInCann
 from support.needs import REPOSITORY
 from support.project import Project, script, source
-from support.servers import HOST, DaskCluster, free_ports, wait_until
+from support.servers import HOST, DaskCluster, free_ports
 from support.sharing import checkout, done_here, fill, warnings_of
+from support.waiting import wait_until
 
 from orchestrator.steps.processes import process_info
 

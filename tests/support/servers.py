@@ -16,6 +16,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 from .remote_needs import WEED
+from .waiting import wait_until
 
 HOST = "127.0.0.1"
 
