@@ -254,8 +254,9 @@ def test_an_installed_package_changes_version(project, tmp_path):
 
 
 def test_a_comment_in_a_script_stops_at_codegen(project):
-    built(project)
-    project.write("gen.py", script("# a comment"))
+    quotes_its_command = "value = f'1 /* {sys.argv} */'"
+    built(project, quotes_its_command)
+    project.write("gen.py", script(quotes_its_command + "  # a comment"))
     assert project.build().steps == ["codegen gen"]
 
 

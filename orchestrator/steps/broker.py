@@ -91,7 +91,8 @@ class Broker:
         if found:
             from .precompiled import make_in_background
 
-            make_in_background(Job(*found, self.runner.services))
+            step, roots = found
+            make_in_background(Job({**step, "id": f"{target}/precompile"}, roots, self.runner.services))
 
     def _find(self, step_id: str, local: str) -> tuple[Step, Roots] | None:
         with self._loading:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import os
+import shutil
 import subprocess
-import tempfile
 from collections.abc import Callable
 from functools import cached_property
 from importlib import import_module
@@ -14,7 +14,7 @@ from ..errors import StepError
 from . import processes
 from .excerpts import first_errors
 from .files import read_bytes, read_json, read_text, scratch_folder, write_file
-from .inputs import Observer, Prober
+from .inputs import Observer, Prober, digest_of
 from .records import RecordStore
 from .report import shell_line
 from .roots import Roots, UnsetVariableError, expand_variables
@@ -94,8 +94,11 @@ class Job:
 
     @cached_property
     def scratch(self) -> str:
-        """An empty folder, removed when the step ends."""
-        return tempfile.mkdtemp(dir=scratch_folder(self.build))
+        """An empty folder, removed when the step ends. Always the same one: a script may quote its --output."""
+        folder = os.path.join(scratch_folder(self.build), digest_of(self.step["id"])[:16])
+        shutil.rmtree(folder, ignore_errors=True)
+        os.mkdir(folder)
+        return folder
 
     @cached_property
     def target_env(self) -> dict[str, str]:
