@@ -35,7 +35,7 @@ def source_of(kind, variant):
 
     os.environ["ORCHESTRATOR_LOWERING"] = json.dumps({"style": "wrapped", "target": TARGETS[kind]})
     source = lower(getattr(kernels, kind)(variant))
-    return re.sub(r"\b(call|init|get_last_error|main_kernel)\b", rf"v{variant}_\1", source)
+    return re.sub(r"(?<![.\w])(call|init|get_last_error|main_kernel)\b", rf"v{variant}_\1", source)
 
 
 def compile_text(kind, text, path):
