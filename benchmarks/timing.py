@@ -21,17 +21,17 @@ def environment():
     return inherited | {"TILELANG_DISABLE_CACHE": "1", "OPENBLAS_NUM_THREADS": "1"}
 
 
-def measure(*command):
+def measure(*command, status=0):
     """Wall seconds, and the peak megabytes of the largest process."""
     with tempfile.TemporaryFile() as output:
         started = time.perf_counter()
         child = subprocess.Popen(
             list(map(str, command)), cwd=REPOSITORY, env=environment(), stdout=output, stderr=output
         )
-        _, status, usage = os.wait4(child.pid, 0)
+        _, ended, usage = os.wait4(child.pid, 0)
         seconds = time.perf_counter() - started
-        child.returncode = os.waitstatus_to_exitcode(status)
-        if child.returncode:
+        child.returncode = os.waitstatus_to_exitcode(ended)
+        if child.returncode != status:
             output.seek(0)
             sys.exit(f"{command} failed:\n{output.read().decode()[-4000:]}")
     return seconds, usage.ru_maxrss / 1024

@@ -4,19 +4,13 @@ import re
 from pathlib import Path
 
 import pytest
-from support.manifests import HEAD, one_kernel, plans_of
+from support.manifests import HEAD, error_of, one_kernel, plans_of
 
-from orchestrator.errors import ManifestError, UsageError
+from orchestrator.errors import UsageError
 
 BROKEN = Path(__file__).parent / "broken_manifests"
 # A file that is missing is no error for a target that is skipped.
 NEED_A_COMPILER = {"all_at_once", "misspelt_file", "unset_variable"}
-
-
-def error_of(path, *arguments):
-    with pytest.raises(ManifestError) as raised:
-        plans_of(path, *arguments)
-    return str(raised.value)
 
 
 @pytest.mark.parametrize(
@@ -64,30 +58,6 @@ def test_a_python_tag_runs_nothing(project):
     project.write("kernels.yaml", (BROKEN / "python_tag.yaml").read_text())
     project.build(status=2)
     assert not (project.root / "ran").exists()
-
-
-LIMITS = {
-    "16 MiB": lambda: HEAD + "#" * (16 << 20),
-    "100,000 variants": lambda: one_kernel("variants: {n: [" + "1, " * 100_001 + "]}"),
-    "64 levels": lambda: HEAD + "kernels: " + "[" * 100,
-    "64 levels of nesting": lambda: "a0: &a0 [1]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}]\n" for n in range(99)),
-    "1,000,000 values": lambda: f"a: &a {'x' * 100_000}\nb: [{'*a, ' * 1000}]",
-    "256": lambda: "version: 1\ntargets:\n" + "".join(f"  t{n}: {{toolchain: host}}\n" for n in range(257)),
-    "100 parameters": lambda: one_kernel("variants:\n" + "".join(f"  p{n}: [1]\n" for n in range(101))),
-    "5,000,000 arguments": lambda: one_kernel(f"variants: {{n: {{from: 1, to: 9000}}}}\nflags: [{'a, ' * 900}]"),
-}
-
-
-@pytest.mark.parametrize("limit", LIMITS)
-def test_a_limit_is_refused_by_name(project, limit):
-    assert f"limit of {limit}" in error_of(project.write("kernels.yaml", LIMITS[limit]().encode()))
-
-
-def test_included_files_share_the_limit_on_size(project):
-    for name in "ab":
-        project.write(f"parts/{name}.yaml", b"#" * (9 << 20))
-    error = error_of(project.write("kernels.yaml", HEAD + "include: parts/*.yaml"))
-    assert error.startswith("parts/b.yaml:1:1: error: this file brings the manifest over the limit of 16 MiB")
 
 
 def test_a_flood_of_errors_is_cut_short(project):

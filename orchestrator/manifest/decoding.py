@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import codecs
+import os
 
-from .limits import Budget
+from ..steps.inputs import Observer
+from .limits import MOST_BYTES, Budget
 from .nodes import Node, SourceFile, fatal
 
 # Stands for a byte that is not UTF-8. In a comment that does no harm; in a value it is an error.
@@ -15,6 +17,12 @@ _MARKS = (
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
+
+
+def note_version(path: str, observer: Observer) -> str:
+    """Hashing a file that is far over the limit would only delay its refusal."""
+    is_huge = os.path.isfile(path) and os.path.getsize(path) > 4 * MOST_BYTES
+    return "" if is_huge else observer.note(f"file:{path}")
 
 
 def read_source(path: str, name: str, budget: Budget | None = None) -> SourceFile:

@@ -10,6 +10,7 @@ from .family import DispatchKey, Variant, name_variants, read_dispatch, variants
 from .limits import MOST_ARGUMENTS, MOST_VARIANTS
 from .model import Kernel, Target
 from .nodes import Node, Problems, Scalar, SourceFile
+from .paths import path_at
 from .project import KernelEntry, Project, TargetEntry
 from .variants import Assignment, Matrices, without_excluded
 
@@ -110,7 +111,7 @@ def _matrices(project: Project, entry: KernelEntry, observer: Observer) -> Matri
         matrices.add_matrices(written)
     if file and entry.spec.variants_from:
         try:
-            if assignments := project.read_file(project.path_at(file, observer), observer, file):
+            if assignments := project.read_file(path_at(file, observer), observer, file):
                 matrices.add_assignments(assignments)
         except UnsetVariableError as error:
             project.problems.add(file, str(error))

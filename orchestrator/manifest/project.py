@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import glob
 import os
 import re
 from collections.abc import Iterator, Sequence
@@ -10,12 +9,14 @@ from dataclasses import dataclass, field
 
 from ..errors import UsageError, suggest
 from ..steps.inputs import Observer
-from ..steps.roots import UnsetVariableError, expand_variables
-from .decoding import read_source
+from ..steps.roots import UnsetVariableError
+from .census import Census
+from .decoding import note_version, read_source
 from .fields import NAME_PATTERN, NAME_RULE
-from .limits import MOST_BYTES, MOST_DEPTH, MOST_TARGETS, MOST_VARIANTS, Budget
+from .limits import MOST_DEPTH, MOST_TARGETS, MOST_VARIANTS, Budget
 from .model import Included, Kernel, Manifest, Target
 from .nodes import Node, Problems, Scalar, SourceFile, fatal
+from .paths import matches_at, path_at
 from .reader import parse, scalar_of
 from .validation import describe, is_mapping, validate
 
@@ -58,27 +59,10 @@ class Project:
     def folder(self) -> str:
         return os.path.dirname(self.path)
 
-    def path_at(self, node: Node, observer: Observer, text: str | None = None) -> str:
-        """A path as written at a node: variables expanded, and relative to the file that it stands in."""
-        expanded = expand_variables(node.value.text if text is None else text, observer.env)
-        if expanded.startswith("~/"):
-            expanded = (observer.env("HOME") or "~") + expanded[1:]
-        return os.path.abspath(os.path.join(os.path.dirname(node.file.path), expanded))
-
-    def matches_at(self, node: Node, observer: Observer) -> list[str]:
-        """The path at a node if it exists, else what it matches as a glob."""
-        path = self.path_at(node, observer)
-        if observer.is_file(path) or observer.is_folder(path):
-            return [path]
-        folder = os.path.commonpath([os.path.dirname(node.file.path), path])
-        return observer.glob(glob.escape(folder) + path[len(folder) :])
-
     def read_file(self, path: str, observer: Observer, place: Node | None, budget: Budget | None = None) -> Node | None:
         """With no `budget`, the file has the limits to itself."""
         name = os.path.relpath(path, self.folder)
-        # Hashing a file that is far over the limit would only delay its refusal.
-        is_huge = os.path.isfile(path) and os.path.getsize(path) > 4 * MOST_BYTES
-        version = (path, "" if is_huge else observer.note(f"file:{path}"))
+        version = (path, note_version(path, observer))
         try:
             if version[1] == "special":
                 raise OSError(0, "it is a folder" if os.path.isdir(path) else "it is not a regular file")
@@ -100,6 +84,7 @@ def items_of(node: Node | None) -> list[Node]:
 
 def read_project(path: str, overrides: Sequence[str], observer: Observer) -> Project:
     """Most problems are collected in `problems`, for the caller to add to and raise."""
+    Census(path, observer).take()
     project = Project(path, observer)
     budget = Budget()
     root = project.read_file(path, observer, None, budget)
@@ -157,8 +142,8 @@ def _documents(project: Project, document: Node, chain: list[Node], seen: set[st
     above = [os.path.realpath(each.file.path) for each in chain]
     for item in items_of(document.get("include")):
         try:
-            paths = project.matches_at(item, project.observer)
-            is_glob = paths != [project.path_at(item, project.observer)]
+            paths = matches_at(item, project.observer)
+            is_glob = paths != [path_at(item, project.observer)]
         except UnsetVariableError as error:
             project.problems.add(item, str(error))
             continue

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import json
 import re
 from collections.abc import Iterator
@@ -11,7 +10,7 @@ from typing import Any
 import yaml
 
 from .decoding import UNDECODABLE
-from .limits import Budget, events_of, measure
+from .limits import Budget, collector_paused, events_of, measure
 from .nodes import Node, Problems, Scalar, SourceFile, fatal
 
 _MERGE = Scalar("<<", "<<")
@@ -44,11 +43,10 @@ def scalar_of(text: str) -> Scalar:
 def parse(file: SourceFile, problems: Problems, budget: Budget | None = None) -> Node:
     if file.is_json and "\\u" in file.text:
         file = file._replace(text=_JSON_ESCAPE.sub(_yaml_escape, file.text))
-    collects = gc.isenabled()
-    gc.disable()  # nodes form no cycles, and looking for some would take a third of the time
     try:
-        measure(file, budget or Budget())
-        return _Builder(file, problems).build()
+        with collector_paused():
+            measure(file, budget or Budget())
+            return _Builder(file, problems).build()
     except yaml.MarkedYAMLError as error:
         # A line with no colon is noticed only on the next one.
         mark = error.context_mark if "simple key" in (error.context or "") else error.problem_mark or error.context_mark
@@ -59,9 +57,6 @@ def parse(file: SourceFile, problems: Problems, budget: Budget | None = None) ->
         before = file.text[: found.start() if found else 0]
         node = Node(None, file, before.count("\n"), len(before) - before.rfind("\n") - 1)
         raise fatal(node, "there is a control character here; remove it (is this a text file?)") from None
-    finally:
-        if collects:
-            gc.enable()
 
 
 def _yaml_escape(match: re.Match[str]) -> str:

@@ -11,6 +11,7 @@ from functools import cache
 from ..errors import MissingToolchainError, suggest
 from ..manifest.kernels import ResolvedKernel, resolve_kernels, symbol_prefix
 from ..manifest.nodes import Node, Problems
+from ..manifest.paths import matches_at, path_at
 from ..manifest.project import Project, TargetEntry, items_of
 from ..steps.inputs import Observer, digest_of
 from ..steps.roots import Roots, UnsetVariableError, expand_variables, literal
@@ -115,7 +116,7 @@ class TargetContext:
 
     def path_at(self, node: Node, text: str | None = None) -> str:
         try:
-            return self.project.path_at(node, self.observer, text)
+            return path_at(node, self.observer, text)
         except UnsetVariableError as error:
             self.absent.add(node, str(error))
             return self.project.folder
@@ -142,7 +143,7 @@ class TargetContext:
         files: set[str] = set()
         for item in items_of(node):
             try:
-                matches = self.project.matches_at(item, self.observer)
+                matches = matches_at(item, self.observer)
             except UnsetVariableError as error:
                 self.absent.add(item, str(error))
                 continue

@@ -4,6 +4,9 @@ import os
 import textwrap
 from unittest import mock
 
+import pytest
+
+from orchestrator.errors import ManifestError
 from orchestrator.plan.planner import load_project, plan_targets
 from orchestrator.steps.inputs import Prober
 from orchestrator.steps.roots import Roots
@@ -27,6 +30,12 @@ def plans_of(path, overrides=(), targets=(), env=None):
     project = load_project(str(path), overrides, Prober({**os.environ, **(env or {})}, build, _DIGESTS))
     with mock.patch.object(Machine, "ask", _ask_once):
         return {name: target.plan for name, target in plan_targets(project, targets, build).items()}
+
+
+def error_of(path, *arguments):
+    with pytest.raises(ManifestError) as raised:
+        plans_of(path, *arguments)
+    return str(raised.value)
 
 
 def one_kernel(keys):

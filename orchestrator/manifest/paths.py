@@ -1,0 +1,27 @@
+"""Paths as they are written in a manifest."""
+
+from __future__ import annotations
+
+import glob
+import os
+
+from ..steps.inputs import Observer
+from ..steps.roots import expand_variables
+from .nodes import Node
+
+
+def path_at(node: Node, observer: Observer, text: str | None = None) -> str:
+    """A path as written at a node: variables expanded, and relative to the file that it stands in."""
+    expanded = expand_variables(node.value.text if text is None else text, observer.env)
+    if expanded.startswith("~/"):
+        expanded = (observer.env("HOME") or "~") + expanded[1:]
+    return os.path.abspath(os.path.join(os.path.dirname(node.file.path), expanded))
+
+
+def matches_at(node: Node, observer: Observer) -> list[str]:
+    """The path at a node if it exists, else what it matches as a glob."""
+    path = path_at(node, observer)
+    if observer.is_file(path) or observer.is_folder(path):
+        return [path]
+    folder = os.path.commonpath([os.path.dirname(node.file.path), path])
+    return observer.glob(glob.escape(folder) + path[len(folder) :])
