@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+import yaml
 from support.needs import REPOSITORY, TOOLS
 from support.project import Project
 
@@ -156,3 +157,61 @@ def test_another_library_builds_by_module_under_its_own_tilelang(project):
     project.execute([project.link(takes_every_address(project, "hopper"), "hopper")])
     # That version raises the shared memory limit in init(), which the entry must now run by itself.
     assert "transpose_ready()" in project.run("show", "transpose").out
+
+
+@pytest.mark.pinned_tilelang
+def test_a_library_kernel_that_asks_the_gpu_is_shown_and_the_example_answers_for_it(project):
+    example = REPOSITORY / "examples/tile_kernels"
+    arguments = yaml.safe_load((example / "kernels.yaml").read_text())["kernels"]["engram_gate_fwd"]["codegen_args"]
+    arguments |= {"eps": 1e-6, "hidden_size": 512, "save_for_backward": False}
+    kernels = {
+        "asks": {"module": "tile_kernels.engram.engram_gate_kernel", "function": "get_engram_gate_fwd_kernel"},
+        "told": {"script": str(example / "engram_gate.py"), "function": "forward"},
+    }
+    target = {**HOPPER, "python": str(TOOLS / "pinned-tilelang/bin/python"), "env": {"CUDA_VISIBLE_DEVICES": ""}}
+    project.manifest({key: {**kernel, "codegen_args": arguments} for key, kernel in kernels.items()}, {"h": target})
+    result = project.build("-k", "--until", "codegen", status=1)
+    assert result.steps == ["codegen asks (failed)", "codegen told"]
+    assert "in get_max_smem_per_sm" in result.err and "asked for a device" in result.err
+    assert "/torch/" not in result.err
+
+
+WIDEN = """\
+import tilelang.language as T
+
+def widen(dtype: T.dtype):
+    @T.prim_func
+    def main(x: T.Tensor((256,), dtype), y: T.Tensor((256,), "float32")):
+        with T.Kernel(1, threads=32):
+            for i in T.Parallel(256):
+                y[i] = x[i]
+    return main
+"""
+WIDEN_ON_THE_GPU = """\
+#include <cstdio>
+#include "kernels.h"
+extern "C" int cudaMallocManaged(void **, size_t, unsigned);
+extern "C" int cudaDeviceSynchronize();
+int main(int count, char **) {
+  if (count == 1) return !widen_find("float4_e2m1fn");
+  void *x, *y;
+  if (cudaMallocManaged(&x, 1024, 1) || cudaMallocManaged(&y, 1024, 1)) return 2;
+  *static_cast<unsigned short *>(x) = 0x7f81;
+  float *wide = static_cast<float *>(y);
+  for (auto *variant = widen_variants(); variant->key; ++variant) {
+    if (variant->call(x, wide, nullptr) || cudaDeviceSynchronize()) return 3;
+    std::printf("%s %g %g\\n", variant->params.dtype, wide[0], wide[1]);
+  }
+}
+"""
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize("run", [False, pytest.param(True, marks=pytest.mark.gpu)], ids=["linked", "run"])
+def test_dtypes_that_tilelangs_own_wrapper_lacks(project, run):
+    project.write("k.py", WIDEN)
+    variants = {"dtype": ["float4_e2m1fn", "float8_e8m0fnu"]}
+    project.manifest({"widen": {"script": "k.py", "function": "widen", "variants": variants}}, {"hopper": HOPPER})
+    project.build()
+    printed = project.execute([project.link(WIDEN_ON_THE_GPU, "hopper"), *["run"] * run]).out
+    assert printed == ("float4_e2m1fn 0.5 -0\nfloat8_e8m0fnu 4 1\n" if run else "")

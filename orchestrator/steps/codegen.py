@@ -193,5 +193,5 @@ def _check_output(job: Job, path: str) -> None:
 
 
 def _failure(job: Job, what_happened: str) -> StepError:
-    name = job.display(job.roots.expand(job.args["script"])) if job.args["script"] else job.args["module"]
-    return StepError(f"{name} {what_happened}\n{generator_failure(job.log_path)}")
+    generator = job.roots.expand(job.args["script"]) if job.args["script"] else job.args["module"]
+    return StepError(f"{job.display(generator)} {what_happened}\n{generator_failure(job.log_path, generator)}")

@@ -21,12 +21,16 @@ def first_errors(output: str) -> str:
     return _window(lines, max(0, first - 3), 16)
 
 
-def generator_failure(log: str, most: int = 30) -> str:
-    """The end of a log; with a traceback, the user's own frames and the start of the message."""
+def generator_failure(log: str, generator: str, most: int = 30) -> str:
+    """The end of a log; with a traceback, the user's own frames and the start of the message.
+
+    `generator` is a script's path or a module's name. If it is in an installed package, that package counts as own.
+    """
+    package = re.split(r"[./]", generator.rpartition("-packages/")[2])[0]
     try:
         with open(log, "rb") as file:
             file.seek(max(0, os.fstat(file.fileno()).st_size - (1 << 18)))
-            lines = _without_library_frames(file.read().decode(errors="replace").splitlines())
+            lines = _without_library_frames(file.read().decode(errors="replace").splitlines(), package)
     except FileNotFoundError:
         return ""
     # tilelang appends whole programs to some messages, so the last lines may not show the cause.
@@ -36,11 +40,11 @@ def generator_failure(log: str, most: int = 30) -> str:
     return _window(lines, max(0, end - most), min(most, end))
 
 
-def _without_library_frames(lines: list[str]) -> list[str]:
+def _without_library_frames(lines: list[str], package: str) -> list[str]:
     kept: list[str] = []
     skipping = False
     for line in lines:
-        if _LIBRARY_FRAME.match(line):
+        if _LIBRARY_FRAME.match(line) and not re.search(rf"-packages/{re.escape(package)}[./]", line):
             kept += [] if skipping else ["  (frames in libraries)"]
             skipping = True
         elif not (skipping and (line.startswith("    ") or not line)):

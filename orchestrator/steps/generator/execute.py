@@ -22,6 +22,7 @@ from .trace import Tracer
 _exit = os._exit
 _OURS = os.path.dirname(os.path.dirname(__file__))
 _DEVICES = ("/dev/nvidia", "/dev/davinci", "/dev/devmm_svm", "/dev/hisi_hdc", "/dev/kfd", "/dev/dxg")
+_DEVICE_MODULES = ("/torch/cuda/__init__.py", "/torch_npu/npu/__init__.py")
 
 
 class Execution:
@@ -126,6 +127,18 @@ def _print_error(error: BaseException) -> None:
             "add its folder to `python_path`, or set the target's `python`.",
             file=sys.stderr,
         )
+    elif _came_from_asking_a_device(frames):
+        print(
+            "\nThe generator asked for a device, and this machine has none that it can use. Pass what it wants to know "
+            "in `codegen_args`, or call it from a function of yours that supplies the answer.",
+            file=sys.stderr,
+        )
+
+
+def _came_from_asking_a_device(frames: types.TracebackType | None) -> bool:
+    while frames and not frames.tb_frame.f_code.co_filename.endswith(_DEVICE_MODULES):
+        frames = frames.tb_next
+    return frames is not None
 
 
 def _shut_down() -> None:

@@ -8,6 +8,7 @@ import json
 import os
 import re
 import sys
+from collections.abc import Iterator
 from typing import Any
 
 from ...errors import StepError
@@ -16,6 +17,16 @@ from ...errors import StepError
 METADATA_MARK = "// orchestrator: "
 # For `orchestrate show --ir`.
 last_ir = ""
+# tilelang's JIT compiles for the device alone, and its float4 header is empty in nvcc's pass for the host.
+_FLOAT4_FOR_THE_HOST = """\
+#ifndef __CUDA_ARCH__
+#include <cuda_fp4.h>
+#include <tl_templates/cuda/common.h>
+#define __CUDA_ARCH__ 800
+#include <tl_templates/cuda/cuda_fp4.h>
+#undef __CUDA_ARCH__
+#endif
+"""
 
 
 def preload() -> None:
@@ -152,7 +163,30 @@ def _lower_wrapped(function: Any, settings: dict[str, Any], configs: dict[str, A
     wrapper.assign_pass_configs(configs)
     wrapper.assign_host_module(artifact.host_mod)
     wrapper.assign_device_module(artifact.device_mod)
-    return _serialise_launches(wrapper.wrap(artifact.kernel_source), artifact.device_mod)
+    with _knowing_types_of(function, artifact.kernel_source):
+        source = wrapper.wrap(artifact.kernel_source)
+    prelude = _FLOAT4_FOR_THE_HOST if "<tl_templates/cuda/cuda_fp4.h>" in source else ""
+    return prelude + _serialise_launches(source, artifact.device_mod)
+
+
+@contextlib.contextmanager
+def _knowing_types_of(function: Any, device_code: str) -> Iterator[None]:
+    """The CUDA wrapper knows fewer types than the code generator. It gets the rest as the device code spells them."""
+    from tilelang.jit.adapter.wrapper import TLCUDASourceWrapper
+
+    spelled = {}
+    for buffer in function.buffer_map.values():
+        parameter = rf"[(,] ?(?:const )?([\w: ]+)\* (?:__restrict__ )?{re.escape(buffer.data.name)}[,)]"
+        if found := re.search(parameter, device_code):
+            spelled[str(buffer.dtype)] = found[1]
+    # A tensor that the device code reaches only through a descriptor is no parameter there.
+    unnamed = {str(buffer.dtype): "void" for buffer in function.buffer_map.values()}
+    known = TLCUDASourceWrapper._TYPE_MAP
+    TLCUDASourceWrapper._TYPE_MAP = {**unnamed, **spelled, "uint64": "uint64_t", **known}
+    try:
+        yield
+    finally:
+        TLCUDASourceWrapper._TYPE_MAP = known
 
 
 def _serialise_launches(source: str, device_module: Any) -> str:
