@@ -8,27 +8,9 @@ from pathlib import Path
 
 import pytest
 from support.project import Project, script, source
+from support.staleness import assert_remade, built
 
 pytestmark = pytest.mark.cxx
-
-REMADE = ["archive libkernels.a", "codegen gen", "compile gen", "rename gen"]
-
-
-def built(project, body="", files=None, env=None, **keys):
-    """A generated kernel `gen`, beside one that nothing here may touch."""
-    for name, text in (files or {}).items():
-        project.write(name, text)
-    project.write("gen.py", script(body))
-    project.write("other.py", script("value = 99"))
-    project.manifest({"gen": {"script": "gen.py", **keys}, "other": {"script": "other.py"}})
-    project.build(env=env)
-    assert project.build(env=env).steps == []
-
-
-def assert_remade(project, value, env=None):
-    assert project.build(env=env).steps == REMADE
-    assert project.value("gen") == value
-    assert project.build(env=env).steps == []
 
 
 @pytest.mark.parametrize("importing", ["import util", "import importlib; util = importlib.import_module('ut' + 'il')"])

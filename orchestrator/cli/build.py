@@ -28,11 +28,7 @@ def run(parsed: argparse.Namespace) -> int:
     progress = Progress(request.build, parsed.verbose)
 
     def build_once(builder: Builder) -> int:
-        try:
-            outcome = builder.build()
-        finally:
-            progress.end_line()
-        progress.summarise(outcome, options)
+        outcome = progress.follow(builder)
         if parsed.profile:
             from .profile import print_profile
 

@@ -22,11 +22,7 @@ def run(parsed: argparse.Namespace) -> int:
     target = target_to_install(request, prefix, on_wait).name
     options = Options(also=(f"{target}/link",), aside=True, jobs=parsed.jobs)
     with Builder(request._replace(targets=(target,)), options, progress) as builder:
-        try:
-            outcome = builder.build()
-        finally:
-            progress.end_line()
-    progress.summarise(outcome, options)
+        outcome = progress.follow(builder)
     if outcome.failures:
         return 1
     print(f"installed {target} in {prefix}: {count(len(install(request, target, prefix, on_wait)), 'file')}")

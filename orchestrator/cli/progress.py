@@ -7,7 +7,7 @@ import sys
 import time
 from collections import Counter
 
-from ..driver.build import Options, Outcome, Reporter
+from ..driver.build import Builder, Options, Outcome, Reporter
 from ..steps.schema import Json, Step
 
 _MOST_FAILURES_SHOWN = 5
@@ -25,6 +25,15 @@ class Progress(Reporter):
         self._line_is_open = False
         self._failures = 0
         self._warned: set[str] = set()
+
+    def follow(self, builder: Builder) -> Outcome:
+        """Build once, and end with the summary."""
+        try:
+            outcome = builder.build()
+        finally:
+            self.end_line()
+        self.summarise(outcome, builder.options)
+        return outcome
 
     def waiting(self, build: str) -> None:
         print(f"waiting for another build in {build} to end", file=sys.stderr, flush=True)

@@ -117,7 +117,13 @@ def _describe_change(step: Step, question: str, then: str, now: str, project: st
         return f"a {subject}* variable changed" if subject else f"a variable changed, and {who} reads them all"
     if kind == "which":
         return f"PATH now gives {'no' if now == ABSENT else 'another'} {subject}, run by {who}"
-    if package := package_of(subject):
+    if kind == "among":
+        folder = subject.rpartition("/")[0]
+        name = min(set(then.split("|")).symmetric_difference(now.split("|")) - {ABSENT})
+        what = "now exists, and may hide a header of" if name in now.split("|") else "was deleted, included by"
+        return f"{display(f'{folder}/{name}', project)} {what} {who}"
+    # A distribution is looked for in either case, as in [nN][pP].
+    if package := package_of(re.sub(r"\[(.)[^]]*\]", r"\1", subject) if kind == "glob" else subject):
         return f"the installed package {package} changed, used by {who}"
     name = display(subject, project)
     if kind == "dir":

@@ -198,6 +198,8 @@ class _Reach:
         folder, name = os.path.split(self.path)
         if kind == "module":
             return name.endswith((".py", ".so")) and subject == f"{folder}/{name.partition('.')[0]}"
+        if kind == "among":
+            return os.path.dirname(subject) == folder and name in os.path.basename(subject).split("|")
         if kind == "glob":
             return fnmatchcase(self.path, subject)
         return (kind, subject) in (("exists", self.path), ("dir", folder))

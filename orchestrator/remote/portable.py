@@ -1,22 +1,20 @@
 """A step's inputs in a form that another checkout, or another machine, can check.
 
 A portable question is one of steps/inputs.py whose path starts at a root, as in `file:${project}/add.py`.
-A portable answer holds no absolute path. Three more kinds tie a result to where it was made:
+A portable answer holds no absolute path. Two more kinds tie a result to where it was made:
 
     root:NAME        the root's own path, for a result that spells it out
-    redirect:PATH    whether an editable install leads there
     cpu:             the processor, for -march=native
 """
 
 from __future__ import annotations
 
-import glob
 import json
 import os
 import re
 import threading
 from collections.abc import Iterable, Iterator, Mapping
-from functools import cache, cached_property
+from functools import cache
 from typing import NamedTuple
 
 from ..steps.files import read_bytes, read_text
@@ -81,7 +79,7 @@ class Checkout:
         return Inputs(sorted({*self._questions(own), *self._ties(job)}), list(filter(None, groups)))
 
     def is_common(self, question: str) -> bool:
-        return question.startswith("module:") or self.is_of_tools(question.partition(":")[2])
+        return question.startswith(("module:", "among:")) or self.is_of_tools(question.partition(":")[2])
 
     def is_of_tools(self, path: str) -> bool:
         toolchain = self.roots.paths.get("toolchain", "\0")
@@ -99,7 +97,7 @@ class Checkout:
         return "${project}/" + literal(os.path.relpath(path, self.project))
 
     def _questions(self, inputs: Mapping[str, str]) -> list[str]:
-        questions = set(self._redirects_used(inputs))
+        questions: set[str] = set()
         for question, answer in inputs.items():
             kind, _, subject = question.partition(":")
             if answer == ABSENT and _ZIPPED_STDLIB.fullmatch(question):
@@ -134,26 +132,6 @@ class Checkout:
         if any(map(_NATIVE.search, job.commands)):
             yield "cpu:"
 
-    def _redirects_used(self, inputs: Mapping[str, str]) -> Iterator[str]:
-        """An editable install leads to one checkout, whichever is being built."""
-        for path, on_search_path in self._redirects.items():
-            start = f"module:{path}/" if on_search_path else f"file:{path}"
-            found = (q[len(start) :] for q, answer in inputs.items() if q.startswith(start) and answer != ABSENT)
-            if any(not on_search_path or "/" not in rest for rest in found):
-                yield f"redirect:{self.roots.shorten(path)}"
-
-    @cached_property
-    def _redirects(self) -> dict[str, bool]:
-        """The places in this checkout that editable installs lead to, and whether each is put on `sys.path`."""
-        found: dict[str, bool] = {}
-        for site in (glob.escape(path) for name, path in self.roots.paths.items() if name.startswith("site")):
-            for file in glob.glob(f"{site}/*.pth"):
-                found |= dict.fromkeys(re.findall(r"^/.*?(?=/?\s*$)", read_text(file), re.MULTILINE), True)
-            for file in glob.glob(f"{site}/_*editable*.py"):
-                found |= dict.fromkeys(re.findall(r"""['"](/[^'"\n]+)['"]""", read_text(file)), False)
-        top = self.roots.paths.get("repository", self.project)
-        return {path: searched for path, searched in found.items() if is_within(path, top)}
-
     def answer(self, questions: Iterable[str]) -> Answers:
         """Raises ValueError for what is no question."""
         answers = Answers({}, {})
@@ -163,12 +141,10 @@ class Checkout:
                 answers.portable[question] = digest_of(self.roots.paths.get(subject, ""))
             elif kind == "cpu":
                 answers.portable[question] = _processor()
-            elif kind not in (*PATH_KINDS, "which", "env", "envs", "redirect") or "\0" in subject:
+            elif kind not in (*PATH_KINDS, "which", "env", "envs") or "\0" in subject:
                 raise ValueError(f"unknown input {question[:80]!r}")
             elif (local := self.local_subject(subject)) is None:
                 answers.portable[question] = ABSENT
-            elif kind == "redirect":
-                answers.portable[question] = str(local in self._redirects)
             else:
                 answer = answers.local[f"{kind}:{local}"] = self.prober.answer(f"{kind}:{local}")
                 answers.portable[question] = answer if answer == ABSENT else self._placeless(kind, local, answer)
@@ -199,6 +175,8 @@ class Checkout:
         if kind == "glob":
             paths = [path for path in matching_paths(subject) if not self.prober.is_ours(path)]
             return digest_of("\0".join(map(self.roots.shorten, paths)))
+        if kind == "module" and "/" in answer:  # an editable install leads to one checkout, whichever is being built
+            return digest_of(self.mask(answer))
         if kind in ("link", "which"):
             return digest_of(self.roots.shorten(os.path.realpath(subject) if kind == "link" else answer))
         if kind == "env":

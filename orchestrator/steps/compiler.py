@@ -9,6 +9,7 @@ import time
 from types import TracebackType
 
 from .cxx.headers import find_includes
+from .cxx.shadows import note_shadows
 from .depfile import parse_depfile
 from .excerpts import first_errors
 from .files import read_text
@@ -114,9 +115,11 @@ class Compiler:
                 found = list(find_includes(read_text(path), folder, search, observer))
                 paths += found if listed is None else []
                 pending += found if listed is None else []
-        for path in paths:
-            if not path.startswith(self.folder + "/"):
-                observer.note_after(path, started_ns)
+        headers = [path for path in paths if not path.startswith(self.folder + "/")]
+        for path in headers:
+            observer.note_after(path, started_ns)
+        own, others = (job.roots.expand_all(job.args[key]) for key in ("search", "library_search"))
+        note_shadows((path for path in headers if not observer.prober.is_ours(path)), own, others, observer)
 
     def _is_toolchain(self, path: str) -> bool:
         return path.startswith(self.job.roots.paths.get("toolchain", "\0") + "/")

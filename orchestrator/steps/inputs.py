@@ -5,7 +5,8 @@ A question is a string, `kind:subject`:
     file:PATH          a file's content
     exists:PATH        whether a file, a folder or nothing is there
     dir:PATH           the names in a folder
-    module:DIR/NAME    what `import NAME` could find in a folder
+    among:DIR/A|B|C    which of these names a folder has
+    module:DIR/NAME    what `import NAME` could find in a folder, or through the editable installs in it
     imports:PATH       whether a Python file imports tilelang by name
     glob:PATTERN       the paths that match
     link:PATH          where a path leads once links are followed
@@ -24,15 +25,19 @@ from collections.abc import Callable, Mapping
 from hashlib import sha256
 from typing import Any
 
+from .editable import places_in, redirections_in
+
 ABSENT = "absent"
 # Stands for an input that changed while its step ran. It equals no answer, so the step runs again.
 UNSETTLED = "unsettled"
-PATH_KINDS = ("file", "exists", "dir", "module", "imports", "glob", "link")
+PATH_KINDS = ("file", "exists", "dir", "among", "module", "imports", "glob", "link")
 
 # These differ between two runs of one command, so a walk over all variables leaves them out.
 _VOLATILE = frozenset({"_", "OLDPWD", "PWD", "SHLVL", "MAKEFLAGS", "MAKELEVEL", "MFLAGS", "NINJA_STATUS"})
 _IMPORTS_TILELANG = re.compile(rb"^(?:from|import(?: +[\w.]+(?: +as +\w+)? *,)*) +tilelang\b", re.MULTILINE)
-_SYSTEM_FOLDERS = ("/usr/include/", "/usr/lib/", "/usr/lib64/", "/usr/libexec/", "/lib/", "/lib64/")
+SYSTEM_FOLDERS = ("/usr/include/", "/usr/lib/", "/usr/lib64/", "/usr/libexec/", "/lib/", "/lib64/")
+_PTH_FILES = ".pth"  # their key in a listing, which no stem can equal
+_HUGE_LIBRARY, _SAMPLE = 64 << 20, 1 << 20
 
 
 def digest_of(data: str | bytes) -> str:
@@ -41,7 +46,7 @@ def digest_of(data: str | bytes) -> str:
 
 def is_installed(path: str) -> bool:
     """Whether a package manager, rather than the user, looks after this path."""
-    return "/site-packages/" in path or "/dist-packages/" in path or path.startswith(_SYSTEM_FOLDERS)
+    return "/site-packages/" in path or "/dist-packages/" in path or path.startswith(SYSTEM_FOLDERS)
 
 
 def find_program(name: str, environ: Mapping[str, str]) -> str | None:
@@ -91,16 +96,35 @@ class Prober:
         stems = self.listing(path)
         return ABSENT if stems is None else digest_of("/".join(sorted(n for names in stems.values() for n in names)))
 
+    def among(self, subject: str) -> str:
+        folder, _, names = subject.rpartition("/")
+        present = {name for group in (self.listing(folder or "/") or {}).values() for name in group}
+        return "|".join(sorted(present.intersection(names.split("|")))) or ABSENT
+
     def module(self, subject: str) -> str:
         folder, _, name = subject.rpartition("/")
+        found = self._module_files(folder, name)
+        if folder.endswith("-packages"):
+            found += self._editable_places(folder, name)
+        return " ".join(found) or ABSENT
+
+    def _editable_places(self, site: str, name: str) -> list[str]:
+        places = []
+        for path in (f"{site}/{entry}" for entry in (self.listing(site) or {}).get(_PTH_FILES, ())):
+            folders, finders = redirections_in(path, self.file(path))
+            places += [f"{folder}/{entry}" for folder in folders for entry in self._module_files(folder, name)]
+            places += filter(None, (places_in(finder, self.file(finder)).get(name) for finder in finders))
+        return places
+
+    def _module_files(self, folder: str, name: str) -> list[str]:
         found = [
             entry
             for entry in (self.listing(folder or "/") or {}).get(name, ())
             if entry == name or entry.endswith(".so") or entry[len(name) :] in (".py", ".pyc")
         ]
-        if name in found and os.path.exists(f"{subject}/__init__.py"):
+        if name in found and os.path.exists(f"{folder}/{name}/__init__.py"):
             found.append("__init__")
-        return " ".join(found) or ABSENT
+        return found
 
     def imports(self, path: str) -> str:
         try:
@@ -147,7 +171,8 @@ class Prober:
         stems: dict[str, list[str]] = {}
         for name in sorted(os.listdir(folder)):
             if name != "__pycache__" and folder + name != self.build:
-                stems.setdefault(name.partition(".")[0], []).append(name)
+                is_pth = name.endswith(".pth") and folder.endswith("-packages/")
+                stems.setdefault(_PTH_FILES if is_pth else name.partition(".")[0], []).append(name)
         return stems
 
     def _remembered(self, path: str, status: os.stat_result, read: Callable[[str], Any]) -> Any:
@@ -169,6 +194,11 @@ class Prober:
 def _hash_file(path: str) -> str:
     content = sha256()
     with open(path, "rb", buffering=0) as file:
+        size = os.fstat(file.fileno()).st_size
+        # torch's are gigabytes. The build id, the symbols' addresses and the section table lie at the two ends.
+        if size > _HUGE_LIBRARY and ".so" in os.path.basename(path) and is_installed(path):
+            content.update(b"%d " % size + file.read(_SAMPLE))
+            file.seek(size - _SAMPLE)
         while chunk := file.read(1 << 18):
             content.update(chunk)
     return content.hexdigest()[:32]

@@ -6,13 +6,12 @@ import os
 import shutil
 import time
 from collections.abc import Callable
-from importlib import import_module
 
 from ..errors import StepError
 from .depfile import format_depfile
 from .files import describe_os_error, remove
 from .inputs import ABSENT, is_installed
-from .job import Job, Services
+from .job import Job, Services, load_action
 from .records import Survey, argument_digests, depfile_path, record_path
 from .roots import Roots
 from .schema import Json, Record, Step
@@ -22,8 +21,7 @@ Performer = Callable[[Job], str]
 
 
 def perform_locally(job: Job) -> str:
-    module, _, function = job.args["action"].partition(":")
-    getattr(import_module(f"orchestrator.{module}"), function)(job)
+    load_action(job.args["action"])(job)
     return "ran"
 
 
@@ -96,7 +94,7 @@ class Runner:
         toolchain = job.roots.paths.get("toolchain", "\0") + "/"
         for question, answer in job.observer.seen.items():
             kind, _, subject = question.partition(":")
-            is_common = kind == "module" or is_installed(subject) or subject.startswith(toolchain)
+            is_common = kind in ("module", "among") or is_installed(subject) or subject.startswith(toolchain)
             (common if is_common and not self.prober.is_ours(subject) else own)[question] = answer
         return Record(
             local=job.step["local"],

@@ -50,7 +50,8 @@ def read_marshalled(path: str) -> Any:
 
 
 def _digests_path(build: str) -> str:
-    return os.path.join(build, STATE_FOLDER, "digests")
+    """The number must change with what a Prober remembers, or a new release would trust an old one's answers."""
+    return os.path.join(build, STATE_FOLDER, "digests.2")
 
 
 def load_prober(build: str) -> Prober:

@@ -17,6 +17,7 @@ from typing import Any, NoReturn
 
 from ...errors import OrchestratorError
 from . import functions, lowering
+from .forks import Journal
 from .trace import Tracer
 
 _exit = os._exit
@@ -44,6 +45,7 @@ class Execution:
     def run(self) -> NoReturn:
         os._exit = self._leave
         self.tracer.before_exec = self._report
+        self.tracer.quietly(self._note_start)
         status = 0
         try:
             self._generate()
@@ -58,6 +60,12 @@ class Execution:
             status = 1
         _shut_down()
         self._leave(status)
+
+    def _note_start(self) -> None:
+        self.tracer.journal = Journal(self.request["result"] + ".forks")
+        script = self.request["script"]
+        if script and os.path.realpath(script) != script:  # where it leads is where its helpers are
+            self.tracer.note("link", script)
 
     def _generate(self) -> None:
         request = self.request

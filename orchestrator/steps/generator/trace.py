@@ -4,20 +4,24 @@ from __future__ import annotations
 
 import functools
 import os
+import re
 import sys
 import time
 from _thread import get_ident
 from collections.abc import Callable, Collection, Iterator, Sequence
-from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from importlib.machinery import ModuleSpec, SourceFileLoader
 from importlib.util import cache_from_source
 from types import CodeType, FrameType
 from typing import Any
 
 from ..files import STATE_FOLDER
 from ..inputs import ABSENT, Prober, find_program, is_installed
+from .forks import Journal
+from .libraries import loaded_libraries
 
 _STDLIB = os.path.dirname(os.__file__) + "/"
 _OURS = os.path.dirname(os.path.dirname(os.path.dirname(__file__))) + "/"
+_WRITTEN = "written:"  # no question: it marks a path of which nothing is an input
 _NOT_FILES = ("/proc/", "/sys/", "/dev/")
 # Libraries read these to find a terminal, a cache folder or a compiler. They differ between any two
 # shells, so they count only when the user's own code asks.
@@ -48,24 +52,43 @@ class Tracer:
         self._busy: set[int] = set()
         self.before_exec: Callable[[], None] = lambda: None
         self.on_installed_file: Callable[[str], None] = lambda path: None
+        self.journal: Journal | None = None
+        self._libraries = loaded_libraries()
         self.reset()
 
     def reset(self) -> None:
         self.started_ns = time.time_ns()
         self.cwd = os.getcwd()
         self._seen: dict[str, str | None] = {}
-        self._written: set[str] = set()
         self._assigned: set[str] = set()
+        self._has_loaded_code = False
 
     def inputs(self) -> dict[str, str | None]:
         """Questions with their answers when asked. None leaves the answer to the broker, which caches them."""
-        made = tuple(path + "/" for path in self._written)
+        self._complete()
+        made = tuple(question.partition(":")[2] + "/" for question in self._seen if question.startswith(_WRITTEN))
         return {q: answer for q, answer in self._seen.items() if not (q.partition(":")[2] + "/").startswith(made)}
 
+    def _complete(self) -> None:
+        """Add what can be learned only at the end."""
+        for question, answer in self.journal.told() if self.journal else ():
+            self._seen.setdefault(question, answer)
+        if self._has_loaded_code:
+            before, self._libraries = self._libraries, loaded_libraries()
+            for path in filter(os.path.isfile, sorted(self._libraries - before)):
+                self.note("file", path)
+
+    def _keep(self, question: str, answer: str | None) -> None:
+        if question not in self._seen:
+            self._seen[question] = answer
+            if self.journal:
+                self.journal.tell(question, answer)
+
     def install(self) -> None:
+        self._note_startup()
         self._trace_modules()
         self._trace_variables()
-        for name in ("stat", "lstat", "access"):
+        for name in ("stat", "lstat", "access", "readlink"):
             self._trace_look(name)
         handlers: dict[str, Callable[..., None]] = {
             "open": self._on_open,
@@ -78,7 +101,7 @@ class Tracer:
             "os.exec": self._on_exec,
             "os.posix_spawn": self._on_spawn,
             "subprocess.Popen": self._on_spawn,
-            "sqlite3.connect": self._on_dlopen,
+            "sqlite3.connect": self._note_if_file,
         }
 
         def audit(event: str, arguments: tuple[Any, ...]) -> None:
@@ -86,6 +109,16 @@ class Tracer:
                 self.quietly(handlers[event], *arguments)
 
         sys.addaudithook(audit)
+
+    def _note_startup(self) -> None:
+        """What Python ran, or would have, before it came to us."""
+        self.note_lookup("sitecustomize", sys.path)
+        for name in ("sitecustomize", "usercustomize"):
+            if path := getattr(sys.modules.get(name), "__file__", None):
+                self.note("file", path)
+        site = sys.modules.get("site")
+        if site and site.ENABLE_USER_SITE and site.USER_SITE not in sys.path:
+            self.note("exists", site.USER_SITE)
 
     def quietly(self, action: Callable[..., None], *arguments: Any) -> None:
         """Run our own code, whose reading is not the generator's."""
@@ -103,7 +136,7 @@ class Tracer:
         if path is None or question in self._seen or self._is_ignored(path):
             return
         deferred = kind == "file" and is_installed(path) and os.path.isfile(path)
-        self._seen[question] = None if deferred else self.prober.answer(question)
+        self._keep(question, None if deferred else self.prober.answer(question))
         if deferred:
             self.on_installed_file(path)
 
@@ -119,11 +152,11 @@ class Tracer:
     def note_modules(self, folder: str, names: Collection[str]) -> list[str]:
         """Note that a folder would be searched for many modules. Returns those that it has."""
         folder = os.path.abspath(folder)
-        stems = self.prober.listing(folder) or {}
+        stems, is_site = self.prober.listing(folder) or {}, folder.endswith("-packages")
         if not self._is_ignored(folder + "/"):
             for name in names:
                 question = f"module:{folder}/{name}"
-                self._seen.setdefault(question, self.prober.answer(question) if name in stems else ABSENT)
+                self._seen.setdefault(question, self.prober.answer(question) if is_site or name in stems else ABSENT)
         return [name for name in names if name in stems]
 
     def _is_ignored(self, path: str) -> bool:
@@ -139,22 +172,27 @@ class Tracer:
     def _on_open(self, path: Any, mode: str | None, flags: int) -> None:
         if flags & (os.O_WRONLY | os.O_CREAT | os.O_TRUNC):
             if (written := _absolute(path)) and not os.path.isdir(written):
-                self._written.add(written)
+                self._keep(_WRITTEN + written, None)
         elif not flags & os.O_DIRECTORY:
             self.note("file", path)
 
     def _on_mkdir(self, path: Any, *_: Any) -> None:
         if (made := _absolute(path)) and not os.path.exists(made):
-            self._written.add(made)
+            self._keep(_WRITTEN + made, None)
 
     def _on_rename(self, source: Any, destination: Any, *_: Any) -> None:
         self._on_open(destination, None, os.O_WRONLY)
 
     def _on_import(self, name: str, filename: str | None, *_: Any) -> None:
         if filename:  # given only for extension modules
+            self._has_loaded_code |= not _is_stdlib(filename)
             self.note("file", filename)
 
     def _on_dlopen(self, name: Any) -> None:
+        self._has_loaded_code = True
+        self._note_if_file(name)
+
+    def _note_if_file(self, name: Any) -> None:
         if (path := _absolute(name)) and os.path.isfile(path):
             self.note("file", path)
 
@@ -170,7 +208,7 @@ class Tracer:
             words = arguments if isinstance(arguments, (list, tuple)) else []
             for word in [find_program(os.fsdecode(program), os.environ), *words]:
                 if isinstance(word, (str, os.PathLike)):
-                    self._on_dlopen(os.path.join(folder, word))
+                    self._note_if_file(os.path.join(folder, word))
 
     def _on_exec(self, program: Any, arguments: Any, *_: Any) -> None:
         self._on_spawn(program, arguments)
@@ -185,8 +223,12 @@ class Tracer:
             self.note(kind, path)
 
     def _on_look(self, path: Any, caller: str) -> None:
-        if caller in ("realpath", "_joinrealpath"):  # it visits every parent folder
+        if caller == "readlink" and _asked_by_user():
+            self.note("link", path)
+        if caller in ("readlink", "realpath", "_joinrealpath"):  # the latter visit every parent folder
             return
+        if caller == "mtime" and (wanted := _distribution_asked_for()) and _asked_by_user():
+            self.note("glob", f"{_escaped(os.fsdecode(path))}/{wanted}")
         # Only a caller that asks for more than existence depends on the file itself.
         asks_existence = caller.lstrip("_").startswith(("exists", "lexists", "is", "access", "stat", "lstat"))
         path = _absolute(path)
@@ -198,7 +240,7 @@ class Tracer:
         # A partial, unlike a function, does not turn into a method when a class stores it.
         def look(path: Any, *arguments: Any, **options: Any) -> Any:
             if options.get("dir_fd") is None:
-                self.quietly(self._on_look, path, "access" if name == "access" else sys._getframe(1).f_code.co_name)
+                self.quietly(self._on_look, path, sys._getframe(1).f_code.co_name if "stat" in name else name)
             return original(path, *arguments, **options)
 
         traced = functools.update_wrapper(functools.partial(look), original)
@@ -223,17 +265,19 @@ class Tracer:
         class Lookout:
             @staticmethod
             def find_spec(name: str, path: Sequence[str] | None = None, target: object = None) -> ModuleSpec | None:
+                if name in sys.builtin_module_names:
+                    return None
                 if path is None:
                     tracer.looked_up.add(name)
                 folders = sys.path if path is None else [folder for folder in path if not is_installed(folder)]
                 tracer.quietly(tracer.note_lookup, name.rpartition(".")[2], folders)
                 return None
 
-        sys.meta_path.insert(sys.meta_path.index(PathFinder), Lookout)
+        sys.meta_path.insert(0, Lookout)  # ahead of the finders of editable installs
 
     def note_variable(self, name: object) -> None:
         if isinstance(name, str) and name not in self._assigned and (name not in _AMBIENT or _asked_by_user()):
-            self._seen[f"env:{name}"] = None
+            self._keep(f"env:{name}", None)
 
     def _trace_variables(self) -> None:
         tracer = self
@@ -271,7 +315,7 @@ class Tracer:
 
             def __iter__(self) -> Iterator[str]:
                 if get_ident() not in tracer._busy and _asked_by_user():
-                    tracer._seen["envs:"] = None
+                    tracer._keep("envs:", None)
                 names = list(super().__iter__())
                 walked.clear()
                 walked.update((id(name), name) for name in names)
@@ -287,6 +331,21 @@ class Tracer:
 
         os.environ.__class__ = Environment
         os.environb.__class__ = ByteEnvironment
+
+
+def _distribution_asked_for() -> str | None:
+    """If importlib.metadata is searching for one by name, a glob for its folder."""
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None and frame.f_code.co_name != "from_name":
+        frame = frame.f_back
+    name = frame and frame.f_locals.get("name")
+    if not isinstance(name, str):
+        return None
+    return "".join(f"[{c.lower()}{c.upper()}]" if c.isalnum() else "[_.-]" for c in name) + "-*.*-info"
+
+
+def _escaped(path: str) -> str:
+    return re.sub(r"[*?[]", r"[\g<0>]", path)
 
 
 def _absolute(path: Any) -> str | None:
