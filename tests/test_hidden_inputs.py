@@ -1,6 +1,7 @@
 """Inputs that a step depends on without ever opening them itself."""
 
 import os
+import re
 import shutil
 import venv
 
@@ -170,3 +171,47 @@ def test_the_compiler_behind_a_launcher(project, change):
     project.env["PATH"] = f"{project.root}/{folder}:{os.environ['PATH']}"
     project.build()
     assert project.value("k") == 4  # what clang calls itself
+
+
+@pytest.mark.cuda
+def test_the_toolkit_behind_a_launcher(project):
+    """Plans alone: the second toolkit has the first one's nvcc, and no more."""
+    said = project.execute(["nvcc", "--dryrun", "-E", "-x", "cu", os.devnull]).err
+    nvcc = re.search("_HERE_=(.*)", said)[1] + "/nvcc"
+    for version in ("12", "13"):
+        project.write(f"cuda-{version}/bin/nvcc.profile", "")
+        relink(project.root / f"cuda-{version}/bin/nvcc", nvcc)
+    project.write("nvcc", f'#!/bin/sh\nexec "{project.root}/cuda/bin/nvcc" "$@"\n').chmod(0o755)
+    project.write("k.cu", source(1))
+    project.manifest({"k": {"source": "k.cu"}}, {"gpu": {"toolchain": "cuda", "arch": "sm_80", "compiler": "./nvcc"}})
+    for version in ("12", "13"):
+        relink(project.root / "cuda", f"cuda-{version}")
+        project.build("--until", "rename")
+        assert f"/cuda-{version}" in (project.generated / ".orchestrate/plans/gpu/steps.json").read_text()
+
+
+def test_the_environment_behind_a_pyenv_shim(project, tmp_path):
+    shim = project.write(
+        tmp_path / "shims/python", f'#!/bin/sh\nexec "{tmp_path}/$(cat .python-version)/bin/python" "$@"'
+    )
+    shim.chmod(0o755)
+    for number in (1, 2):
+        venv.create(tmp_path / f"env{number}", symlinks=True)
+        (next(tmp_path.glob(f"env{number}/lib/*/site-packages")) / "tuned.py").write_text(f"value = {number}")
+    project.env["GENERATOR_PYTHON"] = shim
+    built(project, "from tuned import value", {".python-version": "env1"})
+    project.write(".python-version", "env2")
+    project.build()
+    assert project.value("gen") == 2
+
+
+@pytest.mark.parametrize("flag", ["-specs=own.specs", "@outer.rsp"])
+def test_a_file_that_a_flag_names(project, flag):
+    project.write("outer.rsp", "'@inner flags.rsp'")
+    project.write("inner flags.rsp", "-specs=own.specs")
+    project.write("k.cpp", source("N"))
+    project.manifest({"k": {"source": "k.cpp", "flags": [flag]}}, {"cpu": {"toolchain": "host", "compiler": "g++"}})
+    for number in (1, 2):
+        project.write("own.specs", f"*cpp:\n+ -DN={number}\n")
+        project.build()
+        assert project.value("k") == number

@@ -212,6 +212,8 @@ class TargetContext:
         used = [
             path for root, path in self.roots.paths.items() if root in ("project", "build") or f"${{{root}}}" in text
         ]
+        if kind == "codegen" and self.interpreter:  # one launcher may lead to several environments
+            used += self.interpreter.site_folders
         step["digest"] = digest_of(text)
         step["local"] = digest_of("\0".join([step["digest"], *used]))[:16]
         return step  # type: ignore[return-value]

@@ -8,6 +8,7 @@ import tempfile
 import time
 from types import TracebackType
 
+from .cxx.flag_files import note_flag_files
 from .cxx.headers import find_includes
 from .cxx.shadows import note_shadows
 from .depfile import parse_depfile
@@ -52,6 +53,7 @@ class Compiler:
         job = self.job
         output, depfile = (os.path.join(self.folder, name + suffix) for suffix in (".o", ".d"))
         flags = [*job.roots.expand_all(job.args["flags"]), *own_flags]
+        note_flag_files(flags, job.project, job.observer)
         flags = self.stage.flags(flags) if self.stage else flags + self._path_maps()
         command = [
             *job.roots.expand_all(job.args["compiler"]),

@@ -11,6 +11,7 @@ A question is a string, `kind:subject`:
     glob:PATTERN       the paths that match
     link:PATH          where a path leads once links are followed
     which:NAME         the program that PATH gives
+    search:            PATH as a launcher searches it; unlike env:PATH, it does not send PATH to a worker
     env:NAME           a variable
     envs:PREFIX        all variables whose names start so
 """
@@ -145,6 +146,9 @@ class Prober:
     def which(self, name: str) -> str:
         return find_program(name, self.environ) or ABSENT
 
+    def search(self, _: str) -> str:
+        return self.env("PATH")
+
     def env(self, name: str) -> str:
         value = self.environ.get(name)
         return ABSENT if value is None else digest_of(f"{name}={value}")
@@ -205,7 +209,7 @@ def _hash_file(path: str) -> str:
 
 
 _ANSWERS: dict[str, Callable[[Prober, str], str]] = {
-    kind: getattr(Prober, kind) for kind in (*PATH_KINDS, "which", "env", "envs")
+    kind: getattr(Prober, kind) for kind in (*PATH_KINDS, "which", "search", "env", "envs")
 }
 
 

@@ -100,7 +100,9 @@ const char *orchestrator_launch_error() {
         """The program on PATH may be a link or a script, so ask it."""
         text = self.machine.ask([*nvcc, "--dryrun", "-E", "-x", "cu", os.devnull])[1]
         here = re.search(r"^#\$ _HERE_=(.*)$", text, re.MULTILINE)
-        return os.path.dirname(os.path.realpath(here[1] if here else os.path.dirname(os.path.realpath(nvcc[-1]))))
+        folder = os.path.join(self.machine.folder, here[1]) if here else os.path.dirname(os.path.realpath(nvcc[-1]))
+        self.machine.observer.note(f"link:{folder}")  # /usr/local/cuda may come to lead to another toolkit
+        return os.path.dirname(os.path.realpath(folder))
 
     def _host_compiler(self) -> tuple[list[str], list[str]]:
         """The compiler that nvcc will call, and the flags that make it do so."""

@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 import re
 
 from ..errors import MissingToolchainError
 from .base import HostTools
-from .machine import Machine
+from .machine import Machine, is_launcher
 
 # Flags that choose the machine or the system that code is built for.
 _MACHINE_FLAG = re.compile(r"-m(32|64|abi=.*)|--sysroot=.*|--target=.*|--gcc-toolchain=.*")
 _WITH_VALUE = ("-target", "--sysroot", "-isysroot")
-_LAUNCHERS = ("ccache", "sccache", "distcc", "icecc")
 
 
 def default_compiler(machine: Machine) -> list[str]:
@@ -52,21 +50,14 @@ def host_tools(machine: Machine, compiler: list[str], flags: list[str]) -> HostT
     behind = list(filter(None, map(beside_compiler, ("as",) if "clang" in version else ("cc1plus", "as"))))
     if "clang" in version:
         behind += [os.path.realpath(word) for word in compiler if os.path.isabs(word)]
-    if _is_launcher(compiler[0]):
+    if is_launcher(compiler[0]):
         _note_what_it_launches(machine, compiler)
     identity = machine.fingerprint([*compiler, *behind, *ar, *ld, *objcopy], version)
     return HostTools(compiler, version.partition("\n")[0], ar, ld, objcopy, identity)
 
 
-def _is_launcher(program: str) -> bool:
-    with contextlib.suppress(OSError), open(program, "rb") as file:
-        return file.read(2) == b"#!" or os.path.basename(os.path.realpath(program)) in _LAUNCHERS
-    return False
-
-
 def _note_what_it_launches(machine: Machine, compiler: list[str]) -> None:
     """So that the plan, and with it the compiler's identity, is made again when that may be another program."""
-    machine.env("PATH")
     found = re.search(r"^(?:COLLECT_GCC=(.+)|InstalledDir: (.+))$", machine.ask([*compiler, "-v"])[1], re.MULTILINE)
     if found:
         names = [found[1]] if found[1] else [f"{found[2]}/clang", f"{found[2]}/clang++"]

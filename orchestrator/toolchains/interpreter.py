@@ -7,6 +7,7 @@ import json
 import os
 import sys
 from dataclasses import dataclass
+from pathlib import Path
 
 from ..errors import MissingToolchainError
 from ..steps.files import usual_spelling
@@ -60,6 +61,8 @@ def find_interpreter(machine: Machine, python_path: list[str]) -> Interpreter:
             f"{path} is Python {version}; generators need 3.9 or later. Set the target's `python`"
         )
     machine.fingerprint([path, found["executable"]])
+    if os.path.dirname(path).endswith("/shims"):
+        _note_pyenv_choice(machine, os.path.dirname(os.path.dirname(path)))
     folders = [os.path.abspath(folder) for folder in found["path"]]
     sites = [folder for folder in folders if folder.endswith("-packages")]
     for folder in folders:
@@ -76,6 +79,12 @@ def find_interpreter(machine: Machine, python_path: list[str]) -> Interpreter:
         tilelang_release=package and _release(machine, package),
         tilelang_root=package and (package if observer.is_folder(f"{package}/src") else os.path.dirname(package)),
     )
+
+
+def _note_pyenv_choice(machine: Machine, root: str) -> None:
+    project = Path(machine.folder)
+    for file in (f"{root}/version", *(folder / ".python-version" for folder in (project, *project.parents))):
+        machine.observer.note(f"file:{file}")
 
 
 def _release(machine: Machine, package: str) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import shlex
 import subprocess
@@ -11,6 +12,17 @@ from ..errors import MissingToolchainError
 from ..manifest.model import Target
 from ..steps.inputs import Observer, digest_of, find_program
 from ..steps.roots import UnsetVariableError, expand_variables
+
+_LAUNCHERS = ("ccache", "sccache", "distcc", "icecc")
+
+
+def is_launcher(program: str) -> bool:
+    """Whether it only starts the real tool."""
+    with contextlib.suppress(OSError):
+        if os.path.isfile(program):
+            with open(program, "rb") as file:
+                return file.read(2) == b"#!" or os.path.basename(os.path.realpath(program)) in _LAUNCHERS
+    return False
 
 
 class Machine:
@@ -98,5 +110,7 @@ class Machine:
 
     def fingerprint(self, words: list[str], version: str = "") -> str:
         """Of the programs among these words, by content and not by place."""
-        programs = [self.observer.program(word) for word in words if os.path.isabs(word)]
-        return digest_of(" ".join([version, *programs]))
+        programs = list(filter(os.path.isabs, words))
+        if any(map(is_launcher, programs)):
+            self.observer.note("search:")
+        return digest_of(" ".join([version, *map(self.observer.program, programs)]))

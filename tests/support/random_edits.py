@@ -19,6 +19,7 @@ for option in ("--output", "--n", "--bias"):
 args = parser.parse_args()
 terms = [{number}, args.n, args.bias, util.VALUE, importlib.import_module("plug" + "in").VALUE]
 terms += [json.load(open("data/tiles.json")), len(os.listdir("data/tables")), os.environ.get("TILE") or 0]
+terms.append(os.path.basename(os.path.realpath("data/current")))
 if os.path.exists("data/local.json"):
     terms.append(json.load(open("data/local.json")))
 with open(args.output, "w") as file:
@@ -34,7 +35,8 @@ def make(n=0, bias=0):
 FILES = {
     "gen.py": GENERATOR,
     "function.py": FUNCTION,
-    "hand.cpp": '#include "outer.h"\nextern "C" int call({parameters}) {{ return {number} + OUTER * FLAG; }}\n',
+    "hand.cpp": '#include <cerrno>\n#include "outer.h"\n'
+    'extern "C" int call({parameters}) {{ return EDOM + {number} + OUTER * FLAG; }}\n',
     "util.py": "import sizes\nVALUE = {number} + 100 * sizes.VALUE\n",
     "plugin.py": "VALUE = {number}\n",
     "lib/sizes.py": "from package import deep\nVALUE = {number} + 100 * deep.VALUE\n",
@@ -44,10 +46,11 @@ FILES = {
     "include/inner.h": "#define INNER {number}\n",
     "tuned.json": '[{{"n": 1}}, {{"n": {number}}}]\n',
 }
-# These come and go. The first two then stand before another file on a search path.
+# These come and go. The first three then stand before another file on a search path.
 OPTIONAL_FILES = {
     "sizes.py": "VALUE = {number}\n",
     "outer.h": "#define OUTER {number}\n",
+    "include/errno.h": "#define EDOM {number}\n",
     "data/local.json": "{number}\n",
     "data/tables/extra": "",
 }
@@ -74,6 +77,7 @@ class Edits:
             project.write(name, self.text(name))
         project.write("lib/package/__init__.py", "")
         project.write("data/tables/first", "")
+        self.edit_link()
         self.save()
 
     def kernel(self, origin):
@@ -161,6 +165,12 @@ class Edits:
         self.project.write(helper, text)
         self.project.write(user, self.text(user) + line)
         return f"start using {helper}"
+
+    def edit_link(self):
+        link = self.project.root / "data/current"
+        link.unlink(missing_ok=True)
+        link.symlink_to(str(self.number()))
+        return f"point data/current to {link.readlink()}"
 
     def edit_variable(self):
         value = self.random.choice([v for v in (None, "", "4", "5") if v != self.project.env.get("TILE")])
