@@ -14,6 +14,8 @@ from typing import Any
 from ...errors import StepError, suggest
 from . import lowering
 
+_RELATIVE_IMPORT = re.compile(rb"^[ \t]*from[ \t]+(\.+)", re.MULTILINE)
+
 
 def generate(request: dict[str, Any]) -> str:
     module = import_file(request["script"]) if request["script"] else importlib.import_module(request["module"])
@@ -26,7 +28,7 @@ def import_file(path: str) -> ModuleType:
     folder, file = os.path.split(os.path.realpath(path))
     name = os.path.splitext(file)[0]
     with open(path, "rb") as source:
-        level = max(map(len, re.findall(rb"^[ \t]*from[ \t]+(\.+)", source.read(), re.MULTILINE)), default=0)
+        level = max(map(len, _RELATIVE_IMPORT.findall(source.read())), default=0)
     root, packages = folder, list[str]()
     while root != "/" and (len(packages) < level or os.path.exists(os.path.join(root, "__init__.py"))):
         root, package = os.path.split(root)

@@ -17,6 +17,11 @@ from ...errors import StepError
 METADATA_MARK = "// orchestrator: "
 # For `orchestrate show --ir`.
 last_ir = ""
+_OVERLAPPING_LAUNCH = re.compile(
+    r"(programmaticStreamSerializationAllowed = )1(;.*?cudaLaunchKernelEx\(&config, (\w+))", re.DOTALL
+)
+_PDL_CALL = re.compile(r"\bT\.pdl_(sync|trigger)\(")
+_TYPED_NUMBER = re.compile(r"T\.int\d+\((-?\d+)\)")
 # tilelang's JIT compiles for the device alone, and its float4 header is empty in nvcc's pass for the host.
 _FLOAT4_FOR_THE_HOST = """\
 #ifndef __CUDA_ARCH__
@@ -38,6 +43,10 @@ def preload() -> None:
         tilelang.disable_cache()  # it has no variable for that
     else:
         import tilelang.jit.adapter.wrapper
+
+        # The first target fills the caches of `isinstance`, which would take a tenth of a small lowering.
+        with contextlib.suppress(Exception):
+            _target({"target": "c"})
 
 
 def lower(function: Any, pass_configs: dict[str, Any] | None = None, compile_flags: list[str] | None = None) -> str:
@@ -174,14 +183,14 @@ def _knowing_types_of(function: Any, device_code: str) -> Iterator[None]:
     """The CUDA wrapper knows fewer types than the code generator. It gets the rest as the device code spells them."""
     from tilelang.jit.adapter.wrapper import TLCUDASourceWrapper
 
+    known = TLCUDASourceWrapper._TYPE_MAP
     spelled = {}
-    for buffer in function.buffer_map.values():
+    for buffer in (buffer for buffer in function.buffer_map.values() if str(buffer.dtype) not in known):
         parameter = rf"[(,] ?(?:const )?([\w: ]+)\* (?:__restrict__ )?{re.escape(buffer.data.name)}[,)]"
         if found := re.search(parameter, device_code):
             spelled[str(buffer.dtype)] = found[1]
     # A tensor that the device code reaches only through a descriptor is no parameter there.
     unnamed = {str(buffer.dtype): "void" for buffer in function.buffer_map.values()}
-    known = TLCUDASourceWrapper._TYPE_MAP
     TLCUDASourceWrapper._TYPE_MAP = {**unnamed, **spelled, "uint64": "uint64_t", **known}
     try:
         yield
@@ -193,12 +202,7 @@ def _serialise_launches(source: str, device_module: Any) -> str:
     """The wrapper lets every kernel overlap the one before it. That is safe only for one that calls T.pdl_sync()."""
     kernels = device_module.functions.items()
     waits = {str(name.name_hint) for name, kernel in kernels if _attribute(kernel, "has_cuda_pdl_sync") is not None}
-    return re.sub(
-        r"(programmaticStreamSerializationAllowed = )1(;.*?cudaLaunchKernelEx\(&config, (\w+))",
-        lambda launch: f"{launch[1]}{launch[3] in waits:d}{launch[2]}",
-        source,
-        flags=re.DOTALL,
-    )
+    return _OVERLAPPING_LAUNCH.sub(lambda launch: f"{launch[1]}{launch[3] in waits:d}{launch[2]}", source)
 
 
 def _attribute(function: Any, name: str) -> Any:
@@ -229,7 +233,7 @@ def _check_family(settings: dict[str, Any]) -> None:
 
 def _check_pdl(ir: str, target: Any) -> None:
     arch = target["arch"] if isinstance(target, dict) else ""
-    if re.search(r"\bT\.pdl_(sync|trigger)\(", ir) and int(re.sub(r"\D", "", arch) or 0) < 90:
+    if _PDL_CALL.search(ir) and int(re.sub(r"\D", "", arch) or 0) < 90:
         this = f"this target's `arch` is {arch}" if arch else "this is not a CUDA target"
         raise StepError(
             f"programmatic dependent launch (T.pdl_sync, T.pdl_trigger) needs sm_90 or later, but {this}.\n"
@@ -263,4 +267,4 @@ def _describe(function: Any, parameter: Any) -> dict[str, Any] | None:
 def _extent(expression: Any) -> int | str:
     """A number, the name of a size that is known at run time, or a Python expression over such names."""
     value = getattr(expression, "value", expression)
-    return value if isinstance(value, int) else re.sub(r"T\.int\d+\((-?\d+)\)", r"\1", str(expression))
+    return value if isinstance(value, int) else _TYPED_NUMBER.sub(lambda found: found[1], str(expression))

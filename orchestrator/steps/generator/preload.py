@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib
 import os
 import sys
 from collections.abc import Iterable
@@ -54,7 +53,6 @@ class Preload:
         self.env_at_start = _environment()
         self.checked_folders = set(self.path_before)
         sys.path.insert(0, execution.first_folder())
-        importlib.invalidate_caches()
         self._refuse_shadows()
         sys.meta_path.insert(0, self)
         # It may end, or fail, before it gets to the import.

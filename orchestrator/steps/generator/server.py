@@ -5,6 +5,7 @@ from __future__ import annotations
 import atexit
 import contextlib
 import gc
+import importlib
 import json
 import os
 import select
@@ -135,8 +136,10 @@ def main(descriptor: str, build: str) -> None:
     sys.stderr.flush()
     gc.freeze()  # or each child's collector would touch, and so copy, the whole heap
     server = Server(connection, preload)
+    importlib.invalidate_caches()  # after the last import here, so that each child lists a folder anew
     try:
         server.send(preload=tracer.inputs())
+        tracer.reset()  # or each child would free these thousands of notes, and so copy their pages
         server.serve()
     finally:
         for pid in server.children:
