@@ -7,7 +7,7 @@ import shlex
 import jsonschema
 import pytest
 import yaml
-from support.needs import REPOSITORY
+from support.needs import REPOSITORY, TOOLS
 from support.outer import ORCHESTRATE_PROGRAM, Outer
 
 from orchestrator.driver import starter
@@ -118,3 +118,13 @@ def test_bash_completes(project, typed, offered):
         ["bash", "-c", program], env={"PATH": f"{ORCHESTRATE_PROGRAM.parent}:{os.environ['PATH']}"}
     )
     assert (sorted(result.out.split()), result.err) == (offered, "")
+
+
+@pytest.mark.cxx
+@pytest.mark.oldest_python
+def test_every_command_works_under_the_oldest_python(project):
+    project.env |= {"PYTHONPATH": REPOSITORY, "ORCHESTRATOR_CACHE": project.root.parent / "cache"}
+    commands = "init, validate, doctor, build, explain, list, graph --format html, schema, install --prefix ../prefix"
+    for command in commands.split(", "):
+        project.execute([TOOLS / "oldest-python/bin/python", "-m", "orchestrator", *command.split()])
+    assert project.archive().read_bytes() == next(project.root.parent.glob("prefix/lib/*.a")).read_bytes()

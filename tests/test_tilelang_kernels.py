@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 import yaml
 from support.needs import REPOSITORY, TOOLS
+from support.outer import Outer, printing
 from support.project import Project
 
 pytestmark = [pytest.mark.tilelang, pytest.mark.cxx]
@@ -137,8 +138,10 @@ def test_other_peoples_kernel_files_build_unedited_and_link_together(project):
 
 
 @pytest.mark.cuda
+@pytest.mark.cmake
 @pytest.mark.pinned_tilelang
-def test_another_library_builds_by_module_under_its_own_tilelang(project):
+def test_another_library_builds_by_module_under_its_own_tilelang(tmp_path):
+    project = Project(tmp_path / "source tree")
     kernels = {
         "topk": {
             "module": "tile_kernels.moe.topk_gate_kernel",
@@ -152,11 +155,14 @@ def test_another_library_builds_by_module_under_its_own_tilelang(project):
         },
     }
     project.manifest(kernels, {"hopper": {**HOPPER, "python": str(TOOLS / "pinned-tilelang/bin/python")}})
-    project.build()
+    entries = "void *volatile used[] = {(void *)topk_call, (void *)transpose_call};"
+    project.write("main.cpp", printing("!used[0]", "!used[1]", before=entries))
+    outer = Outer(project).driving()
+    outer.configure()
+    assert outer.rebuilt_output() == ["0", "0"]
     assert "tilelang 0.1.9" in project.run("doctor").out
-    project.execute([project.link(takes_every_address(project, "hopper"), "hopper")])
     # That version raises the shared memory limit in init(), which the entry must now run by itself.
-    assert "transpose_ready()" in project.run("show", "transpose").out
+    assert "transpose_ready()" in (outer.folder / "mine_generated/hopper/kernels/transpose/transpose.cu").read_text()
 
 
 @pytest.mark.pinned_tilelang

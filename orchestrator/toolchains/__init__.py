@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from abc import ABCMeta
 from functools import cache
 from typing import TYPE_CHECKING
 
@@ -18,5 +19,6 @@ def all_toolchains() -> dict[str, type[Toolchain]]:
     from .base import Toolchain
 
     modules = [import_module(f"{__name__}.{found.name}") for found in pkgutil.iter_modules(__path__)]
-    classes = (value for module in modules for value in vars(module).values() if isinstance(value, type))
+    # Not by isinstance(value, type), which in Python 3.10 also holds for an alias such as dict[str, Any].
+    classes = (value for module in modules for value in vars(module).values() if type(value) is ABCMeta)
     return {kind.name: kind for kind in classes if issubclass(kind, Toolchain) and "name" in vars(kind)}

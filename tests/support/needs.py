@@ -78,3 +78,9 @@ def mounts():
 def pinned_tilelang():
     """tilelang 0.1.9 with tile-kernels (make tools)"""
     return not list((TOOLS / "pinned-tilelang").glob("lib/*/site-packages/borrowed.pth"))
+
+
+@need
+def oldest_python():
+    """Python 3.10 (make .tools/oldest-python)"""
+    return not (TOOLS / "oldest-python/bin/python").exists()

@@ -1,0 +1,8 @@
+tools: .tools/oldest-python
+
+# The oldest Python that the package supports, with its dependencies and no more.
+.tools/oldest-python:
+	rm -rf $@.partial
+	micromamba create --quiet --yes --prefix $(CURDIR)/$@.partial --channel conda-forge python=3.10 pip
+	$@.partial/bin/python -m pip install --quiet --disable-pip-version-check ninja pydantic PyYAML shtab
+	mv $@.partial $@
