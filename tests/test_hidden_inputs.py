@@ -3,11 +3,14 @@
 import os
 import re
 import shutil
+import sys
+import tempfile
+import time
 import venv
 
 import pytest
-from support.project import script, source
-from support.staleness import assert_remade, built
+from support.project import Project, script, source
+from support.staleness import REMADE, assert_remade, built
 
 pytestmark = pytest.mark.cxx
 
@@ -215,3 +218,32 @@ def test_a_file_that_a_flag_names(project, flag):
         project.write("own.specs", f"*cpp:\n+ -DN={number}\n")
         project.build()
         assert project.value("k") == number
+
+
+def test_a_helper_behind_a_link_is_not_served_from_the_old_bytecode(project):
+    for number in (1, 2):
+        os.utime(project.write(f"v{number}.py", f"value = {number}"), (1e9, 1e9))
+    relink(project.root / "sizes.py", "v1.py")
+    time.sleep(1.1)  # bytecode is trusted only if it is a second newer than its source
+    project.execute([sys.executable, "-c", "import py_compile; py_compile.compile('sizes.py')"])
+    built(project, "from sizes import value")
+    relink(project.root / "sizes.py", "v2.py")
+    assert_remade(project, 2)
+
+
+@pytest.mark.shared_memory
+def test_a_project_in_shared_memory():
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
+        project = Project(folder)
+        built(project, "from sizes import value", {"sizes.py": "value = 1"})
+        project.write("sizes.py", "value = 2")
+        assert project.build().steps == REMADE  # no program is run, since the folder may forbid that
+
+
+def test_a_program_that_path_now_gives_from_elsewhere(project):
+    for number in (1, 2):
+        project.write(f"v{number}/tile-size", f"#!/bin/sh\necho {number}").chmod(0o755)
+    paths = [{"PATH": f"{project.root}/v{number}:{os.environ['PATH']}"} for number in (1, 2)]
+    built(project, "import subprocess; value = subprocess.check_output(['tile-size'], text=True)", env=paths[0])
+    assert "PATH now gives another tile-size" in project.run("explain", env=paths[1]).out
+    assert_remade(project, 2, paths[1])

@@ -188,6 +188,7 @@ import sys
 sys.modules.update(dict.fromkeys(["tilelang", "torch", "pydantic", "yaml", "ninja", "subprocess"]))
 import orchestrator
 kernel = orchestrator.load("plain", manifest={str(tmp_path / "moved")!r})
+del sys.modules["subprocess"]  # NumPy needs it under Python 3.10
 import numpy
 print(kernel(numpy.ones(1, "float32"), 1, 3))
 """

@@ -84,3 +84,9 @@ def pinned_tilelang():
 def oldest_python():
     """Python 3.10 (make .tools/oldest-python)"""
     return not (TOOLS / "oldest-python/bin/python").exists()
+
+
+@need
+def shared_memory():
+    """a writable /dev/shm"""
+    return not os.access("/dev/shm", os.W_OK)

@@ -161,7 +161,8 @@ class Tracer:
 
     def _is_ignored(self, path: str) -> bool:
         return (
-            path.startswith((*_NOT_FILES, _OURS))
+            (path.startswith(_NOT_FILES) and not path.startswith("/dev/shm/"))
+            or path.startswith(_OURS)
             or _is_stdlib(path)  # the interpreter's version stands for it
             or path.startswith(f"{self.prober.build}/{STATE_FOLDER}/")
             or "/__pycache__" in path
@@ -206,7 +207,9 @@ class Tracer:
         if _asked_by_user():
             folder = _absolute(cwd) or ""
             words = arguments if isinstance(arguments, (list, tuple)) else []
-            for word in [find_program(os.fsdecode(program), os.environ), *words]:
+            if "/" not in (name := os.fsdecode(program)):
+                self._keep(f"which:{name}", None)
+            for word in [find_program(name, os.environ), *words]:
                 if isinstance(word, (str, os.PathLike)):
                     self._note_if_file(os.path.join(folder, word))
 
@@ -364,6 +367,7 @@ def _bytecode_is_current(source: str) -> bool:
     import posix
 
     try:
-        return posix.stat(cache_from_source(source)).st_mtime_ns > posix.stat(source).st_ctime_ns + 1_000_000_000
+        changed = max(posix.stat(source).st_ctime_ns, posix.lstat(source).st_ctime_ns)
+        return posix.stat(cache_from_source(source)).st_mtime_ns > changed + 1_000_000_000
     except OSError:
         return False
