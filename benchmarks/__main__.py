@@ -1,8 +1,8 @@
 """Runs the named benchmarks, or all of them."""
 
 import pkgutil
+import subprocess
 import sys
-from importlib import import_module
 from pathlib import Path
 
 here = Path(__file__).parent
@@ -13,4 +13,5 @@ if unknown := set(sys.argv[1:]) - set(known):
     sys.exit(f"there is no benchmark {', '.join(sorted(unknown))}; choose from {', '.join(known)}")
 for name in sys.argv[1:] or known:
     print(f"\n== {name}", flush=True)
-    import_module(f"benchmarks.{name}").run()
+    # Each in a process of its own, since a child's peak memory is never less than its parent's.
+    subprocess.run([sys.executable, "-c", f"from benchmarks.{name} import run; run()"], cwd=here.parent, check=True)
