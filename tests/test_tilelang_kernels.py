@@ -161,8 +161,12 @@ def test_another_library_builds_by_module_under_its_own_tilelang(tmp_path):
     outer.configure()
     assert outer.rebuilt_output() == ["0", "0"]
     assert "tilelang 0.1.9" in project.run("doctor").out
+    project.generated = outer.folder / "mine_generated"
+    tensor = project.registry("hopper")["kernels"]["transpose"]["variants"][0]["signature"]["parameters"][0]["tensor"]
+    assert tensor["shape"] == ["num_batches", "shape_x", "shape_y"]
+    assert tensor["strides"] == ["shape_x * stride_x", "stride_x", 1]
     # That version raises the shared memory limit in init(), which the entry must now run by itself.
-    assert "transpose_ready()" in (outer.folder / "mine_generated/hopper/kernels/transpose/transpose.cu").read_text()
+    assert "transpose_ready()" in (project.generated / "hopper/kernels/transpose/transpose.cu").read_text()
 
 
 @pytest.mark.pinned_tilelang

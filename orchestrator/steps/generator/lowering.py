@@ -267,4 +267,9 @@ def _describe(function: Any, parameter: Any) -> dict[str, Any] | None:
 def _extent(expression: Any) -> int | str:
     """A number, the name of a size that is known at run time, or a Python expression over such names."""
     value = getattr(expression, "value", expression)
-    return value if isinstance(value, int) else _TYPED_NUMBER.sub(lambda found: found[1], str(expression))
+    if isinstance(value, int):
+        return value
+    text = str(expression)
+    if "(span=" in text:  # with apache-tvm-ffi 0.1.10, `str` dumps the node's fields
+        text = expression.script()
+    return _TYPED_NUMBER.sub(lambda found: found[1], text)
