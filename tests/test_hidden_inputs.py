@@ -9,7 +9,7 @@ import time
 import venv
 
 import pytest
-from support.project import Project, script, source
+from support.project import Project, relink, script, source
 from support.staleness import REMADE, assert_remade, built
 
 pytestmark = pytest.mark.cxx
@@ -105,11 +105,6 @@ def test_what_a_forked_worker_reads(project):
     project.write("n.txt", "20")
     assert_remade(project, 22)
     assert_remade(project, 122, {"TILE": 100})
-
-
-def relink(link, destination):
-    link.unlink(missing_ok=True)
-    link.symlink_to(destination)
 
 
 @pytest.mark.parametrize(

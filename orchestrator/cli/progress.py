@@ -32,7 +32,7 @@ class Progress(Reporter):
             outcome = builder.build()
         finally:
             self.end_line()
-        self.summarise(outcome, builder.options)
+        self._summarise(outcome, builder.options)
         return outcome
 
     def waiting(self, build: str) -> None:
@@ -79,9 +79,8 @@ class Progress(Reporter):
             print("\r\x1b[K", end="", flush=True)
             self._line_is_open = False
 
-    def summarise(self, outcome: Outcome, options: Options) -> None:
+    def _summarise(self, outcome: Outcome, options: Options) -> None:
         self._warn(outcome.warnings)
-        self.end_line()
         self._failures, self._warned = 0, set()
         for name, reason in outcome.skipped.items():
             print(f"skipped {name}: {reason}")

@@ -20,10 +20,10 @@ from .decoding import note_version, read_source
 from .limits import MOST_VALUES, MOST_VARIANTS, Budget, Sketch, collector_paused, measure
 from .nodes import Node, Scalar, SourceFile, fatal
 from .paths import matches_at, path_at
+from .reader import NULL_WORDS
 
 # A smaller manifest is read in no time, and the reader's error says more.
 _LARGE = 20_000
-_NULLS = frozenset({"", "~", "null", "Null", "NULL"})
 _UNREADABLE = (OSError, ValueError, yaml.YAMLError, UnsetVariableError)
 
 
@@ -35,7 +35,6 @@ class Census:
         self._observer = Observer(observer.prober)
         self._budget = Budget()
         self._rows: dict[tuple[str, str], int] = {}  # of `variants_from` files, by where and how they are named
-        self._rows_read = 0
 
     def take(self) -> None:
         """Raises if the manifest is large and over a limit."""
@@ -79,24 +78,26 @@ class Census:
                     for keys in overrides
                 )
             else:
-                is_all = type(chosen) is str and chosen in _NULLS and chosen not in targets
+                is_all = type(chosen) is str and chosen in NULL_WORDS and chosen not in targets
                 self.variants += size * len(targets if is_all else targets.intersection(_texts(chosen)))
-            if self.variants > MOST_VARIANTS and MOST_VALUES - self._budget.values + self._rows_read > _LARGE:
+            if self.variants > MOST_VARIANTS and self._is_large():
                 mark = sketch.starts.get(id(written))
                 raise fatal(
                     Node(None, file, mark.line, mark.column) if mark else Node(None, file, 0, 0),
                     f"'{name[:80]}' brings all targets together over the limit of {MOST_VARIANTS:,} variants",
                 )
 
+    def _is_large(self) -> bool:
+        return MOST_VALUES - self._budget.values + sum(self._rows.values()) > _LARGE
+
     def _size(self, kernel: dict[Any, Any], file: SourceFile) -> int:
         if "variants" not in kernel and "variants_from" not in kernel:
             return 1
         written, table = kernel.get("variants"), kernel.get("variants_from")
         size = sum(map(_product, written if type(written) is list else [written]))
-        if type(table) is str and table not in _NULLS:
+        if type(table) is str and table not in NULL_WORDS:
             if (file.path, table) not in self._rows:
                 self._rows[file.path, table] = self._count_rows(_node(table, file))
-                self._rows_read += self._rows[file.path, table]
             size += self._rows[file.path, table]
         return size or 1
 

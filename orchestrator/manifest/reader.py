@@ -14,8 +14,9 @@ from .limits import Budget, collector_paused, events_of, measure
 from .nodes import Node, Problems, Scalar, SourceFile, fatal
 
 _MERGE = Scalar("<<", "<<")
+NULL_WORDS = frozenset({"", "~", "null", "Null", "NULL"})
 _WORDS = {
-    **dict.fromkeys(["", "~", "null", "Null", "NULL"]),
+    **dict.fromkeys(NULL_WORDS),
     **dict.fromkeys(["true", "True", "TRUE"], True),
     **dict.fromkeys(["false", "False", "FALSE"], False),
 }

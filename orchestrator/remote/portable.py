@@ -18,7 +18,7 @@ from functools import cache
 from typing import NamedTuple
 
 from ..steps.files import read_bytes, read_text
-from ..steps.inputs import ABSENT, PATH_KINDS, Prober, digest_of, is_installed, matching_paths
+from ..steps.inputs import ABSENT, COMMON_KINDS, PATH_KINDS, Prober, digest_of, is_installed, matching_paths
 from ..steps.job import Job
 from ..steps.roots import Roots, literal
 from .secrets import slow_digest
@@ -79,7 +79,8 @@ class Checkout:
         return Inputs(sorted({*self._questions(own), *self._ties(job)}), list(filter(None, groups)))
 
     def is_common(self, question: str) -> bool:
-        return question.startswith(("module:", "among:")) or self.is_of_tools(question.partition(":")[2])
+        kind, _, subject = question.partition(":")
+        return kind in COMMON_KINDS or self.is_of_tools(subject)
 
     def is_of_tools(self, path: str) -> bool:
         toolchain = self.roots.paths.get("toolchain", "\0")

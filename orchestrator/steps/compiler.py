@@ -102,10 +102,9 @@ class Compiler:
 
     def _note_headers(self, source: str, listed: list[str] | None, started_ns: int) -> None:
         job, observer = self.job, self.job.observer
-        search = job.roots.expand_all(job.args["search"])
-        if listed is None:
-            # With no dependency file, follow every #include, whatever #if stands around it.
-            search += job.roots.expand_all(job.args["library_search"])
+        own, others = (job.roots.expand_all(job.args[key]) for key in ("search", "library_search"))
+        # With no dependency file, follow every #include, whatever #if stands around it.
+        search = own + others if listed is None else own
         paths = [self._real_path(path) for path in listed or []]
         pending = [source, *(path for path in paths if not is_installed(path) and not self._is_toolchain(path))]
         scanned: set[str] = set()
@@ -120,7 +119,6 @@ class Compiler:
         headers = [path for path in paths if not path.startswith(self.folder + "/")]
         for path in headers:
             observer.note_after(path, started_ns)
-        own, others = (job.roots.expand_all(job.args[key]) for key in ("search", "library_search"))
         note_shadows((path for path in headers if not observer.prober.is_ours(path)), own, others, observer)
 
     def _is_toolchain(self, path: str) -> bool:

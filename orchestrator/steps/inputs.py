@@ -32,6 +32,8 @@ ABSENT = "absent"
 # Stands for an input that changed while its step ran. It equals no answer, so the step runs again.
 UNSETTLED = "unsettled"
 PATH_KINDS = ("file", "exists", "dir", "among", "module", "imports", "glob", "link")
+# Many steps ask the same ones of these, so they are stored once for all.
+COMMON_KINDS = ("module", "among")
 
 # These differ between two runs of one command, so a walk over all variables leaves them out.
 _VOLATILE = frozenset({"_", "OLDPWD", "PWD", "SHLVL", "MAKEFLAGS", "MAKELEVEL", "MFLAGS", "NINJA_STATUS"})

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from ..errors import StepError
 from .depfile import format_depfile
 from .files import describe_os_error, remove
-from .inputs import ABSENT, is_installed
+from .inputs import ABSENT, COMMON_KINDS, is_installed
 from .job import Job, Services, load_action
 from .records import Survey, argument_digests, depfile_path, record_path
 from .roots import Roots
@@ -94,7 +94,7 @@ class Runner:
         toolchain = job.roots.paths.get("toolchain", "\0") + "/"
         for question, answer in job.observer.seen.items():
             kind, _, subject = question.partition(":")
-            is_common = kind in ("module", "among") or is_installed(subject) or subject.startswith(toolchain)
+            is_common = kind in COMMON_KINDS or is_installed(subject) or subject.startswith(toolchain)
             (common if is_common and not self.prober.is_ours(subject) else own)[question] = answer
         return Record(
             local=job.step["local"],

@@ -38,6 +38,11 @@ def source(expression, before=""):
     return f'{before}\nextern "C" int call() {{ return {expression}; }}\n'
 
 
+def relink(link, destination):
+    link.unlink(missing_ok=True)
+    link.symlink_to(destination)
+
+
 @dataclass
 class Result:
     status: int

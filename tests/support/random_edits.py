@@ -10,6 +10,8 @@ import time
 
 import yaml
 
+from .project import relink
+
 GENERATOR = """\
 import argparse, importlib, json, os
 import util
@@ -168,8 +170,7 @@ class Edits:
 
     def edit_link(self):
         link = self.project.root / "data/current"
-        link.unlink(missing_ok=True)
-        link.symlink_to(str(self.number()))
+        relink(link, str(self.number()))
         return f"point data/current to {link.readlink()}"
 
     def edit_variable(self):

@@ -7,7 +7,6 @@ import builtins
 import contextlib
 import gc
 import io
-import json
 import os
 import sys
 import types
@@ -17,7 +16,7 @@ from typing import Any, NoReturn
 
 from ...errors import OrchestratorError
 from . import functions, lowering
-from .forks import Journal
+from .forks import Journal, to_json
 from .trace import Tracer
 
 _exit = os._exit
@@ -113,10 +112,7 @@ class Execution:
 
     def _write_result(self, result: dict[str, Any]) -> None:
         with io.FileIO(self.request["result"], "w") as file:
-            file.write(_to_json(result).encode())
-
-
-_to_json = json.JSONEncoder().encode  # out of reach of a generator that patches `json`
+            file.write(to_json(result).encode())
 
 
 def _print_error(error: BaseException) -> None:

@@ -7,7 +7,8 @@ import io
 import json
 import os
 
-_to_json, _from_json = json.JSONEncoder().encode, json.JSONDecoder().decode  # a generator may patch `json`
+# Out of reach of a generator that patches `json`.
+to_json, _from_json = json.JSONEncoder().encode, json.JSONDecoder().decode
 
 
 class Journal:
@@ -22,7 +23,7 @@ class Journal:
     def tell(self, question: str, answer: str | None) -> None:
         if os.getpid() != self._owner:
             with io.FileIO(self._path, "a") as file:
-                file.write(_to_json([question, answer]).encode() + b"\n")
+                file.write(to_json([question, answer]).encode() + b"\n")
 
     def told(self) -> list[tuple[str, str | None]]:
         try:

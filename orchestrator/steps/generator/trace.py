@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import os
-import re
 import sys
 import time
 from _thread import get_ident
@@ -231,7 +230,9 @@ class Tracer:
         if caller in ("readlink", "realpath", "_joinrealpath"):  # the latter visit every parent folder
             return
         if caller == "mtime" and (wanted := _distribution_asked_for()) and _asked_by_user():
-            self.note("glob", f"{_escaped(os.fsdecode(path))}/{wanted}")
+            from glob import escape
+
+            self.note("glob", f"{escape(os.fsdecode(path))}/{wanted}")
         # Only a caller that asks for more than existence depends on the file itself.
         asks_existence = caller.lstrip("_").startswith(("exists", "lexists", "is", "access", "stat", "lstat"))
         path = _absolute(path)
@@ -345,10 +346,6 @@ def _distribution_asked_for() -> str | None:
     if not isinstance(name, str):
         return None
     return "".join(f"[{c.lower()}{c.upper()}]" if c.isalnum() else "[_.-]" for c in name) + "-*.*-info"
-
-
-def _escaped(path: str) -> str:
-    return re.sub(r"[*?[]", r"[\g<0>]", path)
 
 
 def _absolute(path: Any) -> str | None:
