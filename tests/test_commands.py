@@ -59,7 +59,7 @@ def test_the_outputs_are_where_the_contract_says(two):
 @pytest.mark.cxx
 def test_the_registry_keeps_its_released_form(two):
     two.build()
-    released = json.loads((REPOSITORY / "tests/formats/registry-1.json").read_text())
+    released = json.loads((REPOSITORY / "tests/released/registry-1.json").read_text())
 
     def holds(old, new):  # later releases may add keys
         if isinstance(old, dict):

@@ -9,6 +9,7 @@ from pathlib import Path
 REPOSITORY = Path(__file__).resolve().parents[2]
 # What the Makefile's `tools` targets install for the tests.
 TOOLS = REPOSITORY / ".tools"
+RELEASE = "d17114d"
 NEEDS = {}
 # In CI, any other need that is missing fails the test instead of skipping it.
 ONLY_WITH_HARDWARE = {"gpu"}
@@ -90,3 +91,10 @@ def oldest_python():
 def shared_memory():
     """a writable /dev/shm"""
     return not os.access("/dev/shm", os.W_OK)
+
+
+@need
+def history():
+    """a git checkout that has the released commit"""
+    command = ["git", "cat-file", "-e", RELEASE]
+    return not shutil.which("git") or subprocess.run(command, cwd=REPOSITORY, capture_output=True).returncode != 0

@@ -1,0 +1,129 @@
+"""Every later commit keeps what d17114d released: its names, what it wrote, and what users stored with it."""
+
+import json
+import shutil
+import sys
+
+import pytest
+from support.needs import RELEASE, REPOSITORY
+from support.outer import Outer, printing
+from support.released import SAMPLES, built_and_installed, commands, python_names, sample_project, texts_in
+
+import orchestrator
+from orchestrator.remote import entries
+
+FROZEN = SAMPLES / RELEASE
+INTERFACE = json.loads((FROZEN / "interface.json").read_text())
+
+
+@pytest.fixture
+def sample(tmp_path):
+    return sample_project(tmp_path / "sample")
+
+
+def test_python_names_take_the_same_arguments():
+    now = python_names()
+    for name, released in INTERFACE["python"].items():
+        assert [each for each in now[name] if each in released] == released, name
+        added = [each for each in now[name] if each not in released and not name.endswith("Error")]
+        assert all("=" in each and now[name].index(each) >= len(released) - 1 for each in added), name
+
+
+def test_errors_are_where_programs_import_them_from():
+    from orchestrator.errors import ManifestError, MissingToolchainError, OrchestratorError, StepError, UsageError
+
+    assert OrchestratorError is orchestrator.OrchestratorError
+    assert [kind.exit_status for kind in (StepError, UsageError, ManifestError, MissingToolchainError)] == [1, 2, 2, 2]
+
+
+def test_commands_take_the_same_flags():
+    now = commands()
+    assert {name: [each for each in flags if each in now[name]] for name, flags in INTERFACE["commands"].items()} == (
+        INTERFACE["commands"]
+    )
+
+
+@pytest.mark.cxx
+def test_a_released_manifest_gives_the_same_exports_and_prefix(sample):
+    for kind, files in built_and_installed(sample).items():
+        assert files == texts_in(FROZEN / kind, sample)
+
+
+@pytest.fixture
+def prefix(sample, tmp_path):
+    """The frozen prefix, with binaries that g++ makes from the sample's sources alone."""
+    folder = shutil.copytree(FROZEN / "prefix", tmp_path / "prefix")
+    sample.execute(["g++", "-fPIC", "-c", "answer.cpp", "-Drun=s_answer_call"])
+    for variant in json.loads((folder / "share/sample/registry.json").read_text())["kernels"]["scale"]["variants"]:
+        source = f"{variant['key']}.cpp"
+        options = [f"--{name}={value}" for name, value in variant["params"].items()]
+        sample.execute([sys.executable, "scale.py", "--output", source, *options])
+        names = [f"-Dcall={variant['symbol']}", f"-Dget_last_error={variant['last_error_symbol']}"]
+        sample.execute(["g++", "-fPIC", "-c", source, *names])
+    sample.execute(["g++", "-shared", "-o", folder / "lib/libsample.so", *sample.root.glob("*.o")])
+    sample.execute(["ar", "qc", folder / "lib/libsample.a", *sample.root.glob("*.o")])
+    return folder
+
+
+@pytest.mark.cxx
+@pytest.mark.tilelang
+def test_a_released_prefix_loads_and_verifies(sample, prefix):
+    import torch
+
+    x, out = torch.ones(3, 2), torch.empty(3, 2)
+    orchestrator.load("scale", {"width": 1, "factor": 2.5}, prefix=prefix)(x, out)
+    assert out.eq(2.5).all()
+    assert orchestrator.load("answer", prefix=prefix)() == 42
+    described = json.loads((prefix / "share/sample/registry.json").read_text())["kernels"]["answer"]["variants"][0]
+    assert orchestrator.Kernel("answer", str(prefix / "lib/libsample.so"), described, "cpu")() == 42
+    assert sample.run("verify", "--prefix", prefix).out.endswith("3 passed, 0 failed, 1 skipped\n")
+
+
+@pytest.mark.cxx
+@pytest.mark.cmake
+def test_a_released_prefix_links_through_cmake(project, prefix):
+    project.write("main.cpp", printing("wrapped()", header="wrapper.h"))
+    outer = Outer(project).lists("""
+        find_package(sample CONFIG REQUIRED)
+        add_executable(app main.cpp)
+        target_link_libraries(app PRIVATE sample::wrappers)
+        """)
+    outer.configure(f"-DCMAKE_PREFIX_PATH={prefix}")
+    assert outer.rebuilt_output() == [str(42 + 64 + len("two words") + 1)]
+
+
+def test_released_cache_entries_open_whole(sample, tmp_path):
+    cache = shutil.copytree(FROZEN / "cache", tmp_path / "cache")
+    stored = {str(path.relative_to(cache)): path.read_bytes() for path in cache.rglob("*") if path.is_file()}
+    payloads = {name: entries.unseal(name, content) for name, content in stored.items()}
+    (step,), (result,) = ([p for name, p in payloads.items() if kind in name] for kind in ("/steps/", "/results/"))
+    (candidate,) = entries.decode_candidates(step)
+    assert "file:${project}/scale.py" in candidate.own
+    assert all(entries.decode_group(payloads[entries.object_name("groups", name)], name) for name in candidate.groups)
+    assert b"out[i] = x[i] * 2.5;" in entries.decode_result(result, 2).outputs[0]
+    stats = json.loads(sample.run("cache", "stats", "--json", "--cache", cache).out)
+    assert (stats["results"], stats["objects"], stats["bytes_in_other_formats"]) == (1, len(stored), 0)
+    assert "warning" not in sample.build("--until", "codegen", "--cache", cache).err
+
+
+@pytest.mark.cxx
+@pytest.mark.history
+@pytest.mark.parametrize("first", ["orchestrate", "ninja"])
+def test_a_released_build_folder_is_taken_over(sample, tmp_path, first):
+    """The package is upgraded in place, as pip would."""
+    site = tmp_path / "site-packages"
+    site.mkdir()
+    sample.execute(["git", "archive", "-o", tmp_path / "release.tar", RELEASE, "orchestrator"], cwd=REPOSITORY)
+    sample.execute(["tar", "xf", tmp_path / "release.tar", "-C", site])
+    sample.env["PYTHONPATH"] = site
+    sample.build()
+    shutil.rmtree(site / "orchestrator")
+    shutil.copytree(REPOSITORY / "orchestrator", site / "orchestrator")
+    sample.write("answer.cpp", 'extern "C" int run() { return 43; }')
+    manifest = sample.root / "kernels.yaml"
+    manifest.write_text(manifest.read_text().replace("1e-6", "0.5"))
+    sample.build() if first == "orchestrate" else sample.ninja()
+    assert sample.link('#include "sample.h"\nint main() { return s_answer_call(); }')
+    sample.execute([sample.root / "_program/main"], status=43)
+    assert sample.build().steps == []
+    assert not list(sample.generated.glob("cpu/kernels/scale/*1em06*"))
