@@ -5,8 +5,8 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from orchestrator.steps.cxx.batching import join, split
-from orchestrator.steps.cxx.tokens import tokenize
+from orchestrator.cxx.batching import join, split
+from orchestrator.cxx.tokens import tokenize
 
 from .timing import ORCHESTRATE, measure
 from .workloads import write_project

@@ -14,12 +14,11 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+from orchestrator.backends.cuda.toolchain import Cuda
 from orchestrator.driver.build import Builder, Options, Reporter
-from orchestrator.driver.request import make_request
+from orchestrator.driver.workspace import open_workspace
+from orchestrator.model.sharing import CacheSettings, ClusterSettings, SharingSettings
 from orchestrator.plan.groups import stable_groups
-from orchestrator.remote.settings import DEFAULT_SNAPSHOT_LIMIT
-from orchestrator.steps.schema import Json, Step
-from orchestrator.toolchains.cuda import Cuda
 
 from .workloads import write_project
 
@@ -59,12 +58,12 @@ class Meter(Reporter):
                 seconds += sum(process.cpu_times()[:4])
         return seconds
 
-    def step_ended(self, event: Json, step: Step) -> None:
-        if step["kind"] in ("codegen", "compile") and event["status"] != "remote":
-            sys.exit(f"{event['label']} did not run on the worker: {event['message'] or event['warnings']}")
-        broker = next(child for child in self.me.children() if "steps.broker" in child.cmdline())
+    def step_ended(self, event, step, finished, total) -> None:
+        if step.kind in ("codegen", "compile") and event.status != "remote":
+            sys.exit(f"{step.label} did not run on the worker: {event.message or event.warnings}")
+        broker = next(child for child in self.me.children() if "broker.server:main" in child.cmdline())
         sample = {"worker": self._worker_seconds(), "broker": sum(broker.cpu_times()[:2])}
-        self.samples.setdefault(step["kind"], []).append(sample)
+        self.samples.setdefault(step.kind, []).append(sample)
 
     def for_each_variant(self, party: str) -> float:
         first, *_, last = self.samples["codegen"]
@@ -89,16 +88,15 @@ def run() -> None:
     address = f"tcp://127.0.0.1:{port}"
     with tempfile.TemporaryDirectory() as temporary:
         top = Path(temporary)
-        request = make_request(str(write_project(top / "project", "cuda", GROUP)))
-        cluster = {"address": address, "manifest": request.manifest, "overrides": [], "cache": ""}
-        broker = {"cache": {"location": ""}, "scheduler": cluster | {"snapshot_limit": DEFAULT_SNAPSHOT_LIMIT}}
+        workspace = open_workspace(str(write_project(top / "project", "cuda", GROUP)))
+        sharing = SharingSettings(CacheSettings(""), ClusterSettings(address, workspace.manifest))
         one_thread = ["--no-nanny", "--nthreads", "1", "--local-directory", str(top / "worker")]
         with (
             _dask(top / "scheduler.log", "Scheduler at", "scheduler", "--port", port) as scheduler,
             _dask(top / "worker.log", "Registered to", "worker", address, *one_thread) as worker,
         ):
             meter = Meter(worker)
-            with Builder(request, Options(jobs=1, broker=broker), meter) as builder:
+            with Builder(workspace, Options(jobs=1, sharing=sharing), meter) as builder:
                 builder.build()
             task = _scheduler_seconds(address, scheduler)
 

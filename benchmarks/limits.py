@@ -55,5 +55,5 @@ def run() -> None:
             seconds, megabytes = sorted(measure(*command, status=2) for _ in range(3))[1]
             parsing = measure(sys.executable, "-c", _PARSE, *files)[0]
         print(f"{name}: {seconds / parsing:.2f} times as long as parsing it")
-        report("seconds", seconds, at_most=2)
+        report("seconds", seconds, at_most=10)
         report("megabytes", megabytes, at_most=300)

@@ -3,34 +3,29 @@
 # Every command and every generator imports this file, so it imports nothing until asked.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from .errors import OrchestratorError as OrchestratorError
+    from .api.compiling import compile as compile
+    from .api.loading import load as load
+    from .api.table import KernelTable as KernelTable
+    from .base.errors import ArgumentError as ArgumentError
+    from .base.errors import LaunchError as LaunchError
+    from .base.errors import LoadError as LoadError
+    from .base.errors import OrchestratorError as OrchestratorError
+    from .base.version import __version__ as __version__
+    from .driver.loaded import Kernel as Kernel
+    from .generator.lowering import lower as lower
     from .runtime.cases import Case as Case
     from .runtime.cases import InOut as InOut
     from .runtime.cases import Out as Out
-    from .runtime.compiling import compile as compile
-    from .runtime.errors import ArgumentError as ArgumentError
-    from .runtime.errors import LaunchError as LaunchError
-    from .runtime.errors import LoadError as LoadError
-    from .runtime.kernel import Kernel as Kernel
-    from .runtime.loading import load as load
-    from .runtime.table import KernelTable as KernelTable
-    from .steps.generator.lowering import lower as lower
-
-__version__ = "0.1.0"
 
 _PUBLIC = {
-    "OrchestratorError": ".errors",
-    "ArgumentError": ".runtime.errors",
-    "Case": ".runtime.cases",
-    "InOut": ".runtime.cases",
-    "Kernel": ".runtime.kernel",
-    "KernelTable": ".runtime.table",
-    "LaunchError": ".runtime.errors",
-    "LoadError": ".runtime.errors",
-    "Out": ".runtime.cases",
-    "compile": ".runtime.compiling",
-    "load": ".runtime.loading",
-    "lower": ".steps.generator.lowering",
+    **dict.fromkeys(["ArgumentError", "LaunchError", "LoadError", "OrchestratorError"], ".base.errors"),
+    **dict.fromkeys(["Case", "InOut", "Out"], ".runtime.cases"),
+    "Kernel": ".driver.loaded",
+    "KernelTable": ".api.table",
+    "__version__": ".base.version",
+    "compile": ".api.compiling",
+    "load": ".api.loading",
+    "lower": ".generator.lowering",
 }
 
 

@@ -1,46 +1,5 @@
-"""The errors that are shown as a message, never as a traceback."""
+"""The kinds of error that a build raises, for programs that tell them apart."""
 
-from __future__ import annotations
+from .base.errors import ManifestError, MissingToolchainError, OrchestratorError, StepError, UsageError
 
-from collections.abc import Iterable
-
-
-class OrchestratorError(Exception):
-    """Something the user can mend. The message names the cause and the fix."""
-
-    exit_status = 1
-
-
-class StepError(OrchestratorError):
-    """A build step failed."""
-
-
-class UsageError(OrchestratorError):
-    """The manifest, the command line or a toolchain is wrong."""
-
-    exit_status = 2
-
-
-class ManifestError(UsageError):
-    """One or more problems, each starting with `file:line:column:`."""
-
-
-class MissingToolchainError(UsageError):
-    """This machine lacks something that a target needs."""
-
-
-def suggest(word: str, choices: Iterable[str]) -> str:
-    """The end of a message about an unknown name: the nearest choice, or else the choices."""
-    from difflib import get_close_matches
-
-    by_spelling = {choice.lower().replace("-", "_"): choice for choice in choices}
-    close = get_close_matches(word[:200].lower().replace("-", "_"), by_spelling, n=1)
-    if close:
-        return f"did you mean '{by_spelling[close[0]]}'?"
-    if not by_spelling:
-        return "there are none"
-    return "choose from " + abridge(sorted(by_spelling.values()), 24)
-
-
-def abridge(items: list[str], most: int) -> str:
-    return ", ".join(items[:most]) + (f" and {len(items) - most} more" if len(items) > most else "")
+__all__ = ["ManifestError", "MissingToolchainError", "OrchestratorError", "StepError", "UsageError"]

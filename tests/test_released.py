@@ -7,10 +7,11 @@ import sys
 import pytest
 from support.needs import RELEASE, REPOSITORY
 from support.outer import Outer, printing
+from support.package import use_copy_of_package
 from support.released import SAMPLES, built_and_installed, commands, python_names, sample_project, texts_in
 
 import orchestrator
-from orchestrator.remote import entries
+from orchestrator.remote.cache import entries
 
 FROZEN = SAMPLES / RELEASE
 INTERFACE = json.loads((FROZEN / "interface.json").read_text())
@@ -118,7 +119,7 @@ def test_a_released_build_folder_is_taken_over(sample, tmp_path, first):
     sample.env["PYTHONPATH"] = site
     sample.build()
     shutil.rmtree(site / "orchestrator")
-    shutil.copytree(REPOSITORY / "orchestrator", site / "orchestrator")
+    assert use_copy_of_package(sample).parent == site
     sample.write("answer.cpp", 'extern "C" int run() { return 43; }')
     manifest = sample.root / "kernels.yaml"
     manifest.write_text(manifest.read_text().replace("1e-6", "0.5"))

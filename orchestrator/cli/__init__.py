@@ -1,15 +1,13 @@
 """The command line: arguments and presentation, no logic."""
 
-from __future__ import annotations
-
 import os
 import signal
 import sys
 from collections.abc import Sequence
-from importlib import import_module
 
-from ..errors import ManifestError, OrchestratorError
-from ..steps.files import describe_os_error
+from ..base.code import load
+from ..base.errors import ManifestError, OrchestratorError
+from ..base.files import describe_os_error
 from .parser import make_parser
 
 
@@ -22,10 +20,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
             signal.signal(ending, signal.default_int_handler)
     try:
         words = list(sys.argv[1:] if arguments is None else arguments)
-        parsed = make_parser(only_build=words[:1] == ["build"]).parse_args(words)
-        # Each command's module is imported only when it runs: a build with nothing to do must start fast.
-        module, _, function = parsed.handler.partition(":")
-        status = getattr(import_module(f".{module}", __name__), function)(parsed)
+        parsed = make_parser(only="".join(words[:1])).parse_args(words)
+        status = load(parsed.handler)(parsed)
         sys.stdout.flush()
         return int(status or 0)
     except OrchestratorError as error:

@@ -1,41 +1,33 @@
 """`build` and `clean`."""
 
-from __future__ import annotations
-
 import argparse
 import os
 
+from ..base.errors import OrchestratorError, UsageError, abridge
 from ..driver import folder
 from ..driver.build import Builder, Options
-from ..driver.request import Request
-from ..errors import OrchestratorError, UsageError, abridge
-from ..remote.settings import DEFAULT_SNAPSHOT_LIMIT, cache_settings
-from ..steps.schema import Json
+from ..driver.workspace import Workspace
+from ..model.sharing import ClusterSettings, SharingSettings, cache_settings
 from . import print_error
-from .parser import request_of
+from .parser import workspace_of
 from .progress import Progress
 
 
 def run(parsed: argparse.Namespace) -> int:
-    request = request_of(parsed)
-    options = Options(
-        tuple(parsed.kernels),
-        parsed.until,
-        jobs=parsed.jobs,
-        keep_going=parsed.keep_going,
-        broker=_sharing(parsed, request),
-    )
-    progress = Progress(request.build, parsed.verbose)
+    workspace = workspace_of(parsed)
+    options = Options(tuple(parsed.kernels), parsed.until, jobs=parsed.jobs, keep_going=parsed.keep_going)
+    options = options._replace(sharing=_sharing(parsed, workspace))
+    progress = Progress(workspace.build, parsed.verbose)
 
     def build_once(builder: Builder) -> int:
         outcome = progress.follow(builder)
         if parsed.profile:
             from .profile import print_profile
 
-            print_profile(outcome, request.build)
+            print_profile(outcome, workspace.build)
         return 1 if outcome.failures else 0
 
-    with Builder(request, options, progress) as builder:
+    with Builder(workspace, options, progress) as builder:
         if not parsed.watch:
             return build_once(builder)
         from ..driver.watch import Watcher
@@ -49,24 +41,21 @@ def run(parsed: argparse.Namespace) -> int:
             watcher.wait_for_change(lambda: print("watching for changes; Ctrl-C ends it", flush=True))
 
 
-def _sharing(parsed: argparse.Namespace, request: Request) -> Json:
-    settings: Json = {"cache": cache_settings(os.environ, os.getcwd(), parsed.cache, parsed.cache_read_only)}
-    if parsed.scheduler:
-        from importlib.util import find_spec
+def _sharing(parsed: argparse.Namespace, workspace: Workspace) -> SharingSettings:
+    cache = cache_settings(os.environ, os.getcwd(), parsed.cache, parsed.cache_read_only)
+    if not parsed.scheduler:
+        return SharingSettings(cache)
+    from importlib.util import find_spec
 
-        if not find_spec("distributed"):
-            raise UsageError("--scheduler needs Dask; run `pip install distributed`")
-        settings["scheduler"] = {
-            "address": parsed.scheduler,
-            "manifest": request.manifest,
-            "overrides": request.overrides,
-            "snapshot_limit": DEFAULT_SNAPSHOT_LIMIT if parsed.snapshot_limit is None else parsed.snapshot_limit,
-            "cache": settings["cache"]["location"],
-        }
-    return settings
+    if not find_spec("distributed"):
+        raise UsageError("--scheduler needs Dask; run `pip install distributed`")
+    cluster = ClusterSettings(
+        parsed.scheduler, workspace.manifest, workspace.overrides, parsed.snapshot_limit, cache.location
+    )
+    return SharingSettings(cache, cluster)
 
 
 def clean(parsed: argparse.Namespace) -> None:
-    request = request_of(parsed)
-    left = folder.clean(request, lambda: Progress(request.build).waiting(request.build))
-    print(f"cleaned {request.build}" + (f"; left what is not ours: {abridge(left, 8)}" if left else ""))
+    workspace = workspace_of(parsed)
+    left = folder.clean(workspace, lambda: Progress(workspace.build).waiting(workspace.build))
+    print(f"cleaned {workspace.build}" + (f"; left what is not ours: {abridge(left, 8)}" if left else ""))

@@ -1,30 +1,29 @@
 """`cache stats` and `cache prune`."""
 
-from __future__ import annotations
-
 import argparse
-import json
 import os
 import time
 
-from ..errors import UsageError
-from ..remote.settings import CACHE, READ_ONLY, cache_settings
-from ..remote.upkeep import Upkeep, size_of
-from ..steps.schema import Json
+from ..base.errors import UsageError
+from ..base.typed_json import dumps
+from ..model.sharing import CACHE, READ_ONLY, CacheSettings, cache_settings
+from ..remote.cache.pruning import Pruner, size_of
 from .progress import count
 
 
 def stats(parsed: argparse.Namespace) -> None:
-    found = Upkeep(_settings(parsed)).stats()
+    found = Pruner(_settings(parsed)).stats()
     if parsed.json:
-        print(json.dumps(found, indent=2))
+        print(dumps(found, indent=2))
         return
-    print(f"{found['location']} (format {found['format']})")
-    print(f"  {count(found['results'], 'result')} in {count(found['objects'], 'object')}, {_size(found['bytes'])}")
-    if found["bytes_in_other_formats"]:
-        print(f"  {_size(found['bytes_in_other_formats'])} of that is in other formats")
-    if found["objects"]:
-        days = [time.strftime("%Y-%m-%d", time.localtime(found[f"{end}_recent_use"])) for end in ("least", "most")]
+    print(f"{found.location} (format {found.format})")
+    print(f"  {count(found.results, 'result')} in {count(found.objects, 'object')}, {_size(found.bytes)}")
+    if found.bytes_in_other_formats:
+        print(f"  {_size(found.bytes_in_other_formats)} of that is in other formats")
+    if found.objects:
+        days = [
+            time.strftime("%Y-%m-%d", time.localtime(end)) for end in (found.least_recent_use, found.most_recent_use)
+        ]
         print(f"  last used between {days[0]} and {days[1]}")
 
 
@@ -32,18 +31,18 @@ def prune(parsed: argparse.Namespace) -> None:
     settings = _settings(parsed)
     if parsed.max_size is None and parsed.older_than is None:
         raise UsageError("say what to keep: give --max-size, --older-than or both. `--max-size 0` empties the cache")
-    if settings["read_only"] and not parsed.dry_run:
+    if settings.read_only and not parsed.dry_run:
         raise UsageError(f"{READ_ONLY} is set; unset it to prune the cache")
-    removed, kept = Upkeep(settings).prune(parsed.max_size, parsed.older_than, parsed.dry_run)
+    removed, kept = Pruner(settings).prune(parsed.max_size, parsed.older_than, parsed.dry_run)
     print(
         f"{'would remove' if parsed.dry_run else 'removed'} {count(len(removed), 'object')} "
         f"({_size(size_of(removed))}), leaving {len(kept)} ({_size(size_of(kept))})"
     )
 
 
-def _settings(parsed: argparse.Namespace) -> Json:
+def _settings(parsed: argparse.Namespace) -> CacheSettings:
     settings = cache_settings(os.environ, os.getcwd(), parsed.cache)
-    if not settings["location"]:
+    if not settings.location:
         raise UsageError(f"no cache is named; give --cache DIR|URL, or set {CACHE}")
     return settings
 

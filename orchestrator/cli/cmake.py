@@ -1,7 +1,5 @@
 """`cmake`, which is what `orchestrator_add_library` runs."""
 
-from __future__ import annotations
-
 import argparse
 
 from ..driver.cmake_library import CMakeLibrary

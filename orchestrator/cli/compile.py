@@ -1,12 +1,10 @@
 """`compile`."""
 
-from __future__ import annotations
-
 import argparse
 import os
 import sys
 
-from ..runtime.compiling import compile
+from ..api.compiling import compile
 
 _OPTIONS = "toolchain arch core entry name flags include_dirs compiler python emit cache".split()
 

@@ -1,13 +1,11 @@
 """`completion`: a shell's script, and the names that it asks for as the user types."""
 
-from __future__ import annotations
-
 import argparse
 import os
 from collections.abc import Iterator
 
-from ..driver.request import make_request
-from ..errors import OrchestratorError
+from ..base.errors import OrchestratorError
+from ..driver.workspace import open_workspace
 from .parser import make_parser
 
 # The names are read as lines and never evaluated, since they come from whichever folder the user is in.
@@ -62,7 +60,7 @@ def _actions(parser: argparse.ArgumentParser) -> Iterator[argparse.Action]:
 def _names(kind: str, *words: str) -> list[str]:
     """From the manifest alone: pressing Tab runs no program that a manifest names."""
     from ..manifest.project import read_project
-    from ..steps.inputs import Observer, Prober
+    from ..tracking.inputs import Observer, Prober
 
     typed = [word for word in words if word != "="]  # bash splits --manifest=x in three
 
@@ -72,7 +70,7 @@ def _names(kind: str, *words: str) -> list[str]:
 
     try:
         manifest = next(map(os.path.expanduser, reversed(values_of("-f", "--manifest"))), None)
-        kernels = read_project(make_request(manifest).manifest, (), Observer(Prober(os.environ))).kernels
+        kernels = read_project(open_workspace(manifest).manifest, (), Observer(Prober(os.environ))).kernels
     except OrchestratorError:
         return []
     if kind == "targets":

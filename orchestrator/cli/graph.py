@@ -1,36 +1,53 @@
 """`graph`."""
 
-from __future__ import annotations
-
 import argparse
 import json
 import os
+from collections.abc import Callable
 
+from ..base.files import read_text
+from ..base.typed_json import Json, to_json
 from ..driver.graph import graph_of
 from ..driver.view import View
-from ..steps.files import read_text
-from ..steps.schema import Json
+from ..model.graph import Graph, GraphInput
+from ..model.kernel import Kernel
 from .graph_diagram import Diagram
 from .graph_tree import tree_lines, uses_lines
-from .parser import request_of
+from .parser import workspace_of
 
 
 def run(parsed: argparse.Namespace) -> None:
-    graph = graph_of(View(request_of(parsed), parsed.kernels), parsed.uses)
+    graph = graph_of(View(workspace_of(parsed), parsed.kernels), parsed.uses)
     if parsed.format == "json":
-        print(json.dumps(graph, indent=1))
+        print(json.dumps(_document(graph, lambda each: each.id), indent=1))
     elif parsed.format == "html":
         print(page(graph), end="")
     elif parsed.format == "tree":
-        print("\n".join(uses_lines(graph) if graph["uses"] else tree_lines(graph)))
+        print("\n".join(uses_lines(graph, graph.uses) if graph.uses else tree_lines(graph)))
     else:
         diagram = Diagram(graph, fold=not parsed.kernels)
         print("\n".join(diagram.dot() if parsed.format == "dot" else diagram.mermaid()))
 
 
-def page(graph: Json) -> str:
+def _document(graph: Graph, refer_to: Callable[[GraphInput], object]) -> Json:
+    def pick(thing: object, keys: str) -> Json:
+        return {key: getattr(thing, key) for key in keys.split()}
+
+    def of_kernel(kernel: Kernel) -> Json:
+        return pick(kernel, "key family place") | {
+            "variants": [pick(v, "key description stem") for v in kernel.variants]
+        }
+
+    targets = [
+        pick(target, "name toolchain arch library") | {"missing": missing, "kernels": list(map(of_kernel, kernels))}
+        for target, missing, kernels in graph.targets
+    ]
+    steps = [to_json(step._replace(inputs=())) | {"inputs": list(map(refer_to, step.inputs))} for step in graph.steps]
+    return {"format": 1, **to_json(graph._replace(targets=[], steps=[])), "targets": targets, "steps": steps}
+
+
+def page(graph: Graph) -> str:
     """The page's script builds it all from this data, as text nodes. With no `<`, the data cannot end its element."""
-    numbers = {each["id"]: number for number, each in enumerate(graph["inputs"])}
-    steps = [step | {"inputs": [numbers[each] for each in step["inputs"]]} for step in graph["steps"]]
-    data = json.dumps(graph | {"steps": steps}, separators=(",", ":")).replace("<", "\\u003c")
+    numbers = {each: number for number, each in enumerate(graph.inputs)}
+    data = json.dumps(_document(graph, numbers.__getitem__), separators=(",", ":")).replace("<", "\\u003c")
     return read_text(os.path.join(os.path.dirname(__file__), "graph_page.html")).replace("GRAPH_DATA", data)

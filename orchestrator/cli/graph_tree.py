@@ -7,8 +7,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ..errors import abridge
-from ..steps.schema import Json
+from ..base.errors import abridge
+from ..model.graph import Graph, GraphInput, GraphStep, Uses
+from ..model.kernel import Kernel
 from .progress import count
 
 _HEADINGS = {
@@ -34,49 +35,45 @@ def status(state: str, seconds: float | None) -> str:
     return state if seconds is None else f"{state}, {seconds:.2f} s"
 
 
-def tree_lines(graph: Json) -> Iterator[str]:
-    by_kernel: dict[tuple[str, str], list[Json]] = defaultdict(list)
-    for step in graph["steps"]:
-        by_kernel[step["target"], step["kernel"]].append(step)
-    for target in graph["targets"]:
-        branches = [
-            _kernel(kernel, steps)
-            for kernel in target["kernels"]
-            if (steps := by_kernel[target["name"], kernel["key"]])
-        ]
-        branches += [_step(step, {}, {}) for step in by_kernel[target["name"], ""]]
+def tree_lines(graph: Graph) -> Iterator[str]:
+    by_kernel: dict[tuple[str, str], list[GraphStep]] = defaultdict(list)
+    for step in graph.steps:
+        by_kernel[step.target, step.kernel].append(step)
+    for target, missing, kernels in graph.targets:
+        branches = [_kernel(kernel, steps) for kernel in kernels if (steps := by_kernel[target.name, kernel.key])]
+        branches += [_step(step, {}, {}) for step in by_kernel[target.name, ""]]
         if branches:
-            title = f"{target['name']} ({' '.join(filter(None, [target['toolchain'], target['arch']]))})"
-            yield one_line(title + (f": cannot be built here: {target['missing']}" if target["missing"] else ""))
+            title = f"{target.name} ({' '.join(filter(None, [target.toolchain, target.arch]))})"
+            yield one_line(title + (f": cannot be built here: {missing}" if missing else ""))
             yield from _draw(branches, "")
 
 
-def _kernel(kernel: Json, steps: list[Json]) -> Branch:
+def _kernel(kernel: Kernel, steps: list[GraphStep]) -> Branch:
     """What all the steps of one stage read is said once, above them."""
     branches = []
-    common: dict[str, set[str]] = {}
-    for kind in dict.fromkeys(step["kind"] for step in steps):
-        inputs = [set(step["inputs"]) for step in steps if step["kind"] == kind]
+    common: dict[str, set[GraphInput]] = {}
+    for kind in dict.fromkeys(step.kind for step in steps):
+        inputs = [set(step.inputs) for step in steps if step.kind == kind]
         if len(inputs) > 1 and (shared := set.intersection(*inputs)):
             common[kind] = shared
             branches.append(Branch(f"each {kind} reads", _inputs(sorted(shared))))
-    needed = {each for step in steps for each in step["needs"]}
-    unshown = {step["id"]: step for step in steps}
-    branches += [_step(step, unshown, common) for step in steps if step["id"] not in needed]
-    size = f" ({count(len(kernel['variants']), 'variant')})" if kernel["family"] else ""
-    return Branch(kernel["key"] + size, branches)
+    needed = {each for step in steps for each in step.needs}
+    unshown = {step.id: step for step in steps}
+    branches += [_step(step, unshown, common) for step in steps if step.id not in needed]
+    size = f" ({count(len(kernel.variants), 'variant')})" if kernel.family else ""
+    return Branch(kernel.key + size, branches)
 
 
-def _step(step: Json, unshown: dict[str, Json], common: dict[str, set[str]]) -> Branch:
-    cause = f": {abridge(step['causes'], 2)}" if step["state"] == "stale" else ""
-    earlier = [_step(unshown.pop(each), unshown, common) for each in step["needs"] if each in unshown]
-    own = [each for each in step["inputs"] if each not in common.get(step["kind"], ())]
-    return Branch(f"{step['label']}  [{status(step['state'], step['seconds'])}{cause}]", _inputs(own) + earlier)
+def _step(step: GraphStep, unshown: dict[str, GraphStep], common: dict[str, set[GraphInput]]) -> Branch:
+    cause = f": {abridge(step.causes, 2)}" if step.state == "stale" else ""
+    earlier = [_step(unshown.pop(each), unshown, common) for each in step.needs if each in unshown]
+    own = [each for each in step.inputs if each not in common.get(step.kind, ())]
+    return Branch(f"{step.label}  [{status(step.state, step.seconds)}{cause}]", _inputs(own) + earlier)
 
 
-def _inputs(inputs: list[str]) -> list[Branch]:
+def _inputs(inputs: list[GraphInput]) -> list[Branch]:
     names: dict[str, list[str]] = defaultdict(list)
-    for kind, _, name in (each.partition(":") for each in inputs):
+    for _, kind, name in inputs:
         names[kind].append(name)
     folded = [f"{heading}: {abridge(names[kind], 8)}" for kind, heading in _HEADINGS.items() if names[kind]]
     return [Branch(text, []) for text in names["file"] + folded]
@@ -91,20 +88,19 @@ def _draw(branches: list[Branch], indent: str) -> Iterator[str]:
         yield from _draw(branch.children, indent + ("   " if is_last else bar))
 
 
-def uses_lines(graph: Json) -> Iterator[str]:
-    uses = graph["uses"]
-    file = one_line(uses["file"])
-    direct = [step for step in graph["steps"] if step["direct"]]
-    later = [step for step in graph["steps"] if not step["direct"]]
+def uses_lines(graph: Graph, uses: Uses) -> Iterator[str]:
+    file = one_line(uses.file)
+    direct = [step for step in graph.steps if step.direct]
+    later = [step for step in graph.steps if not step.direct]
     if direct:
         yield f"a change to {file} reruns {count(len(direct), 'step')}:"
-        yield from (one_line(f"  {step['target']}: {step['label']}") for step in direct)
-    if uses["plans"]:
+        yield from (one_line(f"  {step.target}: {step.label}") for step in direct)
+    if uses.plans:
         yield f"the plan is made from {file}, so a change may rerun any step; after the edit, `explain` says which"
     elif later:
         yield f"and {len(later)} more, if what they read then differs:"
-        yield from (one_line(f"  {step['target']}: {step['label']}") for step in later)
+        yield from (one_line(f"  {step.target}: {step.label}") for step in later)
     elif not direct:
         yield f"no step is known to read {file}"
-    if uses["unbuilt_steps"]:
-        yield f"note: build first for the whole answer; {count(uses['unbuilt_steps'], 'step')} left no record of inputs"
+    if uses.unbuilt_steps:
+        yield f"note: build first for the whole answer; {count(uses.unbuilt_steps, 'step')} left no record of inputs"

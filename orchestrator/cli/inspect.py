@@ -1,90 +1,123 @@
-"""`list`, `show` and `validate`."""
-
-from __future__ import annotations
+"""The commands that tell about a project: `list`, `show`, `validate`, `explain` and `doctor`."""
 
 import argparse
 import json
 import os
+import shlex
 import sys
 
+from ..base.errors import StepError, UsageError, abridge
+from ..base.files import read_bytes
+from ..base.roots import Roots
 from ..driver.build import Builder, Options
+from ..driver.doctor import examine
+from ..driver.explain import explain as explain_steps
+from ..driver.plans import choose_targets, summarise
 from ..driver.view import View
-from ..errors import StepError, UsageError
 from ..export.prototypes import prototype
-from ..export.registry import FORMAT
+from ..model.kernel import Files
+from ..model.registry import FORMAT
+from ..model.selector import Selector
+from ..model.steps import CodegenArgs
 from ..steps.codegen import typed_command
-from ..steps.files import read_bytes
 from ..steps.report import describe_failure, ninja_command
-from ..steps.roots import Roots
-from .parser import request_of
+from .parser import workspace_of
 from .progress import count
 
 
 def list_kernels(parsed: argparse.Namespace) -> None:
-    view = View(request_of(parsed), parsed.kernels)
+    view = View(workspace_of(parsed), parsed.kernels)
     registries = {name: view.registry(name) for name in view.targets}
     if parsed.json:
-        print(json.dumps({"format": FORMAT, "targets": registries}, indent=1))
+        documents = {name: registry.document() for name, registry in registries.items()}
+        print(json.dumps({"format": FORMAT, "targets": documents}, indent=1))
         return
-    for name, registry in registries.items():
-        print(f"{name} ({' '.join(filter(None, [registry['toolchain'], registry['arch']]))})")
-        for planned in view.kernels(name):
-            kernel = registry["kernels"][planned["key"]]
-            symbol = f"(*{planned['stem']}_fn)" if kernel["family"] else kernel["variants"][0]["symbol"]
-            symbol = symbol or f"func_id_{kernel['func_id']}"
-            entry = prototype(kernel["signature"], symbol) if kernel["signature"] else f"{symbol} (not built yet)"
-            print(f"  {planned['key']}  {planned['place']}\n    {entry}")
-            if kernel["family"]:
-                print(f"    {kernel['find_symbol']}({', '.join(key['name'] for key in kernel['dispatch'])})")
-                for variant in planned["variants"]:
-                    print(f"      {variant['stem']}_call  {variant['description']}")
+    for target, kernels, *_ in registries.values():
+        print(f"{target.name} ({' '.join(filter(None, [target.toolchain, target.arch]))})")
+        for kernel in kernels:
+            symbol = f"(*{kernel.stem}_fn)" if kernel.family else kernel.variants[0].symbol
+            symbol = f"func_id_{kernel.func_id}" if kernel.device_only else symbol
+            entry = prototype(kernel.signature, symbol) if kernel.signature else f"{symbol} (not built yet)"
+            print(f"  {kernel.key}  {kernel.place}\n    {entry}")
+            if kernel.family:
+                print(f"    {kernel.stem}_find({', '.join(key.name for key in kernel.dispatch)})")
+                for variant in kernel.variants:
+                    print(f"      {variant.symbol}  {variant.description}")
 
 
 def show(parsed: argparse.Namespace) -> None:
-    view = View(request_of(parsed), [parsed.kernel])
+    view = View(workspace_of(parsed), [parsed.kernel])
     target, kernel, variant = view.one_variant()
     if parsed.view == "commands":
-        _show_commands(view, target, variant["files"]["source"])
+        _show_commands(view, target, variant.files)
         return
-    file = variant["files"].get("source" if parsed.view == "renamed" else parsed.view)
-    if file is None:
-        raise UsageError(f"'{kernel['key']}' is hand-written, so nothing is lowered for it; use --renamed")
+    file = getattr(variant.files, "source" if parsed.view == "renamed" else parsed.view)
+    if not file:
+        raise UsageError(f"'{kernel.key}' is hand-written, so nothing is lowered for it; use --renamed")
     # What is shown must be what a build would use, so bring it up to date first.
-    request = view.request._replace(targets=(target,))
+    workspace = view.workspace._replace(targets=(target,))
     until = "rename" if parsed.view == "renamed" else "codegen"
-    with Builder(request, Options((f"{kernel['key']}:{variant['key']}",), until, aside=True)) as builder:
+    with Builder(workspace, Options((Selector(kernel.key, variant.key),), until, aside=True)) as builder:
         outcome = builder.build()
     for event in outcome.failures:
-        raise StepError(describe_failure(event, request.build, outcome.steps[event["id"]]).removeprefix("error: "))
-    content = read_bytes(os.path.join(request.build, file))
+        raise StepError(describe_failure(event, workspace.build, outcome.steps[event.id]))
+    content = read_bytes(os.path.join(workspace.build, file))
     if not content:
-        raise UsageError(
-            f"'{kernel['key']}' has no IR: only a `function`, or a script that calls orchestrator.lower, has"
-        )
+        raise UsageError(f"'{kernel.key}' has no IR: only a `function`, or a script that calls orchestrator.lower, has")
     sys.stdout.buffer.write(content if content.endswith(b"\n") else content + b"\n")
 
 
-def _show_commands(view: View, target: str, source: str) -> None:
-    import shlex
-
-    planned, build = view.targets[target], view.request.build
+def _show_commands(view: View, target: str, files: Files) -> None:
+    planned, build = view.targets[target], view.workspace.build
     for step in view.steps(target):
-        if step["kind"] == "codegen" and source.removesuffix(os.path.splitext(source)[1]) + ".tir" in step["outputs"]:
-            command = typed_command(step, Roots(planned.plan["roots"])) or ninja_command(build, step)
-            print(f"# {step['label']}\n{command}")
+        if isinstance(step.args, CodegenArgs) and files.ir in step.outputs:
+            command = typed_command(step, step.args, Roots(planned.plan.roots)) or ninja_command(build, step)
+            print(f"# {step.label}\n{command}")
     for entry in planned.compile_commands:
-        if entry["file"] == os.path.join(build, source):
+        if entry.file == os.path.join(build, files.source):
             print(f"# {target}: compile (a build may batch it with others, and adds a JIT kernel's own flags)")
-            print(f"cd {shlex.quote(entry['directory'])} && {shlex.join(entry['arguments'])}")
+            print(f"cd {shlex.quote(entry.directory)} && {shlex.join(entry.arguments)}")
     if planned.missing_compiler:
         print(f"# {target}: no compile command, since {planned.missing_compiler}")
 
 
 def validate(parsed: argparse.Namespace) -> None:
-    view = View(request_of(parsed))
+    view = View(workspace_of(parsed))
     for name, target in view.targets.items():
-        kernels = target.plan["kernels"]
+        kernels = target.plan.kernels
         missing = target.missing_compiler or target.missing_generator
-        size = f"{count(len(kernels), 'kernel')}, {count(sum(len(k['variants']) for k in kernels), 'variant')}"
+        size = f"{count(len(kernels), 'kernel')}, {count(sum(len(k.variants) for k in kernels), 'variant')}"
         print(f"{name}: {size}" + (f"; cannot be built here: {missing}" if missing else ""))
-    print(f"{os.path.basename(view.request.manifest)} is valid")
+    print(f"{os.path.basename(view.workspace.manifest)} is valid")
+
+
+def explain(parsed: argparse.Namespace) -> None:
+    view = View(workspace_of(parsed), parsed.kernels)
+    summaries = [summarise(view.workspace, target) for target in view.targets.values()]
+    built, skipped = choose_targets(view.workspace, summaries, None)
+    verdicts = [
+        each for summary in built for each in explain_steps(view.steps(summary.name), view.survey, view.project)
+    ]
+    if parsed.json:
+        steps = [{"id": v.step.id, "label": v.step.label, "certain": v.certain, "causes": v.causes} for v in verdicts]
+        print(json.dumps({"steps": steps, "skipped": skipped}, indent=1))
+        return
+    for verdict in verdicts:
+        print(f"{verdict.step.label}: {abridge(verdict.causes, 3)}")
+    for name, reason in skipped.items():
+        print(f"skipped {name}: {reason}")
+    certain = sum(verdict.certain for verdict in verdicts)
+    maybe = f", and {len(verdicts) - certain} more may" if certain < len(verdicts) else ""
+    print(f"{count(certain, 'step')} would run{maybe}" if verdicts else "up to date: no step would run")
+
+
+def doctor(parsed: argparse.Namespace) -> int:
+    workspace = workspace_of(parsed)
+    findings = examine(workspace)
+    ready = [name for name, found in findings.items() if all(finding.ok for finding in found)]
+    for name, found in findings.items():
+        print(f"{name}: {'ready' if name in ready else 'cannot be built'}")
+        for finding in found:
+            print(f"  {'ok' if finding.ok else 'MISSING':8}{finding.subject:10}{finding.text}")
+    # As for `build`: a missing toolchain is an error only for a target that was named, or if none is left.
+    return 2 if not ready or (workspace.targets and len(ready) < len(findings)) else 0

@@ -1,106 +1,97 @@
-"""Every command's arguments. A command's `handler` is `module:function` in this folder."""
-
-from __future__ import annotations
+"""The table of commands, and the options that they all take."""
 
 import argparse
 import os
-from importlib import import_module
-from typing import Any, cast
+import sys
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
 
-from .. import __version__
-from ..driver.request import Request, make_request
-
-_MORE_COMMANDS = sorted(name[:-3] for name in os.listdir(os.path.dirname(__file__)) if name.endswith("_commands.py"))
-_KERNELS = "KERNEL, KERNEL:VARIANT_KEY or KERNEL:NAME=VALUE,...; default: all"
-
-
-def request_of(parsed: argparse.Namespace) -> Request:
-    given = vars(parsed)
-    targets = [*given.get("early_targets", []), *given.get("targets", [])]
-    overrides = [*given.get("early_overrides", []), *given.get("overrides", [])]
-    return make_request(given.get("manifest"), given.get("build"), targets, overrides)
+from ..base.code import PACKAGE
+from ..base.version import __version__
+from ..driver.workspace import Workspace, open_workspace
+from . import options
 
 
-def _positive(text: str) -> int:
-    if not text.isdigit() or int(text) < 1:
-        raise argparse.ArgumentTypeError(f"'{text}' is not a number of jobs; give 1 or more")
-    return int(text)
+class Command(NamedTuple):
+    handler: str  # see base/code.py; it is imported only when it runs
+    summary: str
+    declare: Callable[[argparse.ArgumentParser], None] = lambda parser: None
 
 
-def _add_common(parser: argparse.ArgumentParser, prefix: str = "") -> None:
-    """They may stand before or after the command's name."""
-    unset: dict[str, Any] = {"default": argparse.SUPPRESS}
-    add = parser.add_argument
-    add("-f", "--manifest", metavar="MANIFEST", help="default: kernels.yaml here or in a parent folder", **unset)
-    add("-B", "--build-dir", dest="build", metavar="DIR", help="default: generated, beside the manifest", **unset)
-    add("-t", "--target", dest=f"{prefix}targets", action="append", metavar="TARGET", help="repeatable", **unset)
-    add(
-        "--set",
-        dest=f"{prefix}overrides",
-        action="append",
-        metavar="TARGET.KEY=VALUE",
-        help="override a target's key",
-        **unset,
-    )
+COMMANDS = {
+    "build": Command("cli.build:run", "build the libraries, or only the named kernels", options.build),
+    "explain": Command("cli.inspect:explain", "say what the next build would run, and why", options.explain),
+    "graph": Command("cli.graph:run", "print the build graph, with discovered inputs", options.graph),
+    "list": Command("cli.inspect:list_kernels", "list the kernels and their variants", options.listing),
+    "show": Command("cli.inspect:show", "print one variant's source, IR or commands", options.show),
+    "validate": Command("cli.inspect:validate", "check the manifest"),
+    "doctor": Command("cli.inspect:doctor", "say which tools were found for each target, and how to get the rest"),
+    "clean": Command("cli.build:clean", "remove what builds have made, and nothing else"),
+    "init": Command("cli.new_project:init", "write a small project that builds at once", options.init),
+    "schema": Command("cli.new_project:schema", "print the manifest's JSON Schema", options.schema),
+    "install": Command(
+        "cli.install:run", "build one target, and copy it into a prefix that can be moved", options.install
+    ),
+    "completion": Command("cli.completion:run", "print a shell's completion script", options.completion),
+    "cmake": Command("cli.cmake:run", "what orchestrator_add_library runs; not for use by hand", options.cmake),
+    "cache": Command("cli.cache:stats", "measure or prune the shared cache", options.cache),
+    "verify": Command("cli.verify:run", "run built kernels against their references", options.verify),
+    "compile": Command(
+        "cli.compile:run", "compile one source file, with no manifest, and print the object's path", options.compile
+    ),
+}
 
 
-class _Ignored:
-    """Takes a command's arguments and forgets them: declaring them all would be a tenth of a no-op build."""
-
-    def __getattr__(self, name: str) -> Any:
-        return lambda *arguments, **options: self
-
-
-def make_parser(only_build: bool = False) -> argparse.ArgumentParser:
+def make_parser(only: str = "") -> argparse.ArgumentParser:
+    """If `only` is a command, it has just that: declaring them all would be a tenth of a no-op build."""
     parser = argparse.ArgumentParser(prog="orchestrate", description="Build TileLang kernels from kernels.yaml.")
     parser.add_argument("--version", action="version", version=f"orchestrate {__version__}")
     _add_common(parser, "early_")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-
-    def command(name: str, handler: str, summary: str) -> argparse.ArgumentParser:
-        if only_build and name != "build":
-            return cast(argparse.ArgumentParser, _Ignored())
-        added = commands.add_parser(name, help=summary, description=summary)
-        added.set_defaults(handler=handler)
-        _add_common(added)
-        return added
-
-    build = command("build", "build:run", "build the libraries, or only the named kernels")
-    build.add_argument("kernels", nargs="*", metavar="KERNEL", help=_KERNELS)
-    build.add_argument("-j", "--jobs", type=_positive, metavar="N", help="default: as cores, quotas and memory allow")
-    build.add_argument("-k", "--keep-going", action="store_true", help="build all that can be built after a failure")
-    build.add_argument("-v", "--verbose", action="store_true", help="show each step's commands and output")
-    build.add_argument("--until", choices=["codegen", "rename", "compile"], help="stop after this stage")
-    build.add_argument("--watch", action="store_true", help="stay warm, and build again whenever an input changes")
-    build.add_argument("--profile", action="store_true", help="show where the time went, and write a Perfetto trace")
-
-    explain = command("explain", "explain:run", "say what the next build would run, and why")
-    explain.add_argument("kernels", nargs="*", metavar="KERNEL", help=_KERNELS)
-    explain.add_argument("--json", action="store_true")
-
-    graph = command("graph", "graph:run", "print the build graph, with discovered inputs")
-    graph.add_argument("kernels", nargs="*", metavar="KERNEL", help=_KERNELS)
-    graph.add_argument("--format", choices=["tree", "dot", "mermaid", "json", "html"], default="tree")
-    graph.add_argument("--uses", metavar="FILE", help="only what a change to this file rebuilds")
-
-    listing = command("list", "inspect:list_kernels", "list the kernels and their variants")
-    listing.add_argument("kernels", nargs="*", metavar="KERNEL", help=_KERNELS)
-    listing.add_argument("--json", action="store_true", help="each target's registry")
-
-    show = command("show", "inspect:show", "print one variant's source, IR or commands")
-    show.add_argument("kernel", metavar="KERNEL", help="KERNEL, KERNEL:VARIANT_KEY or KERNEL:NAME=VALUE,...")
-    views = show.add_mutually_exclusive_group()
-    for view, summary in [
-        ("renamed", "the source that is compiled (default)"),
-        ("lowered", "the source as its generator wrote it"),
-        ("ir", "the TVM IR that was lowered"),
-        ("commands", "the generator's and the compiler's command lines"),
-    ]:
-        views.add_argument(f"--{view}", dest="view", action="store_const", const=view, default="renamed", help=summary)
-
-    command("validate", "inspect:validate", "check the manifest")
-    command("doctor", "doctor:run", "say which tools were found for each target, and how to get the rest")
-    command("clean", "build:clean", "remove what builds have made, and nothing else")
-    for module in _MORE_COMMANDS:
-        import_module(f".{module}", __package__).add_commands(parser, command, build)
+    for name in [only] if only in COMMANDS else COMMANDS:
+        handler, summary, declare = COMMANDS[name]
+        command = commands.add_parser(name, help=summary, description=summary)
+        command.set_defaults(handler=handler)
+        _add_common(command)
+        declare(command)
+    add = partial(parser.add_argument, action=_PrintFolder, nargs=0)
+    add("--cmake-dir", const=cmake_folder, help="print the folder for Orchestrator_DIR")
+    add("--include-dir", const=lambda: f"{PACKAGE}/include", help="print the folder of orchestrator/runtime.hpp")
     return parser
+
+
+def _add_common(parser: argparse.ArgumentParser, prefix: str = "") -> None:
+    """They may stand before or after the command's name."""
+    add = partial(parser.add_argument, default=argparse.SUPPRESS)
+    add("-f", "--manifest", metavar="MANIFEST", help="default: kernels.yaml here or in a parent folder")
+    add("-B", "--build-dir", dest="build", metavar="DIR", help="default: generated, beside the manifest")
+    add("-t", "--target", dest=f"{prefix}targets", action="append", metavar="TARGET", help="repeatable")
+    add("--set", dest=f"{prefix}overrides", action="append", metavar="TARGET.KEY=VALUE", help="override a target's key")
+
+
+def common_of(parsed: argparse.Namespace) -> tuple[str | None, str | None, list[str], list[str]]:
+    """The manifest, the build folder, the targets and the overrides."""
+    given = vars(parsed)
+    targets, overrides = ([*given.get(f"early_{key}", []), *given.get(key, [])] for key in ("targets", "overrides"))
+    return given.get("manifest"), given.get("build"), targets, overrides
+
+
+def workspace_of(parsed: argparse.Namespace) -> Workspace:
+    return open_workspace(*common_of(parsed))
+
+
+class _PrintFolder(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        print(self.const())
+        parser.exit()
+
+
+def cmake_folder() -> str:
+    """The copy in the environment's share/ if it is current: from there, CMake is sure to find this very program."""
+    import filecmp
+
+    own = os.path.join(os.path.dirname(os.path.dirname(os.path.abspath(__file__))), "cmake")
+    shared = os.path.join(sys.prefix, "share", "cmake", "Orchestrator")
+    is_current = filecmp.cmpfiles(own, shared, ["OrchestratorConfig.cmake"], shallow=False)[0]
+    return shared if is_current else own

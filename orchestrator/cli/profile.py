@@ -1,13 +1,10 @@
 """`build --profile`."""
 
-from __future__ import annotations
-
 import json
 
+from ..base.files import state_path, write_file
 from ..driver.build import Outcome
-from ..driver.folder import state_path
 from ..driver.profile import chrome_trace, critical_path, seconds_by
-from ..steps.files import write_file
 
 _MOST_ROWS = 12
 
@@ -16,7 +13,7 @@ def print_profile(outcome: Outcome, build: str) -> None:
     if not outcome.events:
         print("nothing to profile, since no step ran; `orchestrate clean` first to profile a whole build")
         return
-    print(f"\n{min(event['start'] for event in outcome.events) - outcome.started:8.2f} s  planning and checking")
+    print(f"\n{min(event.start for event in outcome.events) - outcome.started:8.2f} s  planning and checking")
     for title, field in (("by step", "kind"), ("by kernel", "kernel")):
         rows = seconds_by(outcome.events, outcome.steps, field)
         print(f"\n{title}")
@@ -25,9 +22,9 @@ def print_profile(outcome: Outcome, build: str) -> None:
         if rest := rows[_MOST_ROWS:]:
             print(f"{sum(row[2] for row in rest):8.2f} s {sum(row[1] for row in rest):6} x  {len(rest)} others")
     path = critical_path(outcome.events, outcome.steps)
-    print(f"\ncritical path, {sum(event['seconds'] for event in path):.2f} s")
+    print(f"\ncritical path, {sum(event.seconds for event in path):.2f} s")
     for event in path:
-        print(f"{event['seconds']:8.2f} s  {event['label']}")
+        print(f"{event.seconds:8.2f} s  {outcome.steps[event.id].label}")
     trace = state_path(build, "trace.json")
-    write_file(trace, json.dumps(chrome_trace(outcome.events, outcome.started)))
+    write_file(trace, json.dumps(chrome_trace(outcome.events, outcome.steps, outcome.started)))
     print(f"\ntrace for Perfetto: {trace}", flush=True)

@@ -6,9 +6,12 @@ import os
 import sys
 import time
 from collections import Counter
+from typing import TYPE_CHECKING
 
 from ..driver.build import Builder, Options, Outcome, Reporter
-from ..steps.schema import Json, Step
+
+if TYPE_CHECKING:
+    from ..model.steps import Event, Step
 
 _MOST_FAILURES_SHOWN = 5
 
@@ -38,9 +41,9 @@ class Progress(Reporter):
     def waiting(self, build: str) -> None:
         print(f"waiting for another build in {build} to end", file=sys.stderr, flush=True)
 
-    def step_ended(self, event: Json, step: Step) -> None:
-        status = event["status"]
-        line = f"[{event['finished']}/{event['total']}] {event['label']}"
+    def step_ended(self, event: Event, step: Step, finished: int, total: int) -> None:
+        status = event.status
+        line = f"[{finished}/{total}] {step.label}"
         line += "" if status in ("ran", "fresh") else f" ({status})"
         if self.redraws:
             print(f"\r\x1b[K{line[: (os.get_terminal_size().columns or 80) - 1]}", end="", flush=True)
@@ -49,23 +52,23 @@ class Progress(Reporter):
             print("\n".join([line, *(self._details(event) if self.verbose else [])]), flush=True)
         if status == "failed":
             self._show_failure(event, step)
-        self._warn(event["warnings"])
+        self._warn(event.warnings)
 
-    def _details(self, event: Json) -> list[str]:
-        lines = [f"  {command}" for command in event["commands"]]
-        if event["log"] and event["status"] != "failed":
-            with open(event["log"], errors="replace") as log:
+    def _details(self, event: Event) -> list[str]:
+        lines = [f"  {command}" for command in event.commands]
+        if event.log and event.status != "failed":
+            with open(event.log, errors="replace") as log:
                 lines += [f"  | {line[:300]}" for line in log.read().splitlines()[-40:]]
         return lines
 
-    def _show_failure(self, event: Json, step: Step) -> None:
+    def _show_failure(self, event: Event, step: Step) -> None:
         from ..steps.report import describe_failure
 
         self._failures += 1
         self.end_line()
-        brief = f"error: {event['label']} failed: {event['message'].splitlines()[0]} (log: {event['log'] or 'none'})"
+        brief = f"{step.label} failed: {event.message.splitlines()[0]} (log: {event.log or 'none'})"
         shown = describe_failure(event, self.build, step) if self._failures <= _MOST_FAILURES_SHOWN else brief
-        print(shown, file=sys.stderr, flush=True)
+        print(f"error: {shown}", file=sys.stderr, flush=True)
 
     def _warn(self, warnings: list[str]) -> None:
         for warning in warnings:
@@ -102,8 +105,6 @@ class Progress(Reporter):
 def _work_done(outcome: Outcome, seconds: float) -> str:
     if not outcome.events:
         return "up to date: no step ran"
-    kinds = Counter(
-        event["id"].split("/")[1] if event["status"] == "ran" else event["status"] for event in outcome.events
-    )
+    kinds = Counter(outcome.steps[event.id].kind if event.status == "ran" else event.status for event in outcome.events)
     parts = ", ".join(f"{number} {kind}" for kind, number in kinds.items())
     return f"{count(len(outcome.events), 'step')} in {seconds:.1f} s: {parts}"

@@ -1,1 +1,1 @@
-"""Runs a build: keeps the plans current, tells ninja what the records say has changed, and reports."""
+"""What can be done with a workspace: build, explain, install, verify."""

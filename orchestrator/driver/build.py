@@ -7,30 +7,33 @@ import os
 import time
 from typing import TYPE_CHECKING, NamedTuple
 
-from ..errors import StepError, UsageError
-from ..steps.files import STATE_FOLDER, remove, write_file
-from ..steps.records import RecordStore, Survey, depfile_path, plan_path, record_path
-from ..steps.schema import Json, Plan, Step
-from ..steps.state import load_prober, merge_saved_digests, read_marshalled, save_prober
-from .folder import Ledger, locked, remove_made, state_path
-from .plans import Summary, choose_targets, current_summaries, files_of, read_plan, write_top_files
-from .request import Request
+from ..base.errors import StepError, UsageError
+from ..base.files import STATE_FOLDER, read_marshalled, remove, state_path, write_file
+from ..model.sharing import SharingSettings
+from ..plan.stored import Summary, read_plan
+from ..tracking.records import RecordStore, Survey, depfile_path, plan_path, record_path, survey_of
+from ..tracking.saved_digests import merge_saved_digests, save_prober
+from .folder import Ledger, locked, remove_made
+from .plans import choose_targets, current_summaries, files_of, write_top_files
+from .workspace import Workspace
 
 if TYPE_CHECKING:
-    from ..steps.session import Session
+    from ..broker.process import BrokerProcess
+    from ..model.selector import Selector
+    from ..model.steps import Event, Plan, Step
 
 # An input may change while its step runs, so the records are checked again after ninja.
 _MOST_PASSES = 4
 
 
 class Options(NamedTuple):
-    kernels: tuple[str, ...] = ()  # selectors: see plan/selection.py
+    kernels: tuple[Selector, ...] = ()
     until: str | None = None
     also: tuple[str, ...] = ()  # optional steps, by id
     aside: bool = False  # on the way to something else, so build.ninja stays as the last `build` left it
     jobs: int | None = None
     keep_going: bool = False
-    broker: Json | None = None  # settings for steps/broker.py; they never change what a step makes
+    sharing: SharingSettings = SharingSettings()
 
     @property
     def is_partial(self) -> bool:
@@ -42,7 +45,7 @@ class Reporter:
 
     def waiting(self, build: str) -> None: ...
 
-    def step_ended(self, event: Json, step: Step) -> None: ...
+    def step_ended(self, event: Event, step: Step, finished: int, total: int) -> None: ...
 
 
 class Outcome:
@@ -50,28 +53,28 @@ class Outcome:
         self.started = time.time()
         self.built: list[Summary] = []
         self.skipped: dict[str, str] = {}
-        self.events: list[Json] = []  # of steps that did something
+        self.events: list[Event] = []  # of steps that did something
         self.steps: dict[str, Step] = {}  # those that were selected, in targets that had to be looked at closely
         self.warnings: list[str] = []  # of steps that had nothing to do
 
     @property
-    def failures(self) -> list[Json]:
-        return [event for event in self.events if event["status"] == "failed"]
+    def failures(self) -> list[Event]:
+        return [event for event in self.events if event.status == "failed"]
 
 
 class Builder:
     """Builds any number of times, and keeps tilelang warm in between. Close it to end what it started."""
 
-    def __init__(self, request: Request, options: Options, reporter: Reporter | None = None) -> None:
-        self.request = request
+    def __init__(self, workspace: Workspace, options: Options, reporter: Reporter | None = None) -> None:
+        self.workspace = workspace
         self.options = options
         self.reporter = reporter or Reporter()
-        self.prober = load_prober(request.build)
-        self.survey = Survey(RecordStore(request.build), self.prober)  # the latest
+        self.survey = survey_of(workspace.build)  # the latest
+        self.prober = self.survey.prober
         self.completed = False  # whether the latest build got to its end
         self.failed_inputs: dict[str, str] = {}  # what was read by whatever stopped it
         self._selected: dict[str, list[Step]] = {}
-        self._session: Session | None = None
+        self._broker: BrokerProcess | None = None
 
     def __enter__(self) -> Builder:
         return self
@@ -80,15 +83,15 @@ class Builder:
         self.close()
 
     def close(self) -> None:
-        if self._session is not None:
-            self._session.close()
-            self._session = None
+        if self._broker is not None:
+            self._broker.close()
+            self._broker = None
 
     def build(self) -> Outcome:
         """A step that fails is in the outcome. Anything else that is wrong is raised."""
         outcome = Outcome()
         self.completed, self.failed_inputs = False, {}
-        with locked(self.request, lambda: self.reporter.waiting(self.request.build)):
+        with locked(self.workspace, lambda: self.reporter.waiting(self.workspace.build)):
             try:
                 self._build(outcome)
             except UsageError:
@@ -101,11 +104,11 @@ class Builder:
 
     def _build(self, outcome: Outcome) -> None:
         for attempt in range(_MOST_PASSES + 1):
-            self.survey = Survey(RecordStore(self.request.build), self.prober)
-            summaries = current_summaries(self.request, self.survey)
-            outcome.built, outcome.skipped = choose_targets(self.request, summaries, self.options.until)
+            self.survey = Survey(RecordStore(self.workspace.build), self.prober)
+            summaries = current_summaries(self.workspace, self.survey)
+            outcome.built, outcome.skipped = choose_targets(self.workspace, summaries, self.options.until)
             if not self.options.aside:
-                write_top_files(self.request, summaries, self.survey)
+                write_top_files(self.workspace, summaries, self.survey)
             outcome.warnings = []
             stale = self._stale_steps(outcome)
             if not stale:
@@ -122,20 +125,21 @@ class Builder:
         doubtful = [summary.name for summary in outcome.built if not self._snapshot_holds(summary.name, outcome)]
         if not doubtful:
             return []
-        from ..plan.selection import check_selectors, select_steps
+        from ..model.selector import check_selectors
+        from ..plan.selection import select_steps
 
-        plans = [read_plan(self.request.build, name) for name in doubtful]
-        check_selectors(plans, options.kernels)
+        plans = [read_plan(self.workspace.build, name) for name in doubtful]
+        check_selectors([kernel for plan in plans for kernel in plan.kernels], options.kernels)
         stale: list[Step] = []
         self._selected = {}
         for plan in plans:
             own = Survey(survey.store, survey.prober)
             selected = select_steps(plan, options.kernels, options.until, options.also)
-            self._selected[plan["target"]["name"]] = selected
-            outcome.steps.update((step["id"], step) for step in selected)
+            self._selected[plan.target.name] = selected
+            outcome.steps.update((step.id, step) for step in selected)
             records = [survey.store.read(step) for step in selected]
             found = [step for step, record in zip(selected, records, strict=True) if not own.holds(step, record)]
-            warnings = [warning for record in records if record for warning in record["warnings"]]
+            warnings = [warning for record in records if record for warning in record.warnings]
             if not found and not options.is_partial:
                 self._settle(plan, own, warnings)
             survey.answers.update(own.answers)
@@ -144,7 +148,7 @@ class Builder:
         return stale
 
     def _snapshot_path(self, target: str) -> str:
-        return state_path(self.request.build, "plans", target, "snapshot")
+        return state_path(self.workspace.build, "plans", target, "snapshot")
 
     def _snapshot_holds(self, target: str, outcome: Outcome) -> bool:
         """A snapshot is a finished target's records in one file, which spares reading the plan and each record."""
@@ -152,7 +156,7 @@ class Builder:
             return False
         snapshot = read_marshalled(self._snapshot_path(target))
         # In a copied build folder it is still true, but of the original.
-        is_ours = snapshot and f"file:{plan_path(self.request.build, target)}" in snapshot["answers"]
+        is_ours = snapshot and f"file:{plan_path(self.workspace.build, target)}" in snapshot["answers"]
         if not is_ours or any(self.survey.changed(snapshot["answers"])):
             return False
         outcome.warnings += snapshot["warnings"]
@@ -160,12 +164,12 @@ class Builder:
 
     def _settle(self, plan: Plan, survey: Survey, warnings: list[str]) -> None:
         """The target is complete: remove what a clean build would not have, and take the snapshot."""
-        build, target = self.request.build, plan["target"]["name"]
+        build, target = self.workspace.build, plan.target.name
         survey.answer(f"file:{plan_path(build, target)}")
         snapshot = marshal.dumps({"answers": survey.answers, "warnings": warnings})
-        for step in plan["steps"]:
-            if step["optional"] and (record := survey.store.read(step)) and not survey.holds(step, record):
-                remove_made(build, [*step["outputs"], record_path(step)])
+        for step in plan.steps:
+            if step.optional and (record := survey.store.read(step)) and not survey.holds(step, record):
+                remove_made(build, [*step.outputs, record_path(step)])
         Ledger(build, target).keep_only(files_of(plan))
         write_file(self._snapshot_path(target), snapshot)
 
@@ -173,8 +177,8 @@ class Builder:
         from ..plan.ninja import run_text
         from .ninja_run import run_ninja
 
-        build = self.request.build
-        targets = {step["id"].partition("/")[0] for step in stale}
+        build = self.workspace.build
+        targets = {step.target for step in stale}
         for target in targets:
             remove(self._snapshot_path(target))
         for step in stale:
@@ -184,56 +188,49 @@ class Builder:
         write_file(state_path(build, "run.ninja"), run_text(names, goals))
         save_prober(self.prober)
 
-        def on_event(event: Json) -> None:
-            self.failed_inputs |= event["inputs"]
-            if event["status"] != "fresh":
+        def on_event(event: Event, finished: int, total: int) -> None:
+            self.failed_inputs |= event.inputs
+            if event.status != "fresh":
                 outcome.events.append(event)
-            self.reporter.step_ended(event, outcome.steps[event["id"]])
+            self.reporter.step_ended(event, outcome.steps[event.id], finished, total)
 
-        session = self._live_session()
-        arguments = [
-            "-f",
-            f"{STATE_FOLDER}/run.ninja",
-            "-k",
-            "0" if self.options.keep_going else "1",
-            *self._jobs(outcome, session),
-        ]
-        status, other = run_ninja(build, arguments, session.address, on_event)
-        session.tell("end")
+        broker = self._live_broker()
+        arguments = ["-f", f"{STATE_FOLDER}/run.ninja", "-k", "0" if self.options.keep_going else "1"]
+        arguments += self._jobs(outcome, broker)
+        status, other = run_ninja(build, arguments, broker.address, on_event)
+        broker.tell("end")
         merge_saved_digests(self.prober)
         if status and not outcome.failures:
             if any("interrupted by user" in line for line in other):
                 raise KeyboardInterrupt
             raise StepError(
-                "\n".join([*dict.fromkeys(other), session.log()]).strip() or f"ninja ended with status {status}"
+                "\n".join([*dict.fromkeys(other), broker.log()]).strip() or f"ninja ended with status {status}"
             )
 
-    def _jobs(self, outcome: Outcome, session: Session) -> list[str]:
+    def _jobs(self, outcome: Outcome, broker: BrokerProcess) -> list[str]:
         from .jobs import default_jobs
-        from .ninja_run import has_jobserver
-        from .outer_build import outer_jobs
+        from .outer_build import jobserver_path, outer_jobs
 
         asked = self.options.jobs
         local = outer_jobs() or default_jobs(max(summary.compile_megabytes for summary in outcome.built))
-        uses_cluster = (self.options.broker or {}).get("scheduler")
-        remote = session.remote_jobs(local) if uses_cluster else 0
-        if asked is None and not remote and has_jobserver():
-            return []
+        remote = broker.remote_jobs(local) if self.options.sharing.cluster else 0
+        if asked is None and not remote and jobserver_path():
+            return []  # an outer make hands out job slots, and ninja takes part as long as it gets no -j
         return ["-j", str(asked or local + remote)]
 
-    def _live_session(self) -> Session:
-        from ..steps.session import Session
+    def _live_broker(self) -> BrokerProcess:
+        from ..broker.process import BrokerProcess
 
-        if self._session is not None and not self._session.is_alive():
+        if self._broker is not None and not self._broker.is_alive():
             self.close()
-        if self._session is None:
-            self._session = Session(self.request.build, self.options.broker or {})
+        if self._broker is None:
+            self._broker = BrokerProcess(self.workspace.build, self.options.sharing)
         else:
-            self._session.tell("begin")
-        return self._session
+            self._broker.tell("begin")
+        return self._broker
 
     def _describe_unsettled(self, step: Step) -> str:
         from .explain import causes_of
 
-        causes = causes_of(step, self.survey, os.path.dirname(self.request.manifest))
-        return f"{step['label']} is out of date again after each run: {'; '.join(causes[:3])}. Stop what changes it"
+        causes = causes_of(step, self.survey, self.workspace.project)
+        return f"{step.label} is out of date again after each run: {'; '.join(causes[:3])}. Stop what changes it"

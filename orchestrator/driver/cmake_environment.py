@@ -1,14 +1,12 @@
 """The environment of a build under CMake, whose build may run in another shell than its configuring did."""
 
-from __future__ import annotations
-
 import os
 import re
-import shlex
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from ..steps.schema import Plan
+from ..backends.common.backend import all_toolchains
+from ..model.steps import Plan
 
 
 class Remembered(NamedTuple):
@@ -36,10 +34,9 @@ NOTHING = Remembered({}, {}, "")
 def remember(environ: Mapping[str, str], plan: Plan, questions: Mapping[str, str]) -> Remembered:
     """`questions` are those that planning asked."""
     asked = {question[4:] for question in questions if question.startswith("env:")}
-    arguments = [step["args"] for step in plan["steps"]]
-    patterns = {"LD_LIBRARY_PATH", *(pattern for args in arguments for pattern in args.get("variables", []))}
+    patterns = {"LD_LIBRARY_PATH", *(pattern for step in plan.steps for pattern in step.variables)}
     prefixes = tuple(pattern[:-1] for pattern in patterns if pattern.endswith("*"))
-    in_env = set(re.findall(r"\$\{(\w+)", " ".join({text for a in arguments for text in a.get("env", {}).values()})))
+    in_env = set(re.findall(r"\$\{(\w+)", " ".join({text for step in plan.steps for text in step.env.values()})))
 
     def is_default(name: str) -> bool:
         # What the target's `env` passes on may be a secret, so of that only paths are stored.
@@ -53,23 +50,7 @@ def remember(environ: Mapping[str, str], plan: Plan, questions: Mapping[str, str
 
 
 def compilers_of(cmake: Mapping[str, str], environ: Mapping[str, str]) -> dict[str, str]:
-    """CMake's compilers, as the variables that a toolchain reads when the manifest names none."""
-
-    def program(variable: str) -> str:
-        return "" if cmake[variable].endswith("NOTFOUND") else cmake[variable]
-
-    cxx = program("CMAKE_CXX_COMPILER")
-    options = {"--sysroot": cmake["CMAKE_SYSROOT_COMPILE"] or cmake["CMAKE_SYSROOT"]}
-    if "Clang" in cmake["CMAKE_CXX_COMPILER_ID"]:
-        options["--target"] = cmake["CMAKE_CXX_COMPILER_TARGET"]
-        options["--gcc-toolchain"] = cmake["CMAKE_CXX_COMPILER_EXTERNAL_TOOLCHAIN"]
-    words = shlex.split(cmake["CMAKE_CXX_COMPILER_ARG1"])
-    words += [f"{option}={value}" for option, value in options.items() if value]
-    handed = {
-        "CXX": shlex.join([cxx, *words]) if cxx and words else cxx,
-        "CUDACXX": program("CMAKE_CUDA_COMPILER") or program("CUDAToolkit_NVCC_EXECUTABLE"),
-        # With further words, CMake's compiler may be a launcher, which nvcc cannot call.
-        "CUDAHOSTCXX": program("CMAKE_CUDA_HOST_COMPILER")
-        or ("" if "CUDAHOSTCXX" in environ or cmake["CMAKE_CXX_COMPILER_ARG1"] else cxx),
-    }
-    return {name: value for name, value in handed.items() if value}
+    """CMake's compilers, as the variables that toolchains read."""
+    found = {name: "" if value.endswith("NOTFOUND") else value for name, value in cmake.items()}
+    handed = (toolchain.variables_from_cmake(found, environ) for toolchain in all_toolchains().values())
+    return {name: value for each in handed for name, value in each.items() if value}

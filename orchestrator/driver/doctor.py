@@ -1,17 +1,15 @@
 """What was found for each target, and how to get what was not."""
 
-from __future__ import annotations
-
 import os
 import shlex
 from typing import NamedTuple
 
-from ..errors import MissingToolchainError
+from ..base.errors import MissingToolchainError
 from ..plan.context import TargetContext
 from ..plan.kernel_steps import KernelSteps
 from ..plan.planner import check_target_names, load_project
-from ..steps.inputs import Prober
-from .request import Request
+from ..tracking.inputs import Prober
+from .workspace import Workspace
 
 
 class Finding(NamedTuple):
@@ -20,11 +18,11 @@ class Finding(NamedTuple):
     text: str
 
 
-def examine(request: Request) -> dict[str, list[Finding]]:
-    project = load_project(request.manifest, request.overrides, Prober(dict(os.environ), request.build))
-    check_target_names(project, request.targets)
+def examine(workspace: Workspace) -> dict[str, list[Finding]]:
+    project = load_project(workspace.manifest, workspace.overrides, Prober(dict(os.environ), workspace.build))
+    check_target_names(project, workspace.targets)
     contexts = [
-        TargetContext(project, project.targets[name], request.build) for name in request.targets or project.targets
+        TargetContext(project, project.targets[name], workspace.build) for name in workspace.targets or project.targets
     ]
     findings = {context.name: [*_generator(context), *_compiler(context), *_files(context)] for context in contexts}
     project.problems.raise_if_any()

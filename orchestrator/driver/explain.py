@@ -1,41 +1,33 @@
 """What the next build would run, and why, in the user's words."""
 
-from __future__ import annotations
-
 import os
 import re
 from typing import NamedTuple
 
-from ..steps.inputs import ABSENT, UNSETTLED
-from ..steps.records import Survey, argument_digests
-from ..steps.schema import Step
+from ..base.files import display
+from ..model.steps import CodegenArgs, RenameArgs, Step
+from ..tracking.inputs import ABSENT, UNSETTLED
+from ..tracking.records import Survey, argument_digests
 
 NOT_BUILT = "it has not been built"
 UNFINISHED = "its last run did not finish"
 _ARGUMENTS = {
-    "arguments": "its arguments",
-    "keywords": "its arguments",
+    **dict.fromkeys(["arguments", "keywords"], "its arguments"),
+    **dict.fromkeys(["search", "library_search"], "its include folders"),
+    **dict.fromkeys(["compiler", "compiler_identity", "compiler_env"], "the compiler"),
+    **dict.fromkeys(["lowering", "step_env", "import_env", "adapter_settings"], "the target's toolchain or `arch`"),
     "flags": "its flags",
-    "search": "its include folders",
-    "library_search": "its include folders",
-    "compiler": "the compiler",
-    "compiler_identity": "the compiler",
     "interpreter": "the interpreter",
-    "variants": "the variants in its group",
+    "group": "the variants in its group",
     "kernel": "the family's variants or `dispatch`",
     "kernels": "the kernels in the manifest",
     "labels": "the library's objects",
     "stem": "its symbol",
-    "lowering": "the target's toolchain or `arch`",
-    "step_env": "the target's toolchain or `arch`",
     "env": "the target's `env`",
-    "import_env": "the target's toolchain or `arch`",
-    "compiler_env": "the compiler",
-    "options": "the target's toolchain or `arch`",
     "target": "the target's settings",
     "cwd": "the folder of its manifest",
     "python_path": "`python_path`",
-    "release": "orchestrate itself",
+    "code": "orchestrate itself",
 }
 
 
@@ -50,32 +42,32 @@ def explain(steps: list[Step], survey: Survey, project: str) -> list[Verdict]:
     verdicts = []
     remade: dict[str, Step] = {}
     for step in steps:
-        earlier = list({remade[path]["id"]: remade[path] for path in step["inputs"] if path in remade}.values())
-        pending = {f"file:{os.path.join(survey.store.build, path)}" for path in step["inputs"] if path in remade}
+        earlier = list({remade[path].id: remade[path] for path in step.inputs if path in remade}.values())
+        pending = {f"file:{os.path.join(survey.store.build, path)}" for path in step.inputs if path in remade}
         causes = causes_of(step, survey, project, pending)
         if causes or earlier:
             others = f" or of {len(earlier) - 1} other step{'s' * (len(earlier) > 2)}" if len(earlier) > 1 else ""
-            waits = [f"if the output of {earlier[0]['label'].partition(': ')[2]}{others} changes"] if earlier else []
+            waits = [f"if the output of {earlier[0].title}{others} changes"] if earlier else []
             verdicts.append(Verdict(step, bool(causes), causes or waits))
-            remade.update(dict.fromkeys(step["outputs"], step))
+            remade.update(dict.fromkeys(step.outputs, step))
     return verdicts
 
 
 def causes_of(step: Step, survey: Survey, project: str, ignored: set[str] | None = None) -> list[str]:
     record = survey.store.read(step)
     if record is None:
-        built_before = any(os.path.exists(os.path.join(survey.store.build, p)) for p in [step["log"], *step["outputs"]])
+        built_before = any(os.path.exists(os.path.join(survey.store.build, p)) for p in [step.log, *step.outputs])
         return [UNFINISHED if built_before else NOT_BUILT]
     causes = []
-    if record["local"] != step["local"]:
-        differing = [name for name, digest in argument_digests(step).items() if record["args"].get(name) != digest]
-        differing = ["release"] if "release" in differing else differing  # another release has other arguments
+    if record.local != step.local:
+        differing = [name for name, digest in argument_digests(step).items() if record.args.get(name) != digest]
+        differing = ["code"] if "code" in differing else differing  # another release has other arguments
         causes += [f"{_ARGUMENTS.get(name, f'its `{name}`')} changed" for name in differing]
         causes = causes or ["the project, the build folder or a tool has moved"]
-    for question, _ in survey.changed(record["outputs"]):
+    for question, _ in survey.changed(record.outputs):
         what = "is missing" if survey.answer(question) == ABSENT else "was altered"
         causes.append(f"its output {display(question[5:], project)} {what}")
-    made_by_others = {f"file:{os.path.join(survey.store.build, path)}" for path in step["inputs"]}
+    made_by_others = {f"file:{os.path.join(survey.store.build, path)}" for path in step.inputs}
     for question, then in survey.changed_inputs(record):
         if question in (ignored or ()):
             continue
@@ -86,30 +78,31 @@ def causes_of(step: Step, survey: Survey, project: str, ignored: set[str] | None
     return list(dict.fromkeys(causes))
 
 
-def display(path: str, project: str) -> str:
-    return path[len(project) + 1 :] if path.startswith(project + "/") else "." if path == project else path
-
-
 def package_of(path: str) -> str | None:
     """The installed package that a path belongs to."""
     match = re.match(r".*/(?:site|dist)-packages/([^/.-]+)", path)
     return match[1] if match else None
 
 
+def origin_of(step: Step) -> str | None:
+    """The script or the source that the manifest names for it."""
+    if isinstance(step.args, RenameArgs):
+        return step.args.source
+    return step.args.script if isinstance(step.args, CodegenArgs) else None
+
+
 def use_of(step: Step, path: str) -> str:
     """How a step came to read a file."""
-    for key in ("script", "source"):
-        below_root = re.sub(r"^\$\{\w+\}", "", step["args"].get(key) or "\0").replace("$$", "$")
-        if path.endswith(below_root):
-            return f"the {key} of"
-    if step["kind"] == "codegen":
+    if path.endswith(re.sub(r"^\$\{\w+\}", "", origin_of(step) or "\0").replace("$$", "$")):
+        return "the script of" if step.kind == "codegen" else "the source of"
+    if step.kind == "codegen":
         return "imported by" if path.endswith((".py", ".so")) else "read by"
-    return "included by" if step["kind"] in ("rename", "compile") and not path.endswith(".json") else "read by"
+    return "included by" if step.kind in ("rename", "compile") and not path.endswith(".json") else "read by"
 
 
 def _describe_change(step: Step, question: str, then: str, now: str, project: str) -> str:
     kind, _, subject = question.partition(":")
-    who = step["kernel"] or "the library"
+    who = step.kernel or "the library"
     if kind == "env":
         what = "was unset" if now == ABSENT else "is now set" if then == ABSENT else "changed"
         return f"the variable {subject} {what}, read by {who}"

@@ -1,21 +1,25 @@
 """The build folder: claiming it, and removing what we made in it and nothing else."""
 
-from __future__ import annotations
-
 import contextlib
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
-from ..errors import UsageError
-from ..steps.files import STATE_FOLDER, read_text, remove, scratch_folder, write_file
-from ..steps.state import lock_folder
-from .request import Request
+from ..base.errors import UsageError
+from ..base.files import (
+    STATE_FOLDER,
+    is_within,
+    remove,
+    scratch_folder,
+    state_path,
+    text_if_there,
+    write_file,
+)
+from ..base.locks import lock_folder
+from ..tracking.records import Survey, survey_of
+from ..tracking.saved_digests import save_prober
+from .workspace import Workspace
 
 TOP_FILES = ("build.ninja", "compile_commands.json")
-
-
-def state_path(build: str, *parts: str) -> str:
-    return os.path.join(build, STATE_FOLDER, *parts)
 
 
 def _is_ours(build: str) -> bool:
@@ -23,10 +27,10 @@ def _is_ours(build: str) -> bool:
 
 
 @contextlib.contextmanager
-def locked(request: Request, on_wait: Callable[[], None]) -> Iterator[None]:
-    build = request.build
+def locked(workspace: Workspace, on_wait: Callable[[], None]) -> Iterator[None]:
+    build = workspace.build
     if not _is_ours(build):
-        if (request.manifest + "/").startswith(build.rstrip("/") + "/"):
+        if is_within(workspace.manifest, build.rstrip("/")):
             raise UsageError(f"the build folder {build} holds the manifest; give -B a folder of its own")
         if os.path.exists(build) and not os.path.isdir(build):
             raise UsageError(f"the build folder {build} is a file; give -B a new or an empty folder")
@@ -39,6 +43,17 @@ def locked(request: Request, on_wait: Callable[[], None]) -> Iterator[None]:
         yield
     finally:
         os.close(descriptor)
+
+
+@contextlib.contextmanager
+def surveyed(
+    workspace: Workspace, on_wait: Callable[[], None] = lambda: None, environ: Mapping[str, str] | None = None
+) -> Iterator[Survey]:
+    """A look at the machine while the folder is locked."""
+    with locked(workspace, on_wait):
+        survey = survey_of(workspace.build, environ)
+        yield survey
+        save_prober(survey.prober)
 
 
 def _empty(folder: str) -> None:
@@ -58,10 +73,7 @@ class Ledger:
         self.path = state_path(build, "plans", target, "made.txt")
 
     def read(self) -> set[str]:
-        try:
-            return set(read_text(self.path).split())
-        except FileNotFoundError:
-            return set()
+        return set(text_if_there(self.path).split())
 
     def add(self, paths: set[str]) -> None:
         self._write(self.read() | paths)
@@ -101,21 +113,21 @@ def forget_target(build: str, target: str) -> None:
         shutil.rmtree(state_path(build, part, target), ignore_errors=True)
 
 
-def clean(request: Request, on_wait: Callable[[], None]) -> list[str]:
+def clean(workspace: Workspace, on_wait: Callable[[], None]) -> list[str]:
     """Returns what is left in the folder because it is not ours."""
     import shutil
 
-    build = request.build
+    build = workspace.build
     if not os.path.exists(build) or (os.path.isdir(build) and not os.listdir(build)):
         return []
     if not _is_ours(build):
         raise UsageError(f"{build} is not a build folder of ours (it has no {STATE_FOLDER}), so nothing was removed")
-    with locked(request, on_wait):
-        for target in request.targets or planned_targets(build):
+    with locked(workspace, on_wait):
+        for target in workspace.targets or planned_targets(build):
             if target in planned_targets(build):
                 forget_target(build, target)
         remove_made(build, TOP_FILES)
-        if request.targets:
+        if workspace.targets:
             return []
         shutil.rmtree(state_path(build))
     left = sorted(os.listdir(build))

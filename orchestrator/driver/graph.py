@@ -1,20 +1,19 @@
 """The build graph as plain data: each step with its state, and the inputs that its last run discovered."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 
-from ..errors import UsageError
-from ..steps.inputs import ABSENT, is_installed
-from ..steps.roots import Roots
-from ..steps.schema import Json, Step
-from .explain import NOT_BUILT, UNFINISHED, Verdict, display, explain, package_of
+from ..base.errors import UsageError
+from ..base.files import display
+from ..base.roots import Roots
+from ..model.graph import Graph, GraphInput, GraphStep, GraphTarget, Uses
+from ..model.steps import Step
+from ..tracking.inputs import ABSENT, is_installed
+from .explain import NOT_BUILT, UNFINISHED, Verdict, explain, origin_of, package_of
 from .plans import summarise
 from .view import View
 
-FORMAT = 1
 SYSTEM_FILES = ("system", "system headers and files")
 SYSTEM_VARIABLES = ("system", "toolchain and locale variables")
 # Python's own argparse reads these for every script.
@@ -23,60 +22,37 @@ _LOCALE = frozenset({"LANG", "LANGUAGE", "LC_ALL", "LC_MESSAGES", "COLUMNS", "LI
 Input = tuple[str, str]  # kind, name
 
 
-def graph_of(view: View, uses: str | None = None) -> Json:
+def graph_of(view: View, uses: str | None = None) -> Graph:
     """With `uses`, only the steps that a change to that file would or might run."""
     targets, steps = [], []
-    inputs: dict[Input, None] = {}
     reach = _Reach(view, uses) if uses is not None else None
     for name, planned in view.targets.items():
-        target = planned.plan["target"]
-        described = {key: target[key] for key in ("name", "toolchain", "arch", "library")}
-        kernels = [
-            {key: kernel[key] for key in ("key", "family", "place")}
-            | {"variants": [{key: v[key] for key in ("key", "description", "stem")} for v in kernel["variants"]]}
-            for kernel in view.kernels(name)
-        ]
-        targets.append(described | {"missing": summarise(view.request, planned).missing(None), "kernels": kernels})
-        finder = _InputFinder(view, Roots(planned.plan["roots"]))
+        missing = summarise(view.workspace, planned).missing(None)
+        targets.append(GraphTarget(planned.plan.target, missing, view.kernels(name)))
+        finder = _InputFinder(view, Roots(planned.plan.roots))
         selected = view.steps(name)
-        verdicts = {verdict.step["id"]: verdict for verdict in explain(selected, view.survey, view.project)}
-        makers = {path: step["id"] for step in selected for path in step["outputs"]}
+        verdicts = {verdict.step.id: verdict for verdict in explain(selected, view.survey, view.project)}
+        makers: dict[str, str] = {}  # by output, of the steps that are shown
         for step in selected:
-            node = _node(view, name, step, verdicts.get(step["id"]), makers)
-            if reach is None or reach.includes(step, node, finder):
-                found = finder.inputs_of(step)
-                inputs.update(dict.fromkeys(found))
-                steps.append(node | {"inputs": [":".join(each) for each in found]})
-    kept = {step["id"] for step in steps}
-    for node in steps:
-        node["needs"], node["after"] = ([each for each in node[key] if each in kept] for key in ("needs", "after"))
-    return {
-        "format": FORMAT,
-        "manifest": view.request.manifest,
-        "uses": reach.summary() if reach else None,
-        "targets": targets,
-        "inputs": [{"id": f"{kind}:{name}", "kind": kind, "name": name} for kind, name in sorted(inputs)],
-        "steps": steps,
-    }
+            direct = reach.is_direct(step, finder) if reach else None
+            if reach is None or direct or reach.plans or not makers.keys().isdisjoint(step.inputs):
+                inputs = [GraphInput(":".join(each), *each) for each in finder.inputs_of(step)]
+                steps.append(_node(view, step, verdicts.get(step.id), makers)._replace(direct=direct, inputs=inputs))
+                makers.update(dict.fromkeys(step.outputs, step.id))
+    inputs = sorted({each for step in steps for each in step.inputs}, key=lambda each: (each.kind, each.name))
+    return Graph(view.workspace.manifest, reach.summary(bool(steps)) if reach else None, targets, inputs, steps)
 
 
-def _node(view: View, target: str, step: Step, verdict: Verdict | None, makers: dict[str, str]) -> Json:
+def _node(view: View, step: Step, verdict: Verdict | None, makers: dict[str, str]) -> GraphStep:
     record = view.survey.store.read(step)
-    build = view.request.build
-    return {
-        "id": step["id"],
-        "target": target,
-        "kind": step["kind"],
-        "kernel": step["kernel"],
-        "variants": step["variants"],
-        "label": step["label"].partition(": ")[2],
-        "state": _state(verdict),
-        "causes": verdict.causes if verdict else [],
-        "seconds": round(record["seconds"], 3) if record else None,
-        "needs": list(dict.fromkeys(makers[path] for path in step["inputs"] if path in makers)),
-        "after": [makers[path] for path in step["after"] if path in makers],
-        "outputs": [display(os.path.join(build, path), view.project) for path in step["outputs"]],
-    }
+    return GraphStep(
+        *(step.id, step.target, step.kind, step.kernel, step.variants, step.title, _state(verdict)),
+        causes=verdict.causes if verdict else [],
+        seconds=round(record.seconds, 3) if record else None,
+        needs=list(dict.fromkeys(makers[path] for path in step.inputs if path in makers)),
+        after=[makers[path] for path in step.after if path in makers],
+        outputs=[display(os.path.join(view.workspace.build, path), view.project) for path in step.outputs],
+    )
 
 
 def _state(verdict: Verdict | None) -> str:
@@ -98,16 +74,13 @@ class _InputFinder:
 
     def declared(self, step: Step) -> list[str]:
         """What the manifest names, which is known before the step has ever run."""
-        args = step["args"]
-        return self.roots.expand_all(
-            [*filter(None, [args.get("script"), args.get("source")]), *args.get("depends", [])]
-        )
+        return self.roots.expand_all([*filter(None, [origin_of(step)]), *step.depends])
 
     def inputs_of(self, step: Step) -> list[Input]:
         found = self._fold(step, {f"file:{path}": "" for path in self.declared(step)}, is_shared=False)
         if record := self.store.read(step):
-            found |= self._fold(step, record["inputs"], is_shared=False)
-            for name in record["shared"]:
+            found |= self._fold(step, record.inputs, is_shared=False)
+            for name in record.shared:
                 if name not in self._shared:
                     self._shared[name] = self._fold(step, self.store.shared(name) or {}, is_shared=True)
                 found |= self._shared[name]
@@ -121,9 +94,7 @@ class _InputFinder:
         kind, _, subject = question.partition(":")
         if kind in ("env", "envs"):
             name = subject + "*" * (kind == "envs")
-            is_usual = is_shared or any(
-                fnmatchcase(name, each) for each in (*_LOCALE, *step["args"].get("variables", []))
-            )
+            is_usual = is_shared or any(fnmatchcase(name, each) for each in (*_LOCALE, *step.variables))
             return SYSTEM_VARIABLES if is_usual else ("variable", name)
         if kind not in ("file", "exists", "dir", "glob") or self.view.survey.prober.is_ours(subject):
             return None
@@ -134,12 +105,12 @@ class _InputFinder:
         if is_installed(subject + "/") or subject.startswith(toolchain) or (is_shared and name == subject):
             return SYSTEM_FILES if answer != ABSENT else None
         if answer == ABSENT:  # a compiler looks for each header in many places, which would drown the rest
-            return ("absent", name) if step["kind"] == "codegen" and name != subject else None
+            return ("absent", name) if step.kind == "codegen" and name != subject else None
         return "file" if kind == "file" or answer == "file" else "folder", name
 
 
 class _Reach:
-    """Which steps a change to one file runs. It is told of the steps in the plan's order."""
+    """Which steps read one file."""
 
     def __init__(self, view: View, file: str) -> None:
         self.view = view
@@ -151,26 +122,20 @@ class _Reach:
         self.exists = os.path.exists(path)
         planning = (question for target in view.targets.values() for question in target.context.observer.seen)
         self.plans = any(self._leads_here(question[5:]) for question in planning if question.startswith("file:"))
-        self.reached: set[str] = set()
         self.unknown = 0
         self._touched: dict[str, bool] = {}
 
-    def includes(self, step: Step, node: Json, finder: _InputFinder) -> bool:
+    def is_direct(self, step: Step, finder: _InputFinder) -> bool:
         record = finder.store.read(step)
         self.unknown += record is None
-        direct = self._any([f"file:{path}" for path in finder.declared(step)]) or (
-            record is not None
-            and (self._any(record["inputs"]) or any(self._in_shared(name) for name in record["shared"]))
+        return self._any([f"file:{path}" for path in finder.declared(step)]) or (
+            record is not None and (self._any(record.inputs) or any(self._in_shared(name) for name in record.shared))
         )
-        if direct or self.plans or not self.reached.isdisjoint(node["needs"]):
-            self.reached.add(step["id"])
-            node["direct"] = direct
-        return step["id"] in self.reached
 
-    def summary(self) -> Json:
-        if not self.exists and not self.reached:
+    def summary(self, reaches_a_step: bool) -> Uses:
+        if not self.exists and not reaches_a_step:
             raise UsageError(f"--uses: there is no file {self.path}, and no step has looked for it; check the path")
-        return {"file": display(self.path, self.view.project), "plans": self.plans, "unbuilt_steps": self.unknown}
+        return Uses(display(self.path, self.view.project), self.plans, self.unknown)
 
     def _in_shared(self, name: str) -> bool:
         if name not in self._touched:

@@ -1,57 +1,53 @@
 """Copies one built target into a prefix."""
 
-from __future__ import annotations
-
 import filecmp
 import os
 import shutil
 from collections.abc import Callable
 
-from ..errors import UsageError
+from ..base.errors import UsageError
+from ..base.files import read_json, remove, text_if_there, write_file
+from ..export.checks import install_checks
 from ..export.prefix import PrefixLayout, share_folder
-from ..runtime.shipping import ship_checks
-from ..steps.files import read_json, read_text, remove, write_file
-from ..steps.records import RecordStore, Survey
-from ..steps.state import load_prober
-from .folder import locked, remove_made
-from .plans import Summary, choose_targets, current_summaries, read_plan
-from .request import Request
+from ..model.registry import parse_registry
+from ..plan.stored import Summary, read_plan
+from .folder import locked, remove_made, surveyed
+from .plans import choose_targets, current_summaries
+from .workspace import Workspace
 
 
-def target_to_install(request: Request, prefix: str, on_wait: Callable[[], None]) -> Summary:
+def target_to_install(workspace: Workspace, prefix: str, on_wait: Callable[[], None]) -> Summary:
     """Raises whatever can be known to be wrong before anything is built."""
     if os.path.exists(prefix) and not os.path.isdir(prefix):
         raise UsageError(f"the prefix {prefix} is a file; give --prefix a folder")
-    with locked(request, on_wait):
-        survey = Survey(RecordStore(request.build), load_prober(request.build))
-        chosen, _ = choose_targets(request, current_summaries(request, survey), None)
+    with surveyed(workspace, on_wait) as survey:
+        chosen, _ = choose_targets(workspace, current_summaries(workspace, survey), None)
     if len(chosen) > 1:
         raise UsageError(f"a prefix holds one target; choose one with -t: {', '.join(sorted(s.name for s in chosen))}")
     (summary,) = chosen
-    present = read_json(os.path.join(prefix, share_folder(summary.library), "registry.json"))
-    if isinstance(present, dict) and present.get("target", summary.name) != summary.name:
+    present = parse_registry(read_json(os.path.join(prefix, share_folder(summary.library), "registry.json")))
+    if present and present.target.name != summary.name:
         raise UsageError(
-            f"{prefix} holds the target {present['target']} of {summary.library}, and a prefix holds one target; "
+            f"{prefix} holds the target {present.target.name} of {summary.library}, and a prefix holds one target; "
             f"install {summary.name} into another"
         )
     return summary
 
 
-def install(request: Request, target: str, prefix: str, on_wait: Callable[[], None]) -> list[str]:
+def install(workspace: Workspace, target: str, prefix: str, on_wait: Callable[[], None]) -> list[str]:
     """Returns the installed files. Those of an earlier install that are not among them are removed."""
-    with locked(request, on_wait):
-        plan = read_plan(request.build, target)
+    with locked(workspace, on_wait):
+        plan = read_plan(workspace.build, target)
         layout = PrefixLayout(plan, prefix)
         for path, source in layout.copies.items():
             _copy(source, os.path.join(prefix, path))
     for path, text in layout.texts.items():
         write_file(os.path.join(prefix, path), text)
-    share = os.path.join(prefix, share_folder(plan["target"]["library"]))
-    checks = [os.path.relpath(path, prefix) for path in ship_checks(plan, share)]
+    share = os.path.join(prefix, share_folder(plan.target.library))
+    checks = [os.path.relpath(path, prefix) for path in install_checks(plan, share)]
     installed = sorted([*layout.copies, *layout.texts, *checks])
     ledger = os.path.join(share, "installed.txt")
-    if os.path.exists(ledger):
-        remove_made(prefix, set(filter(None, read_text(ledger).split("\n"))) - set(installed))
+    remove_made(prefix, set(filter(None, text_if_there(ledger).split("\n"))) - set(installed))
     write_file(ledger, "".join(f"{path}\n" for path in installed))
     return installed
 

@@ -1,11 +1,11 @@
 """The default -j: what this process may really use, which in a container is less than the machine has."""
 
-from __future__ import annotations
-
 import math
 import os
 import re
 from collections.abc import Iterator
+
+from ..base.files import text_if_there
 
 
 def default_jobs(megabytes_per_job: int, root: str = "/") -> int:
@@ -14,12 +14,8 @@ def default_jobs(megabytes_per_job: int, root: str = "/") -> int:
     return max(1, int(min(cores, free / (megabytes_per_job << 20))))
 
 
-def _read(*parts: str) -> str:
-    try:
-        with open(os.path.join(*parts)) as file:
-            return file.read().strip()
-    except OSError:
-        return ""
+def _read(*path: str) -> str:
+    return text_if_there(*path).strip()
 
 
 def _cgroups(root: str, controller: str) -> Iterator[str]:

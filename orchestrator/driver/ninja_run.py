@@ -1,14 +1,12 @@
 """Runs ninja, and turns what it prints into events."""
 
-from __future__ import annotations
-
-import json
 import os
 import subprocess
 from collections.abc import Callable
 
-from ..errors import UsageError
-from ..steps.schema import Json
+from ..base.errors import UsageError
+from ..base.typed_json import loads
+from ..model.steps import Event
 from .outer_build import jobserver_path
 
 _STATUS = "@ninja "
@@ -24,12 +22,9 @@ def ninja_program() -> str:
     return path
 
 
-def has_jobserver() -> bool:
-    """An outer make hands out job slots, and ninja takes part as long as it gets no -j."""
-    return jobserver_path() is not None
-
-
-def run_ninja(build: str, arguments: list[str], broker: str, on_event: Callable[[Json], None]) -> tuple[int, list[str]]:
+def run_ninja(
+    build: str, arguments: list[str], broker: str, on_event: Callable[[Event, int, int], None]
+) -> tuple[int, list[str]]:
     """Returns ninja's status, and whatever it printed that is no step's event."""
     env = os.environ | {"ORCHESTRATOR_BROKER": broker, "NINJA_STATUS": f"{_STATUS}%f %t "}
     env.pop("MAKEFLAGS", None)
@@ -45,7 +40,7 @@ def run_ninja(build: str, arguments: list[str], broker: str, on_event: Callable[
                 if line.startswith(_STATUS):
                     finished, total = map(int, line.split()[1:3])
                 elif line.startswith('{"id"'):
-                    on_event(json.loads(line) | {"finished": finished, "total": total})
+                    on_event(loads(Event, line), finished, total)
                 elif not line.startswith(("FAILED: ", "exec ", "ninja: no work", "ninja: Jobserver", "\n")):
                     other.append(line.rstrip())
         except BaseException:

@@ -1,12 +1,12 @@
 """What a make or a ninja above us says about how much may run at once."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import re
 import stat
 from collections.abc import Iterator
+
+from ..base.processes import process_info
 
 _MOST_ANCESTORS = 4  # a shell and a launcher or two may stand between
 
@@ -59,5 +59,4 @@ def _ancestors() -> Iterator[list[str]]:
         for _ in range(_MOST_ANCESTORS):
             with open(f"/proc/{process}/cmdline", errors="replace") as file:
                 yield file.read().split("\0")
-            with open(f"/proc/{process}/stat", "rb") as status:
-                process = int(status.read().rpartition(b")")[2].split()[1])
+            process = info.parent if (info := process_info(process)) else 0

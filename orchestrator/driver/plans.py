@@ -6,135 +6,101 @@ import json
 import marshal
 import os
 import sys
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
-from ..errors import MissingToolchainError, UsageError
-from ..steps.files import read_json, read_text, usual_spelling, write_file
-from ..steps.inputs import ABSENT, is_installed
-from ..steps.records import Survey, depfile_path, plan_path, record_path
-from ..steps.schema import Plan
-from ..steps.state import read_marshalled
-from .folder import Ledger, forget_target, planned_targets, state_path
-from .request import Request
+from ..base.errors import MissingToolchainError, UsageError
+from ..base.files import read_marshalled, read_text, state_path, usual_spelling, write_file
+from ..base.typed_json import dumps
+from ..plan.stored import Summary, read_summary, summary_path
+from ..tracking.inputs import ABSENT, is_installed
+from ..tracking.records import Survey, depfile_path, plan_path, record_path
+from .folder import Ledger, forget_target, planned_targets
+from .workspace import Workspace
 
 if TYPE_CHECKING:
+    from ..model.steps import Plan
     from ..plan.planner import PlannedTarget
 
 
-class Summary(NamedTuple):
-    """What a build that has nothing to do needs to know of a target."""
-
-    name: str
-    made_for: list[str]
-    inputs: dict[str, str]
-    library: str
-    variants: int
-    missing_generator: str | None
-    missing_compiler: str | None
-    compile_seconds: float
-    compile_megabytes: int
-
-    def missing(self, until: str | None) -> str | None:
-        return (
-            self.missing_generator
-            if until in ("codegen", "rename")
-            else self.missing_compiler or self.missing_generator
-        )
+def summarise(workspace: Workspace, planned: PlannedTarget) -> Summary:
+    context, toolchain = planned.context, planned.context.toolchain
+    what = context.name, _made_for(workspace, context.name), context.observer.seen, planned.plan.target.library
+    variants = sum(len(kernel.variants) for kernel in planned.plan.kernels)
+    missing = planned.missing_generator, planned.missing_compiler
+    return Summary(*what, variants, *missing, toolchain.compile_seconds, toolchain.compile_megabytes)
 
 
-def summarise(request: Request, planned: PlannedTarget) -> Summary:
-    context, plan = planned.context, planned.plan
-    return Summary(
-        name=context.name,
-        made_for=_made_for(request, context.name),
-        inputs=context.observer.seen,
-        library=plan["target"]["library"],
-        variants=sum(len(kernel["variants"]) for kernel in plan["kernels"]),
-        missing_generator=planned.missing_generator,
-        missing_compiler=planned.missing_compiler,
-        compile_seconds=context.toolchain.compile_seconds,
-        compile_megabytes=context.toolchain.compile_megabytes,
-    )
+def _made_for(workspace: Workspace, target: str | None) -> list[str]:
+    own = [each for each in workspace.overrides if target is None or each.startswith(f"{target}.")]
+    return [workspace.manifest, workspace.build, usual_spelling(sys.executable), __file__, *own]
 
 
-def _made_for(request: Request, target: str | None) -> list[str]:
-    own = [each for each in request.overrides if target is None or each.startswith(f"{target}.")]
-    return [request.manifest, request.build, usual_spelling(sys.executable), __file__, *own]
-
-
-def read_plan(build: str, target: str) -> Plan:
-    plan: Plan = read_json(plan_path(build, target))
-    return plan
-
-
-def plan_in_memory(request: Request, survey: Survey) -> dict[str, PlannedTarget]:
+def plan_in_memory(workspace: Workspace, survey: Survey) -> dict[str, PlannedTarget]:
     from ..plan.planner import load_project, plan_targets
 
     return plan_targets(
-        load_project(request.manifest, request.overrides, survey.prober), request.targets, request.build
+        load_project(workspace.manifest, workspace.overrides, survey.prober), workspace.targets, workspace.build
     )
 
 
-def current_summaries(request: Request, survey: Survey) -> list[Summary]:
+def current_summaries(workspace: Workspace, survey: Survey) -> list[Summary]:
     """Plans again what has to be. The caller holds the folder's lock."""
-    index = read_marshalled(state_path(request.build, "targets"))
-    if index and index["made_for"] == _made_for(request, None) and not any(survey.changed(index["inputs"])):
-        summaries = [_stored_summary(request, name, survey) for name in request.targets or index["targets"]]
+    index = read_marshalled(state_path(workspace.build, "targets"))
+    if index and index["made_for"] == _made_for(workspace, None) and not any(survey.changed(index["inputs"])):
+        summaries = [_stored_summary(workspace, name, survey) for name in workspace.targets or index["targets"]]
         if all(summaries):
             return [summary for summary in summaries if summary]
-    return _plan_again(request, survey)
+    return _plan_again(workspace, survey)
 
 
-def _stored_summary(request: Request, name: str, survey: Survey) -> Summary | None:
-    stored = read_marshalled(state_path(request.build, "plans", name, "summary")) if "/" not in name else None
-    if not stored or len(stored) != len(Summary._fields):
-        return None
-    summary = Summary(*stored)
-    return summary if summary.made_for == _made_for(request, name) and not any(survey.changed(summary.inputs)) else None
+def _stored_summary(workspace: Workspace, name: str, survey: Survey) -> Summary | None:
+    summary = read_summary(workspace.build, name)
+    holds = summary and summary.made_for == _made_for(workspace, name) and not any(survey.changed(summary.inputs))
+    return summary if holds else None
 
 
-def _plan_again(request: Request, survey: Survey) -> list[Summary]:
+def _plan_again(workspace: Workspace, survey: Survey) -> list[Summary]:
     from ..plan.planner import load_project, plan_targets
 
     # The survey gets a copy of what planning reads, so that after an error `--watch` knows what might mend it.
-    project = load_project(request.manifest, request.overrides, survey.prober, survey.answers)
-    planned = plan_targets(project, request.targets, request.build)
-    for gone in set(planned_targets(request.build)) - set(project.targets):
-        forget_target(request.build, gone)
-    summaries = [_store(request, target, survey) for target in planned.values()]
-    index = {"made_for": _made_for(request, None), "inputs": project.observer.seen, "targets": list(project.targets)}
-    write_file(state_path(request.build, "targets"), marshal.dumps(index))
+    project = load_project(workspace.manifest, workspace.overrides, survey.prober, survey.answers)
+    planned = plan_targets(project, workspace.targets, workspace.build)
+    for gone in set(planned_targets(workspace.build)) - set(project.targets):
+        forget_target(workspace.build, gone)
+    summaries = [_store(workspace, target, survey) for target in planned.values()]
+    index = {"made_for": _made_for(workspace, None), "inputs": project.observer.seen, "targets": list(project.targets)}
+    write_file(state_path(workspace.build, "targets"), marshal.dumps(index))
     return summaries
 
 
-def _store(request: Request, planned: PlannedTarget, survey: Survey) -> Summary:
+def _store(workspace: Workspace, planned: PlannedTarget, survey: Survey) -> Summary:
     from ..plan import ninja
 
-    build, name = request.build, planned.context.name
+    build, name = workspace.build, planned.context.name
     Ledger(build, name).add(files_of(planned.plan))
     files = {
-        plan_path(build, name): json.dumps(planned.plan),
+        plan_path(build, name): dumps(planned.plan),
         os.path.join(build, ninja.target_file(name)): ninja.target_text(planned.plan),
-        state_path(build, "plans", name, "commands"): ",\n".join(map(json.dumps, planned.compile_commands)),
+        state_path(build, "plans", name, "commands"): ",\n".join(map(dumps, planned.compile_commands)),
     }
-    summary = summarise(request, planned)
+    summary = summarise(workspace, planned)
     for path, text in files.items():
         write_file(path, text)
         summary.inputs[f"file:{path}"] = survey.answers[f"file:{path}"] = survey.prober.file(path)
-    write_file(state_path(build, "plans", name, "summary"), marshal.dumps(tuple(summary)))
+    write_file(summary_path(build, name), marshal.dumps(tuple(summary)))
     return summary
 
 
 def files_of(plan: Plan) -> set[str]:
-    return {p for step in plan["steps"] for p in (*step["outputs"], step["log"], record_path(step), depfile_path(step))}
+    return {p for step in plan.steps for p in (*step.outputs, step.log, record_path(step), depfile_path(step))}
 
 
 def choose_targets(
-    request: Request, summaries: list[Summary], until: str | None
+    workspace: Workspace, summaries: list[Summary], until: str | None
 ) -> tuple[list[Summary], dict[str, str]]:
     """Returns the targets to build, the slowest first, and why each of the others is skipped."""
     skipped = {s.name: reason for s in summaries if (reason := s.missing(until) if s.variants else "it has no kernels")}
-    if request.targets and skipped:
+    if workspace.targets and skipped:
         raise MissingToolchainError(
             "\n".join(f"cannot build the target {name}: {why}" for name, why in skipped.items())
         )
@@ -145,21 +111,21 @@ def choose_targets(
     return sorted((s for s in summaries if s.name not in skipped), key=lambda s: -s.compile_seconds), skipped
 
 
-def write_top_files(request: Request, summaries: list[Summary], survey: Survey, always: bool = False) -> None:
-    """build.ninja and compile_commands.json, for the targets of this request that can be built."""
-    build = request.build
+def write_top_files(workspace: Workspace, summaries: list[Summary], survey: Survey, always: bool = False) -> None:
+    """build.ninja and compile_commands.json, for the targets of this workspace that can be built."""
+    build = workspace.build
     names = [summary.name for summary in summaries if summary.variants and not summary.missing(None)]
-    state = [*request, [summary.inputs for summary in summaries]]
+    state = [*workspace, [summary.inputs for summary in summaries]]
     stored = read_marshalled(state_path(build, "top"))
     if not always and stored and stored[0] == state and not any(survey.changed(stored[1])):
         return
+    from ..cxx.depfile import format_depfile
     from ..plan import ninja
-    from ..steps.depfile import format_depfile
     from .ninja_run import ninja_program
 
     commands = [read_text(state_path(build, "plans", name, "commands")) for name in names]
     files = {
-        state_path(build, "owner.json"): json.dumps({"request": request, "ninja": ninja_program()}),
+        state_path(build, "owner.json"): json.dumps({"request": workspace, "ninja": ninja_program()}),
         os.path.join(build, "compile_commands.json"): "[\n" + ",\n".join(commands) + "\n]\n",
         os.path.join(build, ninja.REGENERATION_DEPFILE): format_depfile(
             "build.ninja", _watched(summaries, build), build

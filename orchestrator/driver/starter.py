@@ -1,15 +1,13 @@
 """Writes a small project that builds at once."""
 
-from __future__ import annotations
-
 import os
 from importlib.util import find_spec
 
-from ..errors import UsageError, abridge
+from ..backends.common.backend import all_toolchains
+from ..base.errors import UsageError, abridge
+from ..base.files import read_text, write_file
 from ..export.cmake_text import quoted
 from ..manifest.schema import schema_text
-from ..steps.files import read_text, write_file
-from ..toolchains import all_toolchains
 
 _TEMPLATES = os.path.join(os.path.dirname(os.path.dirname(__file__)), "starter")
 

@@ -1,62 +1,45 @@
 """A read-only look at a project, for the commands that build nothing."""
 
-from __future__ import annotations
-
-import os
 from collections.abc import Sequence
 
-from ..errors import UsageError, abridge
-from ..export.prototypes import common_signature
-from ..export.registry import registry_of
-from ..plan.selection import check_selectors, matching_variants, select_steps
-from ..steps.files import read_json
-from ..steps.records import RecordStore, Survey
-from ..steps.schema import Json, Step
-from ..steps.state import load_prober
+from ..base.errors import UsageError, abridge
+from ..export.prototypes import with_interfaces
+from ..model.kernel import Kernel, Variant
+from ..model.registry import Registry, registry_of
+from ..model.selector import Selector, check_selectors, narrowed
+from ..model.steps import Step
+from ..plan.selection import select_steps
+from ..tracking.records import survey_of
 from .plans import plan_in_memory
-from .request import Request
+from .workspace import Workspace
 
 
 class View:
-    def __init__(self, request: Request, selectors: Sequence[str] = ()) -> None:
-        self.request = request
+    def __init__(self, workspace: Workspace, selectors: Sequence[Selector] = ()) -> None:
+        self.workspace, self.project = workspace, workspace.project
         self.selectors = selectors
-        self.project = os.path.dirname(request.manifest)
-        self.survey = Survey(RecordStore(request.build), load_prober(request.build))
-        self.targets = plan_in_memory(request, self.survey)
-        check_selectors((target.plan for target in self.targets.values()), selectors)
+        self.survey = survey_of(workspace.build)
+        self.targets = plan_in_memory(workspace, self.survey)
+        check_selectors([kernel for target in self.targets.values() for kernel in target.plan.kernels], selectors)
 
     def steps(self, target: str) -> list[Step]:
         return select_steps(self.targets[target].plan, self.selectors)
 
-    def kernels(self, target: str) -> list[Json]:
-        """The selected kernels, each with only its selected variants."""
-        narrowed = []
-        for kernel in self.targets[target].plan["kernels"]:
-            keys = {variant["key"] for selector in self.selectors for variant in matching_variants(kernel, selector)}
-            if variants := [v for v in kernel["variants"] if not self.selectors or v["key"] in keys]:
-                narrowed.append(kernel | {"variants": variants})
-        return narrowed
+    def kernels(self, target: str) -> list[Kernel]:
+        return list(narrowed(self.targets[target].plan.kernels, self.selectors))
 
-    def registry(self, target: str) -> Json:
+    def registry(self, target: str) -> Registry:
         """As registry.json, but for today's manifest: what has not been built has no signature."""
-        kernels = []
-        for kernel in self.kernels(target):
-            unbuilt = {"signature": None, "has_last_error": False}
-            variants = [
-                v | (read_json(os.path.join(self.request.build, v["interface"])) or unbuilt) for v in kernel["variants"]
-            ]
-            is_built = all(variant["signature"] for variant in variants)
-            signature = common_signature(kernel["key"], variants) if is_built else None
-            kernels.append(kernel | {"variants": variants, "signature": signature})
-        return registry_of(self.targets[target].plan["target"], kernels)
+        kernels = [with_interfaces(kernel, self.workspace.build) for kernel in self.kernels(target)]
+        return registry_of(self.targets[target].plan.target, kernels)
 
-    def one_variant(self) -> tuple[str, Json, Json]:
-        """(target, kernel, variant). Of several targets, the first that can be generated here."""
+    def one_variant(self) -> tuple[str, Kernel, Variant]:
+        """With its target: of several, the first that can be generated here."""
         having = [name for name in self.targets if self.kernels(name)]
         target = next((name for name in having if not self.targets[name].missing_generator), having[0])
         kernel = self.kernels(target)[0]
-        if len(kernel["variants"]) > 1:
-            names = [f"{kernel['key']}:{variant['key']}" for variant in kernel["variants"]]
-            raise UsageError(f"'{self.selectors[0]}' has {len(names)} variants; name one: {abridge(names, 8)}")
-        return target, kernel, kernel["variants"][0]
+        if len(kernel.variants) > 1:
+            names = [f"{kernel.key}:{variant.key}" for variant in kernel.variants]
+            typed = ":".join(part for part in self.selectors[0][:2] if part is not None)
+            raise UsageError(f"'{typed}' has {len(names)} variants; name one: {abridge(names, 8)}")
+        return target, kernel, kernel.variants[0]

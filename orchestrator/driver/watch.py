@@ -1,16 +1,14 @@
 """`build --watch`: waits until anything that the last build depended on has changed."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable
 
-from ..steps.inputs import is_installed
-from ..steps.records import RecordStore, Survey
-from ..steps.state import read_marshalled
+from ..base.typed_json import read_as
+from ..model.steps import Plan
+from ..tracking.inputs import is_installed
+from ..tracking.records import RecordStore, Survey, plan_path
 from .build import Builder
-from .folder import planned_targets, state_path
-from .plans import read_plan
+from .folder import planned_targets
 
 _SHORTEST_PAUSE = 0.05
 
@@ -20,7 +18,7 @@ class Watcher:
 
     def __init__(self, builder: Builder) -> None:
         self.builder = builder
-        self.store = RecordStore(builder.request.build)
+        self.store = RecordStore(builder.workspace.build)
 
     def wait_for_change(self, on_ready: Callable[[], None]) -> None:
         own, common = self._inputs()
@@ -51,11 +49,11 @@ class Watcher:
     def _inputs_after_failure(self) -> dict[str, str]:
         """The build stopped early, so its last survey is incomplete, and older than the outputs it made."""
         builder = self.builder
-        build = builder.request.build
+        build = builder.workspace.build
         answers: dict[str, str] = {}
         for target in planned_targets(build):
-            if read_marshalled(state_path(build, "plans", target, "summary")):
-                for step in read_plan(build, target)["steps"]:
+            if plan := read_as(Plan, plan_path(build, target)):
+                for step in plan.steps:
                     if record := self.store.read(step):
                         answers |= self.store.all_inputs(record)
         now = Survey(self.store, builder.prober)

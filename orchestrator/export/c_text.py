@@ -1,7 +1,5 @@
 """Users' values as C."""
 
-from __future__ import annotations
-
 C_KEYWORDS = frozenset(
     "alignas alignof and asm auto bool break case catch char class compl const constexpr continue default delete do "
     "double else enum errno explicit export extern false float for friend goto if inline int linux long mutable "

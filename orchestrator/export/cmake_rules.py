@@ -1,7 +1,5 @@
 """What `orchestrator_add_library` includes: the rule that runs the build, and what makes CMake configure again."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 from .cmake_text import BASE_VARIABLE, NOTICE, call, quoted, targets_text, variables_text

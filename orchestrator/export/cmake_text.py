@@ -1,7 +1,5 @@
 """A package as CMake targets and variables. All quoting for CMake is here."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 

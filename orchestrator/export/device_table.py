@@ -1,13 +1,11 @@
 """The table from which a runtime loads device-only kernels by `func_id`."""
 
-from __future__ import annotations
-
-from ..steps.schema import Json
+from ..model.kernel import Kernel, Target
 from .c_text import c_string
 
 
-def table_stem(target: Json) -> str:
-    return f"{target['symbol_prefix']}{target['library'].replace('-', '_')}_device_kernel"
+def table_stem(target: Target) -> str:
+    return f"{target.symbol_prefix}{target.library.replace('-', '_')}_device_kernel"
 
 
 def table_declarations(stem: str) -> str:
@@ -27,17 +25,17 @@ const {stem} *{stem}s(void);
 """
 
 
-def table_source(stem: str, kernels: list[Json]) -> str:
-    ordered = sorted(kernels, key=lambda kernel: kernel["func_id"])
+def table_source(stem: str, kernels: list[tuple[Kernel, bytes]]) -> str:
+    ordered = sorted(kernels, key=lambda pair: pair[0].func_id or 0)
     codes = "".join(
-        f"alignas(64) static const uint8_t code{kernel['func_id']}[] = {{{','.join(map(str, kernel['code']))}}};\n"
-        for kernel in ordered
+        f"alignas(64) static const uint8_t code{kernel.func_id}[] = {{{','.join(map(str, code))}}};\n"
+        for kernel, code in ordered
     )
     rows = "".join(
-        f"  {{{k['func_id']}, {c_string(k['key'])}, {c_string(k['core'])}, code{k['func_id']}, {len(k['code'])}}},\n"
-        for k in ordered
+        f"  {{{k.func_id}, {c_string(k.key)}, {c_string(k.core or '')}, code{k.func_id}, {len(code)}}},\n"
+        for k, code in ordered
     )
-    cases = "".join(f"    case {kernel['func_id']}: return &table[{row}];\n" for row, kernel in enumerate(ordered))
+    cases = "".join(f"    case {k.func_id}: return &table[{row}];\n" for row, (k, _) in enumerate(ordered))
     return f"""\
 // Made by `orchestrate build`; do not edit.
 #include <stddef.h>

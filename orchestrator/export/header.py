@@ -1,8 +1,7 @@
 """The library's C header."""
 
-from __future__ import annotations
-
-from ..steps.schema import Json
+from ..model.kernel import Kernel, Target
+from ..model.signature import Signature
 from .c_text import c_name, c_string, declare
 from .device_table import table_declarations, table_stem
 from .prototypes import prototype
@@ -10,42 +9,43 @@ from .prototypes import prototype
 INCLUDES = "#include <stdbool.h>\n#include <stddef.h>\n#include <stdint.h>\n"
 
 
-def header_text(target: Json, kernels: list[Json]) -> str:
+def header_text(target: Target, kernels: list[Kernel]) -> str:
     # Two targets of one library fit in one program, each with its `symbol_prefix`.
-    guard = f"ORCHESTRATOR_{target['library']}_{target['symbol_prefix']}H".replace("-", "_").replace(".", "_")
+    guard = f"ORCHESTRATOR_{target.library}_{target.symbol_prefix}H".replace("-", "_").replace(".", "_")
     return "\n".join(
         [
             "/* Made by `orchestrate build`; do not edit. */",
             f"#ifndef {guard}\n#define {guard}\n",
             INCLUDES,
             '#ifdef __cplusplus\nextern "C" {\n#endif\n',
-            *(declarations(kernel) for kernel in kernels if not kernel["device_only"]),
-            *([table_declarations(table_stem(target))] if any(kernel["device_only"] for kernel in kernels) else []),
+            *(declarations(kernel) for kernel in kernels if not kernel.device_only),
+            *([table_declarations(table_stem(target))] if any(kernel.device_only for kernel in kernels) else []),
             "#ifdef __cplusplus\n}\n#endif\n\n#endif\n",
         ]
     )
 
 
-def declarations(kernel: Json) -> str:
-    lines = [f"/* {kernel['key']} */"]
-    for variant in kernel["variants"]:
-        lines.append(prototype(kernel["signature"], f"{variant['stem']}_call") + ";")
-        if variant["has_last_error"]:
-            lines.append(f"const char *{variant['stem']}_last_error(void);")
-    return "\n".join([*lines, *(_family(kernel) if kernel["family"] else []), ""])
+def declarations(kernel: Kernel) -> str:
+    assert kernel.signature
+    lines = [f"/* {kernel.key} */"]
+    for variant in kernel.variants:
+        lines.append(prototype(kernel.signature, variant.symbol) + ";")
+        if variant.last_error_symbol:
+            lines.append(f"const char *{variant.last_error_symbol}(void);")
+    return "\n".join([*lines, *(_family(kernel, kernel.signature) if kernel.family else []), ""])
 
 
-def find_prototype(kernel: Json) -> str:
-    arguments = ", ".join(declare(key["type"], c_name(key["name"])) for key in kernel["dispatch"])
-    return f"{kernel['stem']}_fn {kernel['stem']}_find({arguments or 'void'})"
+def find_prototype(kernel: Kernel) -> str:
+    arguments = ", ".join(declare(key.type, c_name(key.name)) for key in kernel.dispatch)
+    return f"{kernel.stem}_fn {kernel.stem}_find({arguments or 'void'})"
 
 
-def _family(kernel: Json) -> list[str]:
-    stem = kernel["stem"]
-    fields = " ".join(f"{declare(key['type'], c_name(key['name']))};" for key in kernel["dispatch"])
-    modes = ", ".join(f"{key['name']} {key['mode']}" for key in kernel["dispatch"])
+def _family(kernel: Kernel, signature: Signature) -> list[str]:
+    stem = kernel.stem
+    fields = " ".join(f"{declare(key.type, c_name(key.name))};" for key in kernel.dispatch)
+    modes = ", ".join(f"{key.name} {key.mode}" for key in kernel.dispatch)
     return [
-        f"typedef {prototype(kernel['signature'], f'(*{stem}_fn)')};",
+        f"typedef {prototype(signature, f'(*{stem}_fn)')};",
         f"typedef struct {stem}_variant {{",
         "  const char *key;                  /* NULL after the last variant */",
         "  const char *description;          /* every parameter, as `name=value` */",
@@ -57,5 +57,5 @@ def _family(kernel: Json) -> list[str]:
         find_prototype(kernel) + ";",
         f"const {stem}_variant *{stem}_variants(void);",
         "/* Where in the manifest to add a variant. */",
-        f"#define {stem}_origin {c_string(kernel['origin'])}",
+        f"#define {stem}_origin {c_string(kernel.origin)}",
     ]

@@ -1,40 +1,38 @@
 """The lists for an outer build, one item a line."""
 
-from __future__ import annotations
-
 import os
 
-from ..steps.roots import Roots
-from ..steps.schema import Json
+from ..base.roots import Roots
+from ..model.kernel import Kernel, Target
 
 LIST_NAMES = ("objects", "sources", "wrappers", "definitions", "include_dirs", "link_libraries")
 
 
-def definitions(kernel: Json) -> dict[str, str]:
-    stem = kernel["stem"]
-    if kernel.get("device_only"):  # a runtime loads it from a file, so it has no symbol
-        return dict(kernel["defines"])
-    if not kernel["family"]:
-        return {kernel["entry_macro"]: f"{stem}_call", **kernel["defines"]}
+def definitions(kernel: Kernel) -> dict[str, str]:
+    stem = kernel.stem
+    if kernel.device_only:  # a runtime loads it from a file, so it has no symbol
+        return dict(kernel.defines)
+    if not kernel.family:
+        return {kernel.entry_macro: f"{stem}_call", **kernel.defines}
     # A wrapper written for one kernel must not call the lookup as if it were that kernel.
-    unusable = f"{stem}_has_variants_so_look_one_up_with_{kernel['find_macro']}"
-    return {kernel["entry_macro"]: unusable, kernel["find_macro"]: f"{stem}_find", **kernel["defines"]}
+    unusable = f"{stem}_has_variants_so_look_one_up_with_{kernel.find_macro}"
+    return {kernel.entry_macro: unusable, kernel.find_macro: f"{stem}_find", **kernel.defines}
 
 
-def archived_objects(target: Json, kernels: list[Json]) -> list[str]:
-    return [*(path for kernel in kernels for path in kernel["objects"]), *target["table_objects"]]
+def archived_objects(target: Target, kernels: list[Kernel]) -> list[str]:
+    return [*(path for kernel in kernels for path in kernel.objects), *target.table_objects]
 
 
-def export_lists(target: Json, kernels: list[Json], roots: Roots) -> dict[str, list[str]]:
+def export_lists(target: Target, kernels: list[Kernel], roots: Roots) -> dict[str, list[str]]:
     """They follow from the plan alone, so an outer build can have them before anything is built."""
     build = roots.paths["build"]
     lists = {
         "objects": [os.path.join(build, path) for path in archived_objects(target, kernels)],
-        "sources": [os.path.join(build, v["files"]["source"]) for kernel in kernels for v in kernel["variants"]],
-        "wrappers": [roots.expand(path) for kernel in kernels for path in kernel["wrappers"]],
+        "sources": [os.path.join(build, v.files.source) for kernel in kernels for v in kernel.variants],
+        "wrappers": [roots.expand(path) for kernel in kernels for path in kernel.wrappers],
         "definitions": [f"{name}={value}" for kernel in kernels for name, value in definitions(kernel).items()],
-        "include_dirs": [os.path.join(build, target["name"], "include"), *roots.expand_all(target["include_dirs"])],
+        "include_dirs": [os.path.join(build, target.name, "include"), *roots.expand_all(target.include_dirs)],
     }
     # Order and repeats matter only to the linker.
     unique = {name: list(dict.fromkeys(items)) for name, items in lists.items()}
-    return unique | {"link_libraries": roots.expand_all(target["link_libraries"])}
+    return unique | {"link_libraries": roots.expand_all(target.link_libraries)}

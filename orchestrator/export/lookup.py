@@ -1,8 +1,8 @@
 """A family's `_find`: binary searches in constant tables, so no allocation, start-up work or lock."""
 
-from __future__ import annotations
+from collections.abc import Sequence
 
-from ..steps.schema import Json
+from ..model.kernel import DispatchKey, Kernel, Variant
 from .c_text import c_name, c_string, c_value, declare
 from .header import INCLUDES, declarations, find_prototype
 
@@ -49,11 +49,11 @@ _DOWNWARDS = """\
 _SEARCHES = {"exact": _EXACT, "at_least": _UPWARDS, "at_most": _DOWNWARDS, "clamp": _UPWARDS + _DOWNWARDS}
 
 
-def lookup_source(kernel: Json) -> str:
-    stem, dispatch = kernel["stem"], kernel["dispatch"]
+def lookup_source(kernel: Kernel) -> str:
+    stem, dispatch = kernel.stem, kernel.dispatch
     # The result is the same in any order of the exact arguments, and with them first the rest rarely try twice.
-    levels = sorted(dispatch, key=lambda key: key["mode"] != "exact")
-    variants = sorted(kernel["variants"], key=lambda variant: [_sort_value(variant, key) for key in levels])
+    levels = sorted(dispatch, key=lambda key: key.mode != "exact")
+    variants = sorted(kernel.variants, key=lambda variant: [_sort_value(variant, key) for key in levels])
     parts = [
         "// Made by `orchestrate build`; do not edit.",
         INCLUDES,
@@ -62,10 +62,10 @@ def lookup_source(kernel: Json) -> str:
         f"const {stem}_variant table[] = {{",
         *(_row(variant, dispatch) for variant in variants),
         "  {},\n};\n",
-        f"struct Query {{ {' '.join(declare(key['type'], c_name(key['name'])) + ';' for key in dispatch)} }};\n",
+        f"struct Query {{ {' '.join(declare(key.type, c_name(key.name)) + ';' for key in dispatch)} }};\n",
         f"inline Row level{len(levels)}(int32_t first, int32_t, const Query &) {{ return table + first; }}\n",
     ]
-    nodes = [tuple(variant["lookup"][key["name"]] for key in levels) for variant in variants]
+    nodes = [tuple(key.value_in(variant) for key in levels) for variant in variants]
     for number, key in reversed(list(enumerate(levels))):
         first_children: dict[tuple[Value, ...], int] = {}
         for place, path in enumerate(nodes):
@@ -73,47 +73,45 @@ def lookup_source(kernel: Json) -> str:
         parts.append(_level(number, key, [path[-1] for path in first_children], [*first_children.values(), len(nodes)]))
         nodes = list(first_children)
     # The arguments are renamed, so that a parameter called `table` or `found` is no trouble.
-    numbered = [key | {"name": f"argument{number}"} for number, key in enumerate(dispatch)]
+    numbered = [key._replace(name=f"argument{number}") for number, key in enumerate(dispatch)]
     refusals = {"double": "__builtin_isnan({name})", "const char *": "!{name}"}
     parts += [
         "}  // namespace\n",
-        find_prototype(kernel | {"dispatch": numbered}) + " {",
+        find_prototype(kernel._replace(dispatch=numbered)) + " {",
         *(
-            f"  if ({refusals[key['type']].format(**key)}) return nullptr;"
+            f"  if ({refusals[key.type].format(name=key.name)}) return nullptr;"
             for key in numbered
-            if key["type"] in refusals
+            if key.type in refusals
         ),
-        f"  Row found = level0(0, {len(nodes)}, Query{{{', '.join(key['name'] for key in numbered)}}});",
+        f"  Row found = level0(0, {len(nodes)}, Query{{{', '.join(key.name for key in numbered)}}});",
         "  return found ? found->call : nullptr;\n}\n",
         f"const {stem}_variant *{stem}_variants(void) {{ return table; }}\n",
     ]
     return "\n".join(parts)
 
 
-def _level(number: int, key: Json, values: list[Value], children: list[int]) -> str:
-    name = c_name(key["name"])
-    search = _SEARCHES[key["mode"]].format(
+def _level(number: int, key: DispatchKey, values: list[Value], children: list[int]) -> str:
+    name = c_name(key.name)
+    search = _SEARCHES[key.mode].format(
         is_equal=f"at != last && !less(query.{name}, values{number}[at])",
         below=f"level{number + 1}(children{number}[node], children{number}[node + 1], query)",
     )
     return _LEVEL.format(
         number=number,
         name=name,
-        values=declare(key["type"], f"const values{number}"),
-        items=", ".join(c_value(value, key["type"]) for value in values),
+        values=declare(key.type, f"const values{number}"),
+        items=", ".join(c_value(value, key.type) for value in values),
         children=", ".join(map(str, children)),
         search=search,
     )
 
 
-def _sort_value(variant: Json, key: Json) -> bytes | float:
-    value = variant["lookup"][key["name"]]
+def _sort_value(variant: Variant, key: DispatchKey) -> bytes | float:
+    value = key.value_in(variant)
     return value.encode() if isinstance(value, str) else value
 
 
-def _row(variant: Json, dispatch: list[Json]) -> str:
-    stem = variant["stem"]
-    values = ", ".join(c_value(variant["lookup"][key["name"]], key["type"]) for key in dispatch)
-    last_error = f"{stem}_last_error" if variant["has_last_error"] else "nullptr"
-    names = f"{c_string(variant['key'])}, {c_string(variant['description'])}"
-    return f"  {{{names}, {stem}_call, {last_error}, {{{values}}}}},"
+def _row(variant: Variant, dispatch: Sequence[DispatchKey]) -> str:
+    values = ", ".join(c_value(key.value_in(variant), key.type) for key in dispatch)
+    names = f"{c_string(variant.key)}, {c_string(variant.description)}"
+    return f"  {{{names}, {variant.symbol}, {variant.last_error_symbol or 'nullptr'}, {{{values}}}}},"

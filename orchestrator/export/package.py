@@ -1,14 +1,13 @@
 """A built target as a consumer sees it: what the CMake package and the pkg-config file are both written from."""
 
-from __future__ import annotations
-
 import os
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..steps.inputs import digest_of
-from ..steps.roots import Roots
-from ..steps.schema import Json
+from ..base.files import digest_of
+from ..base.roots import Roots
+from ..model.kernel import Kernel, Target
 from .lists import definitions
 
 # Stands for the folder that holds the package, wherever that is moved to. No path can contain it.
@@ -46,11 +45,11 @@ class Package(NamedTuple):
         return list(dict.fromkeys(map(os.path.dirname, self.wrappers)))
 
 
-def _all_definitions(kernels: list[Json]) -> dict[str, str]:
+def _all_definitions(kernels: list[Kernel]) -> dict[str, str]:
     return {name: value for kernel in kernels for name, value in definitions(kernel).items()}
 
 
-def defines_header(library: str, kernels: list[Json]) -> dict[str, str]:
+def defines_header(library: str, kernels: list[Kernel]) -> dict[str, str]:
     """Its name and text, if any value needs it: CMake drops or splits some, and pkg-config's need a shell's `eval`."""
     # The comment keeps a value's last backslash from joining two lines.
     lines = [
@@ -63,30 +62,30 @@ def defines_header(library: str, kernels: list[Json]) -> dict[str, str]:
     return {f"{library}_defines_{digest_of(text)[:8]}.h": text} if lines else {}
 
 
-def built_package(target: Json, kernels: list[Json], roots: Roots) -> Package:
+def built_package(target: Target, kernels: list[Kernel], roots: Roots) -> Package:
     """With the target's folder as BASE. It follows from the plan alone, so it is known before anything is built."""
-    library = target["library"]
+    library = target.library
     forced = list(defines_header(library, kernels))
 
-    def based(paths: list[str]) -> list[str]:
-        return [BASE + path.removeprefix(target["name"]) for path in paths]
+    def based(paths: Sequence[str]) -> list[str]:
+        return [BASE + path.removeprefix(target.name) for path in paths]
 
     return Package(
         library=library,
         archive=f"{BASE}/lib{library}.a",
         registry=f"{BASE}/registry.json",
         headers=[f"{BASE}/include/{name}" for name in (f"{library}.h", *forced)],
-        include_dirs=[f"{BASE}/include", *roots.expand_all(target["include_dirs"])],
+        include_dirs=[f"{BASE}/include", *roots.expand_all(target.include_dirs)],
         definitions=[f"{n}={value}" for n, value in _all_definitions(kernels).items() if _PLAIN_VALUE.fullmatch(value)],
         forced_include=forced[0] if forced else None,
-        link_libraries=_joined(roots.expand_all(target["link_libraries"])),
-        wrappers=list(dict.fromkeys(roots.expand(path) for kernel in kernels for path in kernel["wrappers"])),
+        link_libraries=_joined(roots.expand_all(target.link_libraries)),
+        wrappers=list(dict.fromkeys(roots.expand(path) for kernel in kernels for path in kernel.wrappers)),
         kernels=[
-            PackagedKernel(kernel["cmake_name"], definitions(kernel)[kernel["entry_macro"]], based(kernel["objects"]))
+            PackagedKernel(kernel.cmake_name, definitions(kernel)[kernel.entry_macro], based(kernel.objects))
             for kernel in kernels
-            if not kernel.get("device_only")
+            if not kernel.device_only
         ],
-        table_objects=based(target["table_objects"]),
+        table_objects=based(target.table_objects),
     )
 
 

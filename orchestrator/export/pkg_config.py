@@ -1,11 +1,9 @@
 """An installed package as a pkg-config file."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 
-from .. import __version__
+from ..base.version import __version__
 from .package import BASE, Package
 
 

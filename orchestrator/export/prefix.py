@@ -1,21 +1,19 @@
 """The layout of an installed prefix: which files go where, with every path in them made right."""
 
-from __future__ import annotations
-
-import json
 import os
-import re
 from collections.abc import Iterator
 
-from ..steps.files import read_json, read_text
-from ..steps.inputs import is_installed
-from ..steps.roots import Roots
-from ..steps.schema import Json, Plan
+from ..base.files import is_within
+from ..base.roots import Roots
+from ..cxx.includes import with_includes
+from ..model.registry import Registry, registry_of
+from ..model.steps import Plan
+from ..tracking.inputs import is_installed
 from .cmake_text import config_text
 from .package import BASE, Package, built_package
 from .pkg_config import pkg_config_text
+from .prototypes import with_interfaces
 
-_INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*["<]([^">\n]+)[">]', re.MULTILINE)
 _RPATH = "-Wl,-rpath,"
 _HEADER_SUFFIXES = (".h", ".hh", ".hpp", ".hxx", ".cuh", ".inc", ".inl", ".ipp", ".tpp", ".def")
 
@@ -28,19 +26,19 @@ class PrefixLayout:
     """`copies` maps a path in the prefix to the file that it is a copy of, and `texts` to its content."""
 
     def __init__(self, plan: Plan, prefix: str) -> None:
-        target = plan["target"]
-        self._roots, self._prefix = plan["roots"], prefix
-        self._folder = os.path.join(self._roots["build"], target["name"])
-        self._library = library = target["library"]
+        target = plan.target
+        self._roots, self._prefix = plan.roots, prefix
+        self._folder = os.path.join(self._roots["build"], target.name)
+        self._library = library = target.library
         self._share, self._cmake = share_folder(library), f"lib/cmake/{library}"
         self.copies: dict[str, str] = {}
-        package = self._installed(built_package(target, plan["kernels"], Roots(self._roots)))
+        package = self._installed(built_package(target, plan.kernels, Roots(self._roots)))
         if os.path.exists(shared := f"{self._folder}/shared/lib{library}.so"):
             self.copies[f"lib/lib{library}.so"] = shared
         self.texts = {
             f"{self._cmake}/{library}Config.cmake": config_text(package, "../../.."),
-            f"lib/pkgconfig/{library}.pc": pkg_config_text(package, target["name"]),
-            f"{self._share}/registry.json": json.dumps(self._registry(), indent=1) + "\n",
+            f"lib/pkgconfig/{library}.pc": pkg_config_text(package, target.name),
+            f"{self._share}/registry.json": self._registry(plan).text(),
         }
 
     def _copy(self, source: str, path: str) -> str:
@@ -53,7 +51,7 @@ class PrefixLayout:
 
     def _installed(self, built: Package) -> Package:
         own_dirs = list(filter(self._is_own, built.include_dirs))
-        sources = _with_includes(built.wrappers, own_dirs)
+        sources = set(with_includes(built.wrappers, [*own_dirs, *built.wrapper_dirs], os.path.isfile))
         sources.update(header for folder in own_dirs for header in self._headers_in(folder))
         # They keep their places relative to each other, so that their #include lines still hold.
         top = os.path.commonpath([*own_dirs, *map(os.path.dirname, sources)] or ["/"])
@@ -77,7 +75,7 @@ class PrefixLayout:
         """Whether it is part of the user's sources, which the prefix must do without, and not of a toolkit."""
 
         def is_in(root: str) -> bool:
-            return root in self._roots and f"{path}/".startswith(self._roots[root] + "/")
+            return root in self._roots and is_within(path, self._roots[root])
 
         return (is_in("project") or is_in("repository")) and not is_in("toolchain") and not is_installed(f"{path}/")
 
@@ -107,30 +105,13 @@ class PrefixLayout:
                 self._copy(os.path.join(folder, name), f"{destination}/{name}")
         return f"-L{BASE}/{destination}"
 
-    def _registry(self) -> Json:
-        registry: Json = read_json(f"{self._folder}/registry.json")
-        variants = [variant for kernel in registry["kernels"].values() for variant in kernel["variants"]]
-        for binary in filter(None, (variant["files"].get("binary") for variant in variants)):
+    def _registry(self, plan: Plan) -> Registry:
+        registry = registry_of(plan.target, [with_interfaces(each, self._roots["build"]) for each in plan.kernels])
+        for binary in filter(None, (kernel.variants[0].files.binary for kernel in registry.kernels)):
             self._copy(f"{BASE}/{binary}", f"{self._share}/{binary}")
         moved = {
             os.path.relpath(source, self._folder): os.path.relpath(path, self._share)
             for path, source in self.copies.items()
         }
-        for variant in variants:
-            variant["files"] = {kind: moved[path] for kind, path in variant["files"].items() if path in moved}
-        for row in registry["device_kernels"]:
-            row["binary"] = moved[row["binary"]]
-        return registry | {key: moved[registry[key]] for key in ("archive", "header")}
-
-
-def _with_includes(files: list[str], search: list[str]) -> set[str]:
-    """The files, and all that they include from beside themselves or from these folders."""
-    found: set[str] = set()
-    waiting = list(files)
-    while waiting:
-        if (file := waiting.pop()) not in found:
-            found.add(file)
-            for name in _INCLUDE.findall(read_text(file)):
-                candidates = (os.path.normpath(f"{folder}/{name}") for folder in (os.path.dirname(file), *search))
-                waiting += list(filter(os.path.isfile, candidates))[:1]
-    return found
+        registry = registry.moved(lambda path: moved.get(path, ""))
+        return registry._replace(archive=moved[registry.archive], header=moved[registry.header])

@@ -1,38 +1,37 @@
 """The one C prototype that all the variants of a kernel share."""
 
-from __future__ import annotations
+import os
 
-from ..errors import StepError
-from ..steps.job import Job
-from ..steps.schema import Json
+from ..base.errors import StepError
+from ..base.typed_json import read_as
+from ..model.kernel import Kernel
+from ..model.signature import Interface, Parameter, Signature
 from .c_text import c_name, declare
 
 
-def with_interfaces(job: Job, kernel: Json) -> Json:
-    """A planned kernel with what the rename steps found: each variant's signature, and their common one."""
-    variants = [variant | job.read_json(variant["interface"]) for variant in kernel["variants"]]
-    return kernel | {"variants": variants, "signature": common_signature(kernel["key"], variants)}
+def with_interfaces(kernel: Kernel, build: str) -> Kernel:
+    """With what the rename steps found. Until they have all run, it has no signature."""
+    read = (read_as(Interface, os.path.join(build, variant.interface_file)) for variant in kernel.variants)
+    variants = [variant._replace(interface=each) for variant, each in zip(kernel.variants, read, strict=True)]
+    signatures = {variant.key: variant.interface.signature for variant in variants if variant.interface}
+    is_built = len(signatures) == len(variants)
+    return kernel._replace(variants=variants, signature=_common(kernel.key, signatures) if is_built else None)
 
 
-def common_signature(kernel: str, variants: list[Json]) -> Json:
-    first = variants[0]
-    returns = first["signature"]["returns"]
-    parameters = [{key: p[key] for key in ("name", "type", "kind")} for p in first["signature"]["parameters"]]
-    for variant in variants[1:]:
-        signature = variant["signature"]
-        theirs = [signature["returns"], *(parameter["type"] for parameter in signature["parameters"])]
-        ours = [returns, *(parameter["type"] for parameter in parameters)]
-        merged = [_common_type(*pair) for pair in zip(ours, theirs, strict=False)]
-        if len(ours) != len(theirs) or None in merged:
-            shown = (f"  {each['key']}: {prototype(each['signature'], 'call')}" for each in (first, variant))
+def _common(kernel: str, signatures: dict[str, Signature]) -> Signature:
+    first_key, first = next(iter(signatures.items()))
+    types = first.types
+    for key, signature in signatures.items():
+        merged = list(filter(None, map(_common_type, types, signature.types)))
+        if not len(merged) == len(types) == len(signature.types):
+            shown = (f"  {each}: {prototype(signatures[each], 'call')}" for each in (first_key, key))
             raise StepError(
                 "\n".join([f"two variants of {kernel} cannot share a prototype:", *shown])
                 + "\nOnly pointer types may differ in a family. Give them the same scalars, or make two kernels"
             )
-        returns = merged[0]
-        for parameter, c_type in zip(parameters, merged[1:], strict=True):
-            parameter["type"] = c_type
-    return {"returns": returns, "parameters": parameters}
+        types = merged
+    typed = zip(first.parameters, types[1:], strict=True)
+    return Signature(types[0], [Parameter(each.name, c_type, kind=each.kind) for each, c_type in typed])
 
 
 def _common_type(ours: str, theirs: str) -> str | None:
@@ -45,6 +44,6 @@ def _common_type(ours: str, theirs: str) -> str | None:
     return "const void *" if ours.startswith("const ") and theirs.startswith("const ") else "void *"
 
 
-def prototype(signature: Json, name: str) -> str:
-    parameters = ", ".join(declare(p["type"], c_name(p["name"])) for p in signature["parameters"])
-    return f"{declare(signature['returns'], name)}({parameters or 'void'})"
+def prototype(signature: Signature, name: str) -> str:
+    parameters = ", ".join(declare(p.type, c_name(p.name)) for p in signature.parameters)
+    return f"{declare(signature.returns, name)}({parameters or 'void'})"

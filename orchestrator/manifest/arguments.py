@@ -1,13 +1,12 @@
 """What one variant passes to its generator and its compiler."""
 
-from __future__ import annotations
-
 import json
 from typing import Any
 
+from ..model.values import Scalar, parameter_name
 from .family import PLACEHOLDER
-from .nodes import Scalar, plain
-from .variants import Assignment, parameter_name
+from .nodes import plain
+from .variants import Assignment
 
 
 class Filler:
@@ -40,7 +39,7 @@ class Filler:
         return self.values.get(parameter_name(written), otherwise)
 
 
-def function_arguments(codegen_args: Any, filler: Filler) -> tuple[list[Any], dict[str, Any]]:
+def function_arguments(codegen_args: Any, filler: Filler) -> tuple[list[Any], dict[str, object]]:
     positional, named = _filled(codegen_args, filler)
     return plain(positional), plain(named)
 
@@ -62,7 +61,7 @@ def command_line(codegen_args: Any, filler: Filler) -> list[str]:
     return words
 
 
-def _filled(codegen_args: Any, filler: Filler) -> tuple[list[Any], dict[str, Any]]:
+def _filled(codegen_args: Any, filler: Filler) -> tuple[list[Any], dict[str, object]]:
     filled = filler.data(codegen_args or {})
     if isinstance(filled, list):
         return filled, dict(filler.unplaced())

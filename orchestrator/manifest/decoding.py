@@ -1,22 +1,15 @@
 """A manifest's bytes as text, however an editor saved them."""
 
-from __future__ import annotations
-
 import codecs
 import os
 
-from ..steps.inputs import Observer
+from ..tracking.inputs import Observer
 from .limits import MOST_BYTES, Budget
 from .nodes import Node, SourceFile, fatal
 
 # Stands for a byte that is not UTF-8. In a comment that does no harm; in a value it is an error.
 UNDECODABLE = "\ufffd"
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+_MARKS = {"utf-32": (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE), "utf-16": (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)}
 
 
 def note_version(path: str, observer: Observer) -> str:
@@ -38,8 +31,8 @@ def read_source(path: str, name: str, budget: Budget | None = None) -> SourceFil
 
 
 def _encoding(data: bytes) -> str:
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
+    for encoding, marks in _MARKS.items():
+        if data.startswith(marks):
             return encoding
     # With no mark, UTF-16 shows by the zero half of its first character.
     return "utf-16-be" if data[:1] == b"\0" else "utf-16-le" if data[1:2] == b"\0" else "utf-8"

@@ -1,46 +1,22 @@
 """A family's variant keys, and the arguments of its lookup."""
 
-from __future__ import annotations
-
 import re
-from dataclasses import dataclass
 from typing import Any
 
-from ..errors import suggest
-from .model import DISPATCH_MODES
-from .nodes import Node, Problems, Scalar
+from ..base.errors import suggest
+from ..model.kernel import DispatchKey, Variant
+from ..model.values import Scalar, parameter_name
+from .keys import DISPATCH_MODES
+from .nodes import Node, Problems
 from .validation import describe
-from .variants import Assignment, parameter_name
+from .variants import Assignment
 
 PLACEHOLDER = re.compile(r"\{([A-Za-z_][\w-]*)\}")
 
 
-@dataclass
-class Variant:
-    key: str  # empty for a kernel that has no variants
-    params: Assignment
-
-    @property
-    def description(self) -> str:
-        return " ".join(f"{name}={value.text}" for name, value in self.params.items())
-
-    @property
-    def spelling(self) -> str:
-        """Like `description`, but 1 and "1" differ."""
-        return " ".join(f"{name}={value.value!r}" for name, value in self.params.items())
-
-
-@dataclass
-class DispatchKey:
-    name: str
-    mode: str
-    type: str  # int64_t, double or const char *
-
-    def value_in(self, variant: Variant) -> int | float | str:
-        scalar = variant.params[self.name]
-        if self.type == "const char *":
-            return scalar.text
-        return float(scalar.value) if self.type == "double" else int(scalar.value)
+def _spelling(variant: Variant) -> str:
+    """Like its description, but 1 and "1" differ."""
+    return " ".join(f"{name}={value!r}" for name, value in variant.values.items())
 
 
 def key_text(value: Any) -> str:
@@ -72,7 +48,7 @@ def name_variants(
         if (other := variants.setdefault(key, variant)) is not variant:
             fix = "add a parameter to `variant_key`" if template else "change a value, or set `variant_key`"
             problems.add(
-                place, f"the variants ({other.spelling}) and ({variant.spelling}) both get the key '{key}'; {fix}"
+                place, f"the variants ({_spelling(other)}) and ({_spelling(variant)}) both get the key '{key}'; {fix}"
             )
             return []
     return list(variants.values())
@@ -116,7 +92,7 @@ def read_dispatch(variants: list[Variant], kernel: Node, problems: Problems) -> 
         if lacking := next((variant for variant in variants if name not in variant.params), None):
             problems.add(
                 place,
-                f"the lookup takes '{name}', but the variant ({lacking.spelling}) has none; "
+                f"the lookup takes '{name}', but the variant ({_spelling(lacking)}) has none; "
                 "give it one, or leave the parameter out of `dispatch`",
             )
             return []
@@ -131,7 +107,7 @@ def read_dispatch(variants: list[Variant], kernel: Node, problems: Problems) -> 
         if (other := seen.setdefault(tuple(key.value_in(variant) for key in keys), variant)) is not variant:
             problems.add(
                 place,
-                f"the lookup cannot tell the variants ({other.spelling}) and ({variant.spelling}) apart; "
+                f"the lookup cannot tell the variants ({_spelling(other)}) and ({_spelling(variant)}) apart; "
                 "add a parameter to `dispatch`, or exclude one",
             )
             break

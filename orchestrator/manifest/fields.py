@@ -1,15 +1,14 @@
 """The kinds of value that the manifest's models are made of."""
 
-from __future__ import annotations
-
 import re
 import shlex
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field, Strict, WithJsonSchema
 
-from .nodes import Scalar, plain
-from .reader import scalar_of
+from ..base.typed_json import Json
+from ..model.values import Scalar, scalar_of
+from .nodes import plain
 
 _ANY_SCALAR = {"type": ["string", "number", "boolean"]}
 
@@ -43,14 +42,15 @@ def _matching(pattern: str, rule: str) -> AfterValidator:
     return AfterValidator(check)
 
 
-def _one_or_list(item: dict[str, Any]) -> WithJsonSchema:
+def _one_or_list(item: Json) -> WithJsonSchema:
     return WithJsonSchema({"anyOf": [{"type": "array", "items": item}, {"type": "string"}]})
 
 
 Text = Annotated[str, BeforeValidator(_as_text)]
 Word = Annotated[Text, WithJsonSchema(_ANY_SCALAR)]
 Line = Annotated[Word, _matching(r"[^\n\r]*", "it must fit on one line")]
-PathText = Annotated[Text, _matching(r"[^\n\r]+", "a path must be one line, and not empty")]
+PATH_PATTERN = r"[^\n\r]+"
+PathText = Annotated[Text, _matching(PATH_PATTERN, "a path must be one line, and not empty")]
 Identifier = Annotated[
     Text, _matching(r"[A-Za-z_][A-Za-z0-9_]{0,199}", "use letters, digits and _, and do not start with a digit")
 ]

@@ -1,36 +1,24 @@
 """One target's kernels with their variants and names, checked against each other."""
 
-from __future__ import annotations
+from typing import NamedTuple
 
-from dataclasses import dataclass, replace
-
-from ..steps.inputs import Observer
-from ..steps.roots import UnsetVariableError
-from .family import DispatchKey, Variant, name_variants, read_dispatch, variants_place
-from .limits import MOST_ARGUMENTS, MOST_VARIANTS
-from .model import Kernel, Target
-from .nodes import Node, Problems, Scalar, SourceFile
-from .paths import path_at
+from ..model.kernel import FUNC_IDS, Kernel, Variant
+from ..model.values import Scalar
+from ..tracking.inputs import Observer
+from . import keys
+from .family import name_variants, read_dispatch, variants_place
+from .nodes import Node, Problems, SourceFile
 from .project import KernelEntry, Project, TargetEntry
 from .variants import Assignment, Matrices, without_excluded
 
 
-@dataclass
-class ResolvedKernel:
-    key: str
-    key_node: Node
-    spec: Kernel
-    node: Node
-    kernel_name: str
-    stem: str  # of its symbols
-    entry_macro: str
-    find_macro: str
-    family: bool
-    variants: list[Variant]
-    dispatch: list[DispatchKey]
+class ResolvedKernel(NamedTuple):
+    """A kernel with its keys and the nodes that they were read from, so that a problem can name its place."""
 
-    def stem_of(self, variant: Variant) -> str:
-        return f"{self.stem}_{variant.key}" if self.family else self.stem
+    model: Kernel
+    key_node: Node
+    spec: keys.Kernel
+    node: Node
 
     def place_of(self, key: str) -> Node:
         """Where a key is written, or the kernel's own line if it has its default."""
@@ -47,9 +35,8 @@ def placeholders(target: TargetEntry) -> Assignment:
 
 
 def resolve_kernels(project: Project, target: TargetEntry, observer: Observer) -> list[ResolvedKernel]:
-    _count(project)
     entries = project.kernels[target.name]
-    kernels = [_resolve(project, target, entry, _matrices(project, entry, observer)) for entry in entries]
+    kernels = [_resolve(project, target, entry, project.matrices_of(entry.node, observer)) for entry in entries]
     _check_collisions(kernels, project.problems)
     return kernels
 
@@ -58,64 +45,12 @@ def check_unplanned(project: Project) -> None:
     """Once something is wrong, add what is wrong with the kernels that an error kept from being planned."""
     if not project.problems.found:
         return
-    _count(project)
     anywhere = Node(None, SourceFile(project.path, "", ""), 0, 0)
-    stand_in = TargetEntry("target", Target.model_validate({"toolchain": "toolchain", "arch": "arch"}), anywhere)
+    stand_in = TargetEntry("target", keys.Target.model_validate({"toolchain": "toolchain", "arch": "arch"}), anywhere)
     for entry in project.rejected:
-        _resolve(project, stand_in, entry, _matrices(project, entry, project.observer))
+        _resolve(project, stand_in, entry, project.matrices_of(entry.node, project.observer))
     for name in project.kernels.keys() - project.targets.keys():
-        resolve_kernels(project, replace(stand_in, name=name), project.observer)
-
-
-def _count(project: Project) -> None:
-    """Count for all targets before expanding anything: a product of a few short lists can be astronomical."""
-    if project.is_counted:
-        return
-    project.is_counted = True
-    # A target that is not in use must not add inputs, nor fail for a file or a variable that only it needs.
-    aside, observer = replace(project, problems=Problems(), parsed={}), Observer(project.observer.prober)
-    counted: dict[tuple[Node | None, ...], tuple[int, int]] = {}
-    variants = arguments = 0
-    for entry in (entry for entries in [*project.kernels.values(), project.rejected] for entry in entries):
-        nodes = tuple(map(entry.node.get, ("variants", "variants_from", "codegen_args", "flags", "pass_configs")))
-        if nodes not in counted:
-            matrices = _matrices(aside, entry, observer)
-            counted[nodes] = (
-                matrices.size if matrices else 1,
-                (matrices.width if matrices else 0) + sum(node.size() for node in nodes[2:] if node),
-            )
-        size, width = counted[nodes]
-        variants, arguments = variants + size, arguments + size * width
-        if variants > MOST_VARIANTS:
-            count = f"{variants:,}" if variants < 10**18 else "over 10^18"
-            message = f"to {count} variants in all its targets, over the limit of {MOST_VARIANTS:,}"
-        elif arguments > MOST_ARGUMENTS:
-            message = f"over the limit of {MOST_ARGUMENTS:,} arguments and flags for all variants together"
-        else:
-            continue
-        place = variants_place(entry.node) if nodes[0] or nodes[1] else entry.key_node
-        project.problems.add(place, f"'{entry.key}' brings the manifest {message}")
-        project.problems.raise_if_any()
-    if not aside.problems.found:
-        project.parsed |= aside.parsed
-
-
-def _matrices(project: Project, entry: KernelEntry, observer: Observer) -> Matrices | None:
-    written, file = entry.node.get("variants"), entry.node.get("variants_from")
-    if not written and not file:
-        for key in filter(entry.node.get, ("exclude", "variant_key", "dispatch")):
-            project.problems.add(entry.node.key(key), f"`{key}` needs `variants` or `variants_from`")
-        return None
-    matrices = Matrices(project.problems)
-    if written:
-        matrices.add_matrices(written)
-    if file and entry.spec.variants_from:
-        try:
-            if assignments := project.read_file(path_at(file, observer), observer, file):
-                matrices.add_assignments(assignments)
-        except UnsetVariableError as error:
-            project.problems.add(file, str(error))
-    return matrices
+        resolve_kernels(project, stand_in._replace(name=name), project.observer)
 
 
 def _resolve(project: Project, target: TargetEntry, entry: KernelEntry, matrices: Matrices | None) -> ResolvedKernel:
@@ -131,19 +66,12 @@ def _resolve(project: Project, target: TargetEntry, entry: KernelEntry, matrices
         dispatch = read_dispatch(variants, entry.node, problems) if variants else []
     identifier = entry.key.replace("-", "_")
     macro = f"{project.macro_prefix}_{identifier.upper()}"
-    return ResolvedKernel(
-        key=entry.key,
-        key_node=entry.key_node,
-        spec=spec,
-        node=entry.node,
-        kernel_name=spec.kernel_name or identifier,
-        stem=symbol_prefix(project, target) + (spec.kernel_name or identifier),
-        entry_macro=spec.entry_macro or f"{macro}_ENTRY",
-        find_macro=f"{macro}_FIND",
-        family=matrices is not None,
-        variants=variants,
-        dispatch=dispatch,
-    )
+    stem = symbol_prefix(project, target) + (spec.kernel_name or identifier)
+    variants = [each._replace(stem=stem if matrices is None else f"{stem}_{each.key}") for each in variants]
+    kernel = Kernel(entry.key, stem, matrices is not None, variants, dispatch, spec.kernel_name or identifier)
+    kernel = kernel._replace(entry_macro=spec.entry_macro or f"{macro}_ENTRY", find_macro=f"{macro}_FIND")
+    kernel = kernel._replace(cmake_name=spec.cmake_name or entry.key, defines=dict(sorted(spec.defines.items())))
+    return ResolvedKernel(kernel._replace(func_id=spec.func_id, core=spec.core), entry.key_node, spec, entry.node)
 
 
 def _check_collisions(kernels: list[ResolvedKernel], problems: Problems) -> None:
@@ -153,22 +81,32 @@ def _check_collisions(kernels: list[ResolvedKernel], problems: Problems) -> None
         other, other_place, other_value = owners.setdefault((what, name), (kernel, place, value))
         clashes = (other is not kernel or other_place is not place) and (value is None or value != other_value)
         if clashes:
-            who = f"'{other.key}' ({other_place.place}) and '{kernel.key}' both have"
+            who = f"'{other.model.key}' ({other_place.place}) and '{kernel.model.key}' both have"
             problems.add(place, f"the kernels {who} the {what} {name}; {fix}", other_place)
         return not clashes
 
     for kernel in sorted(kernels, key=lambda kernel: (kernel.key_node.file.name, kernel.key_node.line)):
         named = kernel.place_of("kernel_name")
-        if claim(kernel, "kernel_name", kernel.kernel_name, named, "give one another `kernel_name`"):
-            for variant in kernel.variants:
-                if not claim(kernel, "symbol", f"{kernel.stem_of(variant)}_call", named, "change a `kernel_name`"):
+        if claim(kernel, "kernel_name", kernel.model.kernel_name, named, "give one another `kernel_name`"):
+            for variant in kernel.model.variants:
+                if not claim(kernel, "symbol", variant.symbol, named, "change a `kernel_name`"):
                     break
-        claim(kernel, "macro", kernel.entry_macro, kernel.place_of("entry_macro"), "give one another `entry_macro`")
-        if kernel.family:
-            claim(kernel, "macro", kernel.find_macro, kernel.node.key("variants"), "rename one")
-        cmake_name = kernel.spec.cmake_name or kernel.key
-        claim(kernel, "cmake_name", cmake_name, kernel.place_of("cmake_name"), "give one another `cmake_name`")
+        claim(
+            kernel, "macro", kernel.model.entry_macro, kernel.place_of("entry_macro"), "give one another `entry_macro`"
+        )
+        if kernel.model.family:
+            claim(kernel, "macro", kernel.model.find_macro, kernel.node.key("variants"), "rename one")
+        claim(
+            kernel,
+            "cmake_name",
+            kernel.model.cmake_name,
+            kernel.place_of("cmake_name"),
+            "give one another `cmake_name`",
+        )
         for name, value in kernel.spec.defines.items():
             claim(kernel, "macro", name, kernel.node.at("defines").key(name), "wrappers can see only one value", value)
         if kernel.spec.func_id is not None:
+            if kernel.spec.func_id not in FUNC_IDS:
+                message = f"`func_id` is {kernel.spec.func_id}, but must be from 0 to {FUNC_IDS[-1]}"
+                problems.add(kernel.place_of("func_id"), message)
             claim(kernel, "func_id", str(kernel.spec.func_id), kernel.place_of("func_id"), "give one another id")

@@ -5,7 +5,8 @@ from __future__ import annotations
 import unicodedata
 from typing import Any, NamedTuple
 
-from ..errors import ManifestError
+from ..base.errors import ManifestError
+from ..model.values import Scalar
 
 _MOST_SHOWN = 50
 _BLOCK = 1 << 16
@@ -30,13 +31,6 @@ class SourceFile(NamedTuple):
         start += sum(len(line) + 1 for line in text[start : start + _BLOCK].split("\n")[:number])
         end = text.find("\n", start)
         return text[start:] if end < 0 else text[start:end]
-
-
-class Scalar(NamedTuple):
-    """A value, and how it was typed: a script gets `010` and `1.10` as they stand."""
-
-    value: Any
-    text: str
 
 
 class Node:

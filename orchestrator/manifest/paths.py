@@ -1,12 +1,10 @@
 """Paths as they are written in a manifest."""
 
-from __future__ import annotations
-
 import glob
 import os
 
-from ..steps.inputs import Observer
-from ..steps.roots import expand_variables
+from ..base.roots import expand_variables
+from ..tracking.inputs import Observer
 from .nodes import Node
 
 

@@ -1,37 +1,37 @@
 """A manifest with all that it includes."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
-from ..errors import UsageError, suggest
-from ..steps.inputs import Observer
-from ..steps.roots import UnsetVariableError
-from .census import Census
+from ..base.errors import UsageError, suggest
+from ..base.roots import UnsetVariableError
+from ..model.values import Scalar, scalar_of
+from ..tracking.inputs import Observer
 from .decoding import note_version, read_source
-from .fields import NAME_PATTERN, NAME_RULE
-from .limits import MOST_DEPTH, MOST_TARGETS, MOST_VARIANTS, Budget
-from .model import Included, Kernel, Manifest, Target
-from .nodes import Node, Problems, Scalar, SourceFile, fatal
+from .family import variants_place
+from .fields import NAME_PATTERN, NAME_RULE, PATH_PATTERN
+from .keys import Included, Kernel, Manifest, Target
+from .limits import MOST_DEPTH, MOST_TARGETS, Budget, describe_excess
+from .nodes import Node, Problems, SourceFile, fatal
 from .paths import matches_at, path_at
-from .reader import parse, scalar_of
+from .reader import parse
 from .validation import describe, is_mapping, validate
+from .variants import Matrices
 
 _ORIGINS = ("script", "module", "source")
+_FOR_GENERATORS = ("function", "codegen_args", "pass_configs")
 
 
-@dataclass
-class TargetEntry:
+class TargetEntry(NamedTuple):
     name: str
     spec: Target
     node: Node
 
 
-@dataclass
-class KernelEntry:
+class KernelEntry(NamedTuple):
     """A kernel as one target sees it, with that target's overrides."""
 
     key: str
@@ -52,7 +52,6 @@ class Project:
     library: str = "kernels"
     macro_prefix: str = "KERNELS"
     symbol_prefix: str = ""
-    is_counted: bool = False  # against the limit on variants
     parsed: dict[tuple[str, str], Node] = field(default_factory=dict)  # by path and digest
 
     @property
@@ -75,6 +74,24 @@ class Project:
             self.problems.add(place, f"cannot read {name}: {error.strerror}")
             return None
 
+    def matrices_of(self, kernel: Node, observer: Observer) -> Matrices | None:
+        """None for a kernel that has no variants."""
+        written, file = kernel.get("variants"), kernel.get("variants_from")
+        if not written and not file:
+            for key in filter(kernel.get, ("exclude", "variant_key", "dispatch")):
+                self.problems.add(kernel.key(key), f"`{key}` needs `variants` or `variants_from`")
+            return None
+        matrices = Matrices(self.problems)
+        if written:
+            matrices.add_matrices(written)
+        if file and isinstance(file.value, Scalar) and re.fullmatch(PATH_PATTERN, file.value.text):
+            try:
+                if assignments := self.read_file(path_at(file, observer), observer, file):
+                    matrices.add_assignments(assignments)
+            except UnsetVariableError as error:
+                self.problems.add(file, str(error))
+        return matrices
+
 
 def items_of(node: Node | None) -> list[Node]:
     """The scalars of a key that takes a list or a single value."""
@@ -84,7 +101,6 @@ def items_of(node: Node | None) -> list[Node]:
 
 def read_project(path: str, overrides: Sequence[str], observer: Observer) -> Project:
     """Most problems are collected in `problems`, for the caller to add to and raise."""
-    Census(path, observer).take()
     project = Project(path, observer)
     budget = Budget()
     root = project.read_file(path, observer, None, budget)
@@ -110,15 +126,34 @@ def read_project(path: str, overrides: Sequence[str], observer: Observer) -> Pro
             if (first := kernels.setdefault(name, (key, node))[0]) is not key:
                 project.problems.add(key, f"the kernel '{name}' is already at {first.place}; rename one", first)
     project.kernels = {name: [] for name in declared}
-    total = 0
-    for key, node in kernels.values():
-        chosen = node.get("targets")
-        total += len(declared) if chosen is None else 1 if isinstance(chosen.value, Scalar) else len(chosen.value)
-        if total > MOST_VARIANTS:
-            raise fatal(key, f"this kernel brings the targets over the limit of {MOST_VARIANTS:,} variants")
+    _count_variants(project, kernels)
     for name, (key, node) in sorted(kernels.items()):
         _read_kernel(project, name, key, node)
     return project
+
+
+def _count_variants(project: Project, kernels: dict[str, tuple[Node, Node]]) -> None:
+    """For all targets, before anything is validated or expanded: a product of a few short lists can be astronomical."""
+    # A target that is not in use must not add inputs, nor fail for a file or a variable that only it needs.
+    aside, observer = replace(project, problems=Problems(), parsed={}), Observer(project.observer.prober)
+    sizes: dict[object, tuple[int, int]] = {}
+    variants = arguments = 0
+    for name, (key, written) in sorted(kernels.items()):
+        for _, override in list(_targets_of(aside, written)) or [("", None)]:
+            node = written.overlaid(override, _replaced_by(override)) if override else written
+            listed, file = node.get("variants"), node.get("variants_from")
+            if (family := (listed, file and (file.file.path, str(file.value)))) not in sizes:
+                matrices = aside.matrices_of(node, observer)
+                sizes[family] = (matrices.size, matrices.width) if matrices else (1, 0)
+                aside.parsed.clear()
+            size, width = sizes[family]
+            width += sum(each.size() for each in map(node.get, ("codegen_args", "flags", "pass_configs")) if each)
+            variants, arguments = variants + size, arguments + size * width
+            if excess := describe_excess(variants, arguments):
+                for question in observer.seen:
+                    project.observer.note(question)  # so that `--watch` knows what might mend it
+                project.problems.add(variants_place(node) if listed or file else key, f"'{name}' {excess}")
+                project.problems.raise_if_any()
 
 
 def _without_extensions(root: Node) -> Node:
@@ -215,10 +250,7 @@ def _read_kernel(project: Project, name: str, key: Node, node: Node) -> None:
     for target, override in chosen:
         merged, spec = node, base
         if override is not None:
-            # One origin replaces another; a source has no use for what belongs to a generator.
-            replaced = _ORIGINS if any(override.get(origin) for origin in _ORIGINS) else ()
-            unused = ("function", "codegen_args", "pass_configs") if override.get("source") else ()
-            dropped = (*replaced, *unused, "targets")
+            dropped = _replaced_by(override)
             merged = node.overlaid(override, without=dropped)
             own = validate(Kernel, override, what, project.problems) or base
             changed = Kernel.model_fields.keys() & {*dropped, *override.value}
@@ -227,6 +259,12 @@ def _read_kernel(project: Project, name: str, key: Node, node: Node) -> None:
                 project.problems.add(override.key("targets"), "a target's overrides cannot hold `targets`")
         is_usable = _has_one_origin(project.problems, what, key, merged, spec)
         (project.kernels[target] if is_usable else project.rejected).append(KernelEntry(name, key, spec, merged))
+
+
+def _replaced_by(override: Node) -> tuple[str, ...]:
+    """One origin replaces another, and a source has no use for what belongs to a generator."""
+    origins = _ORIGINS if any(map(override.get, _ORIGINS)) else ()
+    return (*origins, *(_FOR_GENERATORS if override.get("source") else ()), "targets")
 
 
 def _targets_of(project: Project, kernel: Node) -> Iterator[tuple[str, Node | None]]:
@@ -256,6 +294,6 @@ def _has_one_origin(problems: Problems, what: str, key: Node, node: Node, spec: 
     elif not given and all(name in Kernel.model_fields for name in node.value):  # else it may be misspelt
         problems.add(key, f"{what} needs one of `script`, `module` and `source`")
     elif given == ["source"]:
-        for unused in filter(node.get, ("function", "codegen_args", "pass_configs")):
+        for unused in filter(node.get, _FOR_GENERATORS):
             problems.add(node.key(unused), f"`{unused}` needs a `script` or a `module`; a `source` takes `flags`")
     return len(given) == 1 and getattr(spec, given[0]) is not None

@@ -1,7 +1,5 @@
 """YAML as nodes. PyYAML parses; the values are built here, by YAML 1.2's rules and within limits."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Iterator
@@ -9,36 +7,15 @@ from typing import Any
 
 import yaml
 
+from ..model.values import Scalar, scalar_of
 from .decoding import UNDECODABLE
-from .limits import Budget, collector_paused, events_of, measure
-from .nodes import Node, Problems, Scalar, SourceFile, fatal
+from .limits import MOST_DEPTH, MOST_VALUES, MOST_VARIANTS, Budget, collector_paused
+from .nodes import CHARACTERS_IN_A_VALUE, Node, Problems, SourceFile, fatal
 
 _MERGE = Scalar("<<", "<<")
-NULL_WORDS = frozenset({"", "~", "null", "Null", "NULL"})
-_WORDS = {
-    **dict.fromkeys(NULL_WORDS),
-    **dict.fromkeys(["true", "True", "TRUE"], True),
-    **dict.fromkeys(["false", "False", "FALSE"], False),
-}
-_NUMBER = re.compile(
-    r"(?P<decimal>[-+]?[0-9]{1,400})|(?P<based>0o[0-7]{1,400}|0x[0-9a-fA-F]{1,400})"
-    r"|(?P<float>[-+]?(?:\.[0-9]+|[0-9]+(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)?)|(?P<special>[-+]?\.(?:inf|Inf|INF)|\.(?:nan|NaN|NAN))"
-)
 _CORE_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("str", "int", "float", "bool", "null", "map", "seq", "merge")}
 _JSON_ESCAPE = re.compile(r"\\\\|(\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})", re.IGNORECASE)
 _UNFIT = re.compile(f"[\0{UNDECODABLE}\ud800-\udfff]")
-
-
-def scalar_of(text: str) -> Scalar:
-    """What an unquoted word means."""
-    if text in _WORDS:
-        return Scalar(_WORDS[text], text)
-    match = _NUMBER.fullmatch(text) if len(text) <= 400 else None
-    if match is None:
-        return Scalar(text, text)
-    if match["decimal"] or match["based"]:
-        return Scalar(int(text, 10 if match["decimal"] else 0), text)
-    return Scalar(float(text if match["float"] else text.replace(".", "")), text)
 
 
 def parse(file: SourceFile, problems: Problems, budget: Budget | None = None) -> Node:
@@ -46,8 +23,7 @@ def parse(file: SourceFile, problems: Problems, budget: Budget | None = None) ->
         file = file._replace(text=_JSON_ESCAPE.sub(_yaml_escape, file.text))
     try:
         with collector_paused():
-            measure(file, budget or Budget())
-            return _Builder(file, problems).build()
+            return _Builder(file, problems, budget or Budget()).build()
     except yaml.MarkedYAMLError as error:
         # A line with no colon is noticed only on the next one.
         mark = error.context_mark if "simple key" in (error.context or "") else error.problem_mark or error.context_mark
@@ -96,12 +72,14 @@ def _explain(error: yaml.MarkedYAMLError, node: Node) -> str:
 
 
 class _Builder:
-    def __init__(self, file: SourceFile, problems: Problems) -> None:
+    def __init__(self, file: SourceFile, problems: Problems, budget: Budget) -> None:
         self.file = file
         self.problems = problems
-        self.anchors: dict[str, Node] = {}
+        self.budget = budget
+        self.anchors: dict[str, tuple[Node, int, int]] = {}  # each with its number of values and its height
         self.words: dict[str, Scalar] = {}  # a long table repeats a few words
-        self.events = events_of(file)
+        self.events = iter(getattr(yaml, "CSafeLoader", yaml.SafeLoader)(file.text).get_event, None)
+        self.depth = self.deepest = 0  # the latter within the node that is being read
 
     def build(self) -> Node:
         documents = []
@@ -113,31 +91,59 @@ class _Builder:
         return documents[0] if documents else Node(Scalar(None, ""), self.file, 0, 0)
 
     def _node(self, event: Any) -> Node:
-        kind, mark = type(event), event.start_mark
+        kind, mark, budget = type(event), event.start_mark, self.budget
         node = Node({} if kind is yaml.MappingStartEvent else None, self.file, mark.line, mark.column)
         if kind is yaml.AliasEvent:
-            if event.anchor not in self.anchors:
-                advice = "A value that starts with * needs quotes"
-                raise fatal(node, f"no anchor &{event.anchor[:80]} ends before this alias. {advice}")
-            return self.anchors[event.anchor]
+            return self._alias(node, event.anchor)
         if event.tag and event.tag != "!" and event.tag not in _CORE_TAGS:
             tag = event.tag.replace("tag:yaml.org,2002:", "!!")
             raise fatal(node, f"the tag {tag[:80]} is not allowed: a manifest holds plain data only")
+        before, height = budget.values, 0
+        budget.values -= 1 + len(event.value) // CHARACTERS_IN_A_VALUE if kind is yaml.ScalarEvent else 1
+        if budget.values < 0:
+            raise fatal(node, f"this is over the limit of {MOST_VALUES:,} values; use ranges")
         if kind is yaml.ScalarEvent:
             is_text = event.tag.endswith((":str", "!")) if event.tag else event.style
             node.value = (not is_text and self.words.get(event.value)) or self._scalar(node, event.value, is_text)
-        elif kind is yaml.SequenceStartEvent:
-            node.value = list(self._items())
         else:
-            self._fill_mapping(node, event.flow_style)
+            height = self._fill(node, event.flow_style)
         if event.anchor:
-            self.anchors[event.anchor] = node
+            self.anchors[event.anchor] = node, before - budget.values, height
         return node
 
-    def _items(self) -> Iterator[Node]:
-        for event in self.events:
+    def _alias(self, place: Node, anchor: str) -> Node:
+        if anchor not in self.anchors:
+            raise fatal(
+                place, f"no anchor &{anchor[:80]} ends before this alias. A value that starts with * needs quotes"
+            )
+        node, size, height = self.anchors[anchor]
+        self.budget.values -= size
+        self.deepest = max(self.deepest, self.depth + height)
+        if self.budget.values < 0 or self.deepest > MOST_DEPTH:
+            limit = f"{MOST_VALUES:,} values" if self.budget.values < 0 else f"{MOST_DEPTH} levels of nesting"
+            raise fatal(place, f"runaway alias expansion: this is over the limit of {limit}")
+        return node
+
+    def _fill(self, node: Node, is_flow: bool) -> int:
+        """Reads a list or a mapping, and returns its height."""
+        outside = self.deepest
+        self.deepest = self.depth = self.depth + 1
+        if self.depth > MOST_DEPTH:
+            raise fatal(node, f"this is over the limit of {MOST_DEPTH} levels of nesting")
+        if node.keys is None:
+            node.value = list(self._items(node, MOST_VARIANTS))
+        else:
+            self._fill_mapping(node, is_flow)
+        self.depth -= 1
+        height, self.deepest = self.deepest - self.depth, max(outside, self.deepest)
+        return height
+
+    def _items(self, node: Node, most: int) -> Iterator[Node]:
+        for number, event in enumerate(self.events):
             if isinstance(event, yaml.CollectionEndEvent):
                 return
+            if number == most:
+                raise fatal(node, f"this has more items than the limit of {MOST_VARIANTS:,} variants")
             yield self._node(event)
 
     def _scalar(self, node: Node, text: str, is_text: bool) -> Scalar:
@@ -155,7 +161,7 @@ class _Builder:
     def _fill_mapping(self, node: Node, is_flow: bool) -> None:
         assert node.keys is not None
         merged: list[Node] = []
-        items = self._items()
+        items = self._items(node, 2 * MOST_VARIANTS)
         for key, value in zip(items, items, strict=False):
             if not isinstance(key.value, Scalar):
                 self.problems.add(key, "a key must be a plain word. A value that starts with { or [ needs quotes")

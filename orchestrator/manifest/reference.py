@@ -1,17 +1,15 @@
 """docs/manifest-reference.md, from the same model as validation and the schema."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterable
 
-from ..steps.schema import Json
+from ..base.typed_json import Json
 from .schema import json_schema
 
 _OPENING = """\
 # Manifest reference
 
-<!-- Made from orchestrator/manifest/model.py by `orchestrate schema --markdown`; do not edit. -->
+<!-- Made from orchestrator/manifest/keys.py by `orchestrate schema --markdown`; do not edit. -->
 
 Every key of `kernels.yaml`. A path is relative to the file that it is written in. `orchestrate schema` prints the same
 as a JSON Schema, and `orchestrate schema --included` that of an included manifest. An editor with the YAML language

@@ -1,15 +1,13 @@
 """The manifest's JSON Schema, for editors."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterable
 
 from pydantic.json_schema import GenerateJsonSchema
 
-from ..steps.schema import Json
+from ..base.typed_json import Json
 from .fields import NAME_PATTERN
-from .model import Included, Manifest
+from .keys import Included, Manifest
 
 
 class _WithoutTitles(GenerateJsonSchema):

@@ -1,16 +1,14 @@
 """Checks a node against a model, and words pydantic's findings for someone who is looking at YAML."""
 
-from __future__ import annotations
-
 from functools import cache
 from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
-from ..errors import suggest
-from .model import Manifest, Model
-from .nodes import Node, Problems, Scalar
-from .reader import scalar_of
+from ..base.errors import suggest
+from ..model.values import Scalar, scalar_of
+from .keys import Manifest, Model
+from .nodes import Node, Problems
 
 M = TypeVar("M", bound=Model)
 

@@ -1,7 +1,5 @@
 """From `variants`, `variants_from` and `exclude` to a family's assignments."""
 
-from __future__ import annotations
-
 import itertools
 import json
 import math
@@ -10,10 +8,11 @@ from collections.abc import Iterable
 from decimal import Decimal
 from typing import Any, NamedTuple
 
-from ..errors import suggest
+from ..base.errors import suggest
+from ..model.values import Scalar, parameter_name, scalar_for
+from .keys import Range
 from .limits import MOST_PARAMETERS
-from .model import Range
-from .nodes import CHARACTERS_IN_A_VALUE, Node, Problems, Scalar, fatal, plain
+from .nodes import CHARACTERS_IN_A_VALUE, Node, Problems, fatal, plain
 from .validation import describe, is_mapping, validate
 
 Assignment = dict[str, Scalar]
@@ -30,10 +29,6 @@ class Axis(NamedTuple):
 def _axis_of(rows: list[Assignment]) -> Axis:
     widths = (sum(1 + len(value.text) // CHARACTERS_IN_A_VALUE for value in row.values()) for row in rows)
     return Axis(len(rows), rows, max(widths, default=0))
-
-
-def parameter_name(written: str) -> str:
-    return written.replace("-", "_")
 
 
 def identity(scalar: Scalar) -> tuple[str, Any]:
@@ -114,8 +109,7 @@ class Matrices:
 
     def _value(self, node: Node) -> Scalar:
         if not isinstance(node.value, Scalar):
-            value = plain(node.data())
-            return Scalar(value, json.dumps(value))
+            return scalar_for(plain(node.data()))
         value = node.value.value
         if (isinstance(value, int) and not -(2**63) <= value < 2**63) or value != value:
             self.problems.add(node, f"{describe(node)} cannot be looked up; put it in quotes to make it text")

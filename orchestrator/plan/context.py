@@ -1,38 +1,27 @@
 """Everything about one target that its steps are made from."""
 
-from __future__ import annotations
-
 import glob
 import json
 import os
-import re
+from collections.abc import Iterable
 from functools import cache
 
-from ..errors import MissingToolchainError, suggest
-from ..manifest.kernels import ResolvedKernel, resolve_kernels, symbol_prefix
+from ..backends.common.backend import all_toolchains
+from ..backends.common.interpreter import Interpreter, find_interpreter
+from ..backends.common.machine import Machine
+from ..backends.common.toolchain import Tools
+from ..base.code import PACKAGE
+from ..base.errors import MissingToolchainError, suggest
+from ..base.files import digest_of
+from ..base.roots import Roots, UnsetVariableError, expand_variables, literal
+from ..cxx.flags import with_absolute_paths
+from ..manifest.kernels import ResolvedKernel, resolve_kernels
 from ..manifest.nodes import Node, Problems
 from ..manifest.paths import matches_at, path_at
 from ..manifest.project import Project, TargetEntry, items_of
-from ..steps.inputs import Observer, digest_of
-from ..steps.roots import Roots, UnsetVariableError, expand_variables, literal
-from ..steps.schema import Json, Step
-from ..toolchains import all_toolchains
-from ..toolchains.base import Tools
-from ..toolchains.interpreter import Interpreter, find_interpreter
-from ..toolchains.machine import Machine
-
-PACKAGE = os.path.dirname(os.path.dirname(os.path.realpath(__file__)))
-_PATH_FLAG = re.compile(
-    r"(-I|-L|-isystem|-iquote|-idirafter|-include|-imacros|--sysroot=|-Wl,-rpath,|@)(.*)", re.DOTALL
-)
-
-_LAST_FUNC_ID = 1023
-_NO_STEPS = tuple(f"{PACKAGE}/{folder}/" for folder in ("cli", "driver", "remote", "runtime"))
-
-
-@cache
-def own_files() -> list[str]:
-    return sorted(glob.glob(f"{glob.escape(PACKAGE)}/**/*.py", recursive=True))
+from ..model.steps import Step
+from ..tracking.inputs import Observer
+from .code_digest import code_digest, modules_named_in
 
 
 class TargetContext:
@@ -48,8 +37,6 @@ class TargetContext:
         self.toolchain = all_toolchains()[target.spec.toolchain](target, self.machine)
         self.kernels = resolve_kernels(project, target, self.observer)
         self.toolchain.check(self.kernels, project.problems)
-        self._check_ids()
-        self.names = {"library": project.library, "symbol_prefix": symbol_prefix(project, target)}
         self.env = dict(sorted(target.spec.env.items()))  # as written: steps expand it
         # Files that the manifest names and this machine lacks; no error for a target that is skipped anyway.
         self.absent = Problems()
@@ -59,9 +46,10 @@ class TargetContext:
         self.missing_generator = self._find_interpreter()
         self.missing_compiler = self._find_tools()
         self.roots = self._roots(build)
-        # A new release may rename or batch differently, so it is an input of every step.
-        own = {path: self.observer.note(f"file:{path}") for path in own_files()}
-        self.release = digest_of(" ".join(digest for path, digest in own.items() if not path.startswith(_NO_STEPS)))
+        # Another release may plan differently.
+        for path in glob.glob(f"{glob.escape(PACKAGE)}/**/*.py", recursive=True):
+            self.observer.note(f"file:{path}")
+        self._code_digest = cache(code_digest)
 
     def _find_interpreter(self) -> str | None:
         generated = [kernel for kernel in self.kernels if not kernel.spec.source]
@@ -77,12 +65,6 @@ class TargetContext:
         script = kernel.node.get("script")
         path = self.path_at(script) if script else ""
         return self.observer.is_file(path) and self.observer.note(f"imports:{path}") == "tilelang"
-
-    def _check_ids(self) -> None:
-        for kernel in self.kernels:
-            if kernel.spec.func_id is not None and not 0 <= kernel.spec.func_id <= _LAST_FUNC_ID:
-                message = f"`func_id` is {kernel.spec.func_id}, but must be from 0 to {_LAST_FUNC_ID}"
-                self.project.problems.add(kernel.place_of("func_id"), message)
 
     def _find_tools(self) -> str | None:
         try:
@@ -104,14 +86,9 @@ class TargetContext:
         self.generator_roots = Roots(roots)
         if tools := self.tools:
             host = tools.host
-            programs = {
-                "compiler": tools.compiler,
-                "cxx": host.compiler,
-                "ar": host.ar,
-                "ld": host.ld,
-                "objcopy": host.objcopy,
-            }
-            roots |= tools.roots | {name: command[0] for name, command in programs.items()}
+            programs = {"compiler": tools.compiler, "cxx": host.compiler, "ar": host.ar, "ld": host.ld}
+            programs["objcopy"] = host.objcopy
+            roots |= {**tools.roots, **{name: command[0] for name, command in programs.items()}}
         return Roots(roots)
 
     def path_at(self, node: Node, text: str | None = None) -> str:
@@ -156,67 +133,33 @@ class TargetContext:
                 files.update(filter(os.path.isfile, inside))
         return sorted(files)
 
-    def portable_flags(self, flags: list[str], folder: str) -> list[str]:
+    def portable_flags(self, flags: Iterable[str], folder: str) -> list[str]:
         """Flags for a step. A relative path in one starts at `folder`."""
-        portable = []
-        for before, flag in zip(["", *flags], flags, strict=False):
-            match = _PATH_FLAG.fullmatch(flag)
-            takes_path = before == "--sysroot" or ((alone := _PATH_FLAG.fullmatch(before)) and not alone[2])
-            option, path = ("", flag) if takes_path else match.groups() if match else (flag, "")
-            if path and option != "-Wl,-rpath,":
-                absolute = os.path.abspath(os.path.join(folder, path))
-                # `-include cstdint` names a header on the search path.
-                is_header = (option or before) in ("-include", "-imacros")
-                path = absolute if not is_header or self.observer.is_file(absolute) else path
-            portable.append(literal(option) + self.roots.shorten(path))
-        return portable
+        words = with_absolute_paths(flags, folder, self.observer.is_file)
+        return [literal(word.start) + self.roots.shorten(word.value) for word in words]
 
     def portable(self, command: list[str]) -> list[str]:
         return [self.roots.shorten(word) for word in command]
 
-    def glue_compiler(self, tools: Tools) -> Json:
-        """The arguments for a step that compiles C++ of our own: see `Job.compile_glue`."""
-        flags = self.portable_flags([*tools.host_flags, "-std=c++11", "-O2", "-fPIC"], self.project.folder)
-        command = [*self.portable(tools.host.compiler), *flags]
-        return {"compiler": command, "compiler_identity": tools.host.identity, "env": self.env}
+    def host_command(self, tools: Tools, *flags: str) -> list[str]:
+        """For C++ of our own, and for linking."""
+        return self.portable(tools.host.compiler) + self.portable_flags(
+            [*tools.host_flags, *flags], self.project.folder
+        )
 
-    def step(
-        self,
-        kind: str,
-        name: str,
-        *,
-        label: str,
-        inputs: list[str],
-        outputs: list[str],
-        args: Json,
-        kernel: str = "",
-        variants: list[str] | None = None,
-        after: list[str] | None = None,
-        optional: bool = False,
-    ) -> Step:
-        folder = f"{self.name}/kernels/{kernel}" if kernel else self.name
-        step: Json = {
-            "id": "/".join(filter(None, [self.name, kind, kernel, name])),
-            "kind": kind,
-            "kernel": kernel,
-            "variants": variants or [],
-            "label": f"{self.name}: {kind} {label}",
-            "inputs": inputs,
-            "after": after or [],
-            "outputs": outputs,
-            "optional": optional,
-            "log": f"{folder}/{name or kernel or 'library'}.{kind}.log",
-            "args": {**args, "release": self.release},
-        }
+    def keyed(self, step: Step) -> Step:
+        """With its target and its digests."""
         text = json.dumps(step)
+        code = self._code_digest(modules_named_in(text))
+        digest = digest_of(f"{self.name} {code} {text}")
         used = [
             path for root, path in self.roots.paths.items() if root in ("project", "build") or f"${{{root}}}" in text
         ]
-        if kind == "codegen" and self.interpreter:  # one launcher may lead to several environments
+        if step.kind == "codegen" and self.interpreter:  # one launcher may lead to several environments
             used += self.interpreter.site_folders
-        step["digest"] = digest_of(text)
-        step["local"] = digest_of("\0".join([step["digest"], *used]))[:16]
-        return step  # type: ignore[return-value]
+        return step._replace(
+            target=self.name, code=code, digest=digest, local=digest_of("\0".join([digest, *used]))[:16]
+        )
 
 
 def _repository_above(folder: str) -> str | None:

@@ -1,8 +1,6 @@
 """Which variants share a compile step."""
 
-from __future__ import annotations
-
-from ..steps.inputs import digest_of
+from ..base.files import digest_of
 
 
 def stable_groups(keys: list[str], most: int) -> dict[str, list[str]]:

@@ -1,99 +1,84 @@
 """One kernel's steps: codegen and rename for each variant, a compile for each group, and a family's lookup."""
 
-from __future__ import annotations
-
 import os
-from dataclasses import asdict
-from itertools import pairwise
+from typing import NamedTuple
 
+from ..backends.common import interpreter
+from ..backends.common.backend import all_backends, vendor_names
+from ..backends.common.toolchain import Tools
+from ..base.files import digest_of
+from ..base.typed_json import dumps
+from ..cxx.flags import HEADER_OPTIONS, SEARCH_OPTIONS, values_of
 from ..manifest.arguments import Filler, command_line, function_arguments
-from ..manifest.family import Variant
 from ..manifest.kernels import ResolvedKernel, placeholders
-from ..manifest.nodes import plain
 from ..manifest.project import items_of
-from ..steps.inputs import digest_of
-from ..steps.schema import Json, Step
-from ..toolchains import interpreter
-from ..toolchains.base import Tools
+from ..model.kernel import Check, Files, Kernel, Variant
+from ..model.steps import CheckArgs, CodegenArgs, CompileArgs, LookupArgs, RenameArgs, Step
 from .context import TargetContext
 from .groups import stable_groups
 
 # tilelang's compiled code reads variables where no trace can see it.
 _GENERATOR_VARIABLES = ["TL_*", "TILELANG_*", "TVM_*", *interpreter.VARIABLES]
 _LONGEST_NAME = 120
+OWN_FLAGS = ("-std=c++11", "-O2", "-fPIC")  # for C++ of our own
 
 
 def _file_name(text: str) -> str:
     return text if len(text) <= _LONGEST_NAME else f"{text[: _LONGEST_NAME - 17]}_{digest_of(text)[:16]}"
 
 
-def search_folders(flags: list[str]) -> list[str]:
-    """The folders that -I and its like name."""
-    options = ("-iquote", "-isystem", "-idirafter", "-I")
-    pairs = zip(["", *flags], flags, strict=False)
-    found = (
-        flag if before in options else next((flag[len(o) :] for o in options if flag.startswith(o)), "")
-        for before, flag in pairs
-    )
-    return list(filter(None, found))
+class CompileCommand(NamedTuple):
+    """An item of compile_commands.json."""
+
+    directory: str
+    file: str
+    arguments: list[str]
 
 
 class KernelSteps:
     """Makes `steps`, and `data`: the kernel as the exports and the commands see it."""
 
-    def __init__(self, context: TargetContext, kernel: ResolvedKernel) -> None:
-        self.context = context
-        self.kernel = kernel
-        self.spec = kernel.spec
+    def __init__(self, context: TargetContext, resolved: ResolvedKernel) -> None:
+        self.context, self.resolved, self.spec = context, resolved, resolved.spec
+        self.kernel = kernel = resolved.model
         self.folder = f"{context.name}/kernels/{kernel.key}"
         self.placeholders = placeholders(context.target)
         shorten = context.generator_roots.shorten
-        written = kernel.node.get("script") or kernel.node.get("source")
+        written = resolved.node.get("script") or resolved.node.get("source")
         self.file = context.file_at(written) if written else None
-        self.depends = [shorten(path) for path in context.files_at(kernel.node.get("depends"))]
+        self.depends = [shorten(path) for path in context.files_at(resolved.node.get("depends"))]
         self.shared_flags = self._shared_flags()
         self.steps: list[Step] = []
-        self.compile_commands: list[Json] = []
-        self._flags: dict[tuple[str, ...], list[str]] = {}
-        variants = [self._variant(variant) for variant in kernel.variants]
-        objects = self._compile_steps(variants)
-        for variant in variants:
-            del variant["flags"]
-        self.data: Json = {
-            "key": kernel.key,
-            "kernel_name": kernel.kernel_name,
-            "stem": kernel.stem,
-            "family": kernel.family,
-            "entry_macro": kernel.entry_macro,
-            "find_macro": kernel.find_macro,
-            "cmake_name": self.spec.cmake_name or kernel.key,
-            "defines": dict(sorted(self.spec.defines.items())),
-            "wrappers": [shorten(context.file_at(node)) for node in items_of(kernel.node.get("wrappers"))],
-            "dispatch": [asdict(key) for key in kernel.dispatch],
-            "origin": self._origin(),
-            "func_id": self.spec.func_id,
-            "core": self.spec.core,
-            "device_only": context.toolchain.device_only,
-            "variants": variants,
-            "objects": objects,
-        }
-        if kernel.family:
-            self._lookup_step()
-        if self.data["wrappers"] and not context.toolchain.device_only:
+        self._objects: list[str] = []  # known even where the compiler is missing
+        self.compile_commands: list[CompileCommand] = []
+        self._portable_flags: dict[tuple[str, ...], list[str]] = {}
+        variants = self._compile_steps([self._variant_steps(variant) for variant in kernel.variants])
+        device_only = context.toolchain.device_only
+        self.data = kernel._replace(
+            variants=variants,
+            wrappers=[shorten(context.file_at(node)) for node in items_of(resolved.node.get("wrappers"))],
+            origin=self._origin(),
+            device_only=device_only,
+            objects=[] if device_only else self._objects + [f"{self.folder}/{kernel.key}.lookup.o"] * kernel.family,
+        )
+        if kernel.family and context.tools:
+            self._lookup_step(context.tools)
+        if self.data.wrappers and not device_only:
             self._check_step()
         # Only the commands see these, so that changing one reruns no step.
-        self.notes: Json = {"place": kernel.key_node.place, "check": self._check()}
+        self.listed = self.data._replace(place=resolved.key_node.place, check=self._check())
 
-    def _check(self) -> Json | None:
+    def _check(self) -> Check | None:
         if not self.spec.check:
             return None
-        file, _, function = self.spec.check.rpartition(":")
-        return {"file": self.context.file_at(self.kernel.place_of("check"), file), "function": function}
+        context, (written, _, function) = self.context, self.spec.check.rpartition(":")
+        file = context.file_at(self.resolved.place_of("check"), written)
+        return Check(file, function, [os.path.dirname(file), *context.python_path, context.project.folder])
 
     def _origin(self) -> str:
         """By its keys and not its line, so that moving lines about rebuilds nothing."""
-        key = "variants" if self.kernel.node.get("variants") else "variants_from"
-        return f"{self.kernel.place_of(key).file.name}: kernels.{self.kernel.key}.{key}"
+        key = "variants" if self.resolved.node.get("variants") else "variants_from"
+        return f"{self.resolved.place_of(key).file.name}: kernels.{self.kernel.key}.{key}"
 
     def _shared_flags(self) -> list[str]:
         context = self.context
@@ -108,61 +93,54 @@ class KernelSteps:
         of_target = [filler.text(flag) for flag in context.target.spec.flags]
         of_kernel = [filler.text(flag) for flag in self.spec.flags]
         identity = (*of_target, *of_kernel)
-        if identity not in self._flags:
-            self._flags[identity] = [
+        if identity not in self._portable_flags:
+            self._portable_flags[identity] = [
                 *self.shared_flags,
                 *context.portable_flags(of_target, context.project.folder),
-                *context.portable_flags(of_kernel, os.path.dirname(self.kernel.place_of("flags").file.path)),
+                *context.portable_flags(of_kernel, os.path.dirname(self.resolved.place_of("flags").file.path)),
             ]
-        return self._flags[identity]
+        return self._portable_flags[identity]
 
-    def _variant(self, variant: Variant) -> Json:
-        context, kernel = self.context, self.kernel
-        toolchain = context.toolchain
-        name = _file_name(f"{kernel.key}_{variant.key}" if kernel.family else kernel.key)
+    def _add(self, step: Step) -> None:
+        self.steps.append(self.context.keyed(step._replace(kernel=self.kernel.key)))
+
+    def _name(self, variant: Variant) -> str:
+        return _file_name(f"{self.kernel.key}_{variant.key}" if self.kernel.family else self.kernel.key)
+
+    def _variant_steps(self, variant: Variant) -> Variant:
+        context, toolchain = self.context, self.context.toolchain
+        name, label = self._name(variant), variant.label(self.kernel.key)
         base = f"{self.folder}/{name}"
-        label = f"{kernel.key} [{variant.description}]" if kernel.family else kernel.key
-        common: Json = {"label": label, "kernel": kernel.key, "variants": [variant.key]}
-        files = {"source": base + toolchain.suffix}
-        if self.spec.source:
-            source = context.generator_roots.shorten(self.file or "")
-        else:
-            files |= {"lowered": f"{base}.lowered{toolchain.suffix}", "ir": f"{base}.tir"}
-            source = "${build}/" + files["lowered"]
-            outputs = [files["lowered"], files["ir"]]
-            self.steps.append(
-                context.step("codegen", name, inputs=[], outputs=outputs, args=self._codegen(variant), **common)
+        files = Files(base + toolchain.suffix)
+        if not self.spec.source:
+            files = Files(files.source, f"{base}.lowered{toolchain.suffix}", f"{base}.tir")
+            step = Step(
+                "codegen", "steps.codegen:codegen", self._codegen(variant), label, [], [files.lowered, files.ir]
             )
+            step = step._replace(env=context.env, variables=_GENERATOR_VARIABLES, depends=self.depends)
+            self._add(step._replace(name=name, variants=[variant.key]))
         flags = self._user_flags(variant)
-        args = {
-            "action": "steps.rename:rename",
-            "source": source,
-            "entry": toolchain.entry_of(kernel),
-            "device_only": toolchain.device_only,
-            "stem": kernel.stem_of(variant),
-            "flags": [flag for before, flag in zip(["", *flags], flags, strict=False) if "-D" in (before, flag[:2])],
-            "search": search_folders(flags),
-            "forced": [flag for before, flag in pairwise(flags) if before in ("-include", "-imacros")],
-            "adapter": toolchain.adapter(kernel),
-            "options": {"everything": not toolchain.hides_symbols, "current_device": toolchain.current_device},
-        }
-        inputs = [files["lowered"]] if "lowered" in files else []
-        outputs = [files["source"], f"{base}.entry.json"]
-        self.steps.append(context.step("rename", name, inputs=inputs, outputs=outputs, args=args, **common))
-        return {
-            "key": variant.key,
-            "name": name,
-            "label": label,
-            "description": variant.description,
-            "stem": kernel.stem_of(variant),
-            "params": plain(variant.params),
-            "lookup": {key.name: key.value_in(variant) for key in kernel.dispatch},
-            "interface": outputs[1],
-            "files": files,
-            "flags": flags,
-        }
+        args = RenameArgs(
+            source="${build}/" + files.lowered if files.lowered else context.generator_roots.shorten(self.file or ""),
+            entry=toolchain.entry_of(self.resolved),
+            stem=variant.stem,
+            device_only=toolchain.device_only,
+            flags=[f"-D{definition}" for definition in values_of(flags, ["-D"])],
+            search=values_of(flags, SEARCH_OPTIONS),
+            forced=values_of(flags, HEADER_OPTIONS),
+            vendor=vendor_names(),
+            adapter=toolchain.adapter,
+            adapter_settings=toolchain.adapter_settings(self.resolved),
+            renames_everything=not toolchain.hides_symbols,
+            current_device=toolchain.current_device,
+        )
+        inputs, outputs = [files.lowered] if files.lowered else [], [files.source, f"{base}.entry.json"]
+        self._add(
+            Step("rename", "steps.rename:rename", args, label, inputs, outputs, name=name, variants=[variant.key])
+        )
+        return variant._replace(files=files, interface_file=outputs[1])
 
-    def _codegen(self, variant: Variant) -> Json:
+    def _codegen(self, variant: Variant) -> CodegenArgs:
         context, spec = self.context, self.spec
         shorten = context.generator_roots.shorten
         filler = Filler(variant.params, self.placeholders)
@@ -171,132 +149,100 @@ class KernelSteps:
             if spec.function
             else (command_line(spec.codegen_args, filler), {})
         )
-        written_in = self.kernel.place_of("script" if spec.script else "module").file.path
-        return {
-            "action": "steps.codegen:codegen",
-            "script": shorten(self.file) if self.file else None,
-            "module": spec.module,
-            "function": spec.function,
-            "arguments": arguments,
-            "keywords": dict(sorted(keywords.items())),
-            "cwd": shorten(os.path.dirname(written_in)),
-            "python": "${python}",
-            "interpreter": context.interpreter and context.interpreter.version,
-            "python_path": [shorten(folder) for folder in context.python_path],
-            "env": context.env,
-            "import_env": context.toolchain.import_env(),
-            "step_env": {f"ORCHESTRATOR_{name.upper()}": value.text for name, value in self.placeholders.items()},
-            "variables": _GENERATOR_VARIABLES,
-            "lowering": context.toolchain.lowering(),
-            "pass_configs": dict(sorted(spec.pass_configs.items())),
-            "timeout": spec.timeout,
-            "warm": spec.warm,
-            "depends": self.depends,
-        }
+        written_in = self.resolved.place_of("script" if spec.script else "module").file.path
+        return CodegenArgs(
+            *(self.file and shorten(self.file), spec.module, spec.function, arguments, dict(sorted(keywords.items()))),
+            cwd=shorten(os.path.dirname(written_in)),
+            python="${python}",
+            interpreter=context.interpreter.version if context.interpreter else None,
+            python_path=[shorten(folder) for folder in context.python_path],
+            import_env=context.toolchain.import_env(),
+            step_env={f"ORCHESTRATOR_{name.upper()}": value.text for name, value in self.placeholders.items()},
+            lowering=dumps(context.toolchain.lowering()),
+            pass_configs=dict(sorted(spec.pass_configs.items())),
+            device_files=[path for backend in all_backends() for path in backend.device_files],
+            device_modules=[path for backend in all_backends() for path in backend.device_modules],
+            timeout=spec.timeout,
+            warm=spec.warm,
+        )
 
-    def _compile_steps(self, variants: list[Json]) -> list[str]:
-        """Returns the objects, which are known even where the compiler is missing."""
+    def _compile_steps(self, variants: list[Variant]) -> list[Variant]:
+        """Returns the variants with their objects."""
         context = self.context
-        by_flags: dict[tuple[str, ...], dict[str, Json]] = {}
+        by_flags: dict[tuple[str, ...], dict[str, Variant]] = {}
         for variant in variants:
-            by_flags.setdefault(tuple(variant["flags"]), {})[variant["key"]] = variant
-        batch = context.target.spec.batch or context.toolchain.default_batch
-        objects = []
+            by_flags.setdefault(tuple(self._user_flags(variant)), {})[variant.key] = variant
+        compiled: dict[str, Variant] = {}
         for flags, members in by_flags.items():
+            tag = digest_of("\0".join(flags))[:6] if len(by_flags) > 1 else ""
+            batch = context.target.spec.batch or context.toolchain.default_batch
             for bits, keys in stable_groups(list(members), batch).items():
-                group = [members[key] for key in keys]
                 # A group of one is named for its variant, and so keeps its name whatever happens to the others.
-                tag = digest_of("\0".join(flags))[:6] if len(by_flags) > 1 else ""
-                name = group[0]["name"] if len(group) == 1 else f"{self.kernel.key}.{tag}g{bits}"
-                objects.append(f"{self.folder}/{name}.o")
-                for variant in group:
-                    variant["files"]["object"] = objects[-1]
-                    if context.toolchain.device_only:
-                        variant["files"]["binary"] = f"{self.folder}/{name}.bin"
+                name = self._name(members[keys[0]]) if len(keys) == 1 else f"{self.kernel.key}.{tag}g{bits}"
+                made = f"{self.folder}/{name}.o", f"{self.folder}/{name}.bin" * context.toolchain.device_only
+                self._objects.append(made[0])
+                for key in keys:
+                    compiled[key] = members[key]._replace(files=Files(*members[key].files[:3], *made))
                 if context.tools:
-                    self._compile_step(context.tools, name, group, list(flags))
-        return [] if context.toolchain.device_only else objects
+                    self._compile_step(context.tools, name, [compiled[key] for key in keys], list(flags))
+        return [compiled[variant.key] for variant in variants]
 
-    def _compile_step(self, tools: Tools, name: str, group: list[Json], user_flags: list[str]) -> None:
-        context, kernel = self.context, self.kernel
-        toolchain = context.toolchain
+    def _compile_step(self, tools: Tools, name: str, group: list[Variant], user_flags: list[str]) -> None:
+        context, kernel, toolchain = self.context, self.kernel, self.context.toolchain
         library_flags = context.portable_flags([f"-I{folder}" for folder in tools.include_dirs], "/")
-        own_flags = context.portable_flags([*toolchain.kernel_flags(kernel), *tools.flags], "/")
+        own_flags = context.portable_flags([*toolchain.kernel_flags(self.resolved), *tools.flags], "/")
         flags = [*own_flags, *user_flags, *library_flags, *tools.last_flags]
         # It must come first, and debug information would show whether it was used.
-        rules_out_precompiling = any(flag.startswith(("-g", "-include", "-imacros", "@")) for flag in flags)
+        rules_out_precompiling = any(flag.startswith(("-g", "@", *HEADER_OPTIONS)) for flag in flags)
         # A generated kernel's `depends` are its generator's, unless a flag names one.
         depends = [path for path in self.depends if self.spec.source or os.path.basename(path) in "\0".join(user_flags)]
-        args = {
-            "action": "steps.compile:compile_group",
-            "variants": [
-                {"label": v["label"], "stem": v["stem"], "source": v["files"]["source"], "interface": v["interface"]}
-                for v in group
-            ],
-            "compiler": context.portable(tools.compiler),
-            "compiler_identity": tools.identity,
-            "compiler_env": tools.env,
-            "flags": flags,
-            "unique_flags": toolchain.unique_flags,
-            "search": search_folders(user_flags),
-            "library_search": search_folders(library_flags),
-            "precompile": None if self.spec.source or rules_out_precompiling else tools.precompile,
-            "depfile": tools.writes_depfiles,
-            "staged": toolchain.staged,
-            "map_paths": toolchain.maps_paths,
-            "ld": context.portable(tools.host.ld),
-            "objcopy": context.portable(tools.host.objcopy) if toolchain.hides_symbols else None,
-            "env": context.env,
-            "variables": toolchain.variables,
-            "depends": depends + [flag[1:] for flag in user_flags if flag.startswith("@")],
-            **toolchain.compile_overrides(context, toolchain.entry_of(kernel)),
-        }
-        self.steps.append(
-            context.step(
-                "compile",
-                name,
-                label=group[0]["label"] if len(group) == 1 else f"{kernel.key} ({len(group)} variants, {name}.o)",
-                kernel=kernel.key,
-                variants=[variant["key"] for variant in group],
-                inputs=[path for variant in group for path in (variant["files"]["source"], variant["interface"])],
-                outputs=[group[0]["files"][kind] for kind in ("object", "binary") if kind in group[0]["files"]],
-                args=args,
-            )
+        args = CompileArgs(
+            group=Kernel(kernel.key, kernel.stem, kernel.family, group),
+            entry=toolchain.entry_of(self.resolved),
+            compiler=context.portable(tools.compiler),
+            compiler_identity=tools.identity,
+            compiler_env=dict(tools.env),
+            flags=flags,
+            unique_flags=toolchain.unique_flags,
+            search=values_of(user_flags, SEARCH_OPTIONS),
+            library_search=values_of(library_flags, SEARCH_OPTIONS),
+            precompile=None if self.spec.source or rules_out_precompiling else tools.precompile,
+            depfile=tools.writes_depfiles,
+            workplace=toolchain.workplace,
+            ld=context.portable(tools.host.ld),
+            objcopy=context.portable(tools.host.objcopy) if toolchain.hides_symbols else None,
         )
-        command = context.roots.expand_all([*args["compiler"], *flags])
+        subject = group[0].label(kernel.key) if len(group) == 1 else f"{kernel.key} ({len(group)} variants, {name}.o)"
+        inputs = [path for variant in group for path in (variant.files.source, variant.interface_file)]
+        outputs = list(filter(None, [group[0].files.object, group[0].files.binary]))
+        step = Step("compile", toolchain.compile_action, args, subject, inputs, outputs, name=name, env=context.env)
+        step = step._replace(variables=toolchain.variables, depends=depends + values_of(user_flags, ["@"]))
+        self._add(step._replace(variants=[variant.key for variant in group]))
+        command = context.roots.expand_all([*args.compiler, *flags])
         for variant in group:
-            source = os.path.join(context.roots.paths["build"], variant["files"]["source"])
-            arguments = [
-                *command,
-                *(flag.format(stem=variant["stem"]) for flag in toolchain.unique_flags),
-                "-c",
-                source,
-            ]
-            self.compile_commands.append({"directory": context.project.folder, "file": source, "arguments": arguments})
-
-    def _reading_interfaces(self, kind: str, keys: tuple[str, ...], outputs: list[str], args: Json) -> None:
-        """A step over what the rename steps found. It gets only the keys it uses, so no other change reruns it."""
-        variants = [
-            {key: v[key] for key in ("key", "description", "stem", "lookup", "interface")}
-            for v in self.data["variants"]
-        ]
-        kernel = {key: self.data[key] for key in ("key", "stem", "family", *keys)} | {"variants": variants}
-        inputs = [variant["interface"] for variant in variants]
-        name = self.kernel.key
-        self.steps.append(
-            self.context.step(
-                kind, "", label=name, kernel=name, inputs=inputs, outputs=outputs, args=args | {"kernel": kernel}
+            source = os.path.join(context.roots.paths["build"], variant.files.source)
+            unique = (flag.format(stem=variant.stem) for flag in toolchain.unique_flags)
+            self.compile_commands.append(
+                CompileCommand(context.project.folder, source, [*command, *unique, "-c", source])
             )
-        )
 
-    def _lookup_step(self) -> None:
-        stem = f"{self.folder}/{self.kernel.key}.lookup"
-        if tools := self.context.tools:
-            args = {"action": "export.actions:build_lookup", **self.context.glue_compiler(tools)}
-            self._reading_interfaces("lookup", ("dispatch", "origin"), [f"{stem}.o", f"{stem}.cpp"], args)
-        self.data["objects"].append(f"{stem}.o")
+    def _with_only(self, *fields: str) -> Kernel:
+        """For a step over what the rename steps found."""
+        variants = [variant._replace(files=Files()) for variant in self.data.variants]
+        return Kernel(*self.data[:3], variants, **{field: getattr(self.data, field) for field in fields})
+
+    def _lookup_step(self, tools: Tools) -> None:
+        context, key = self.context, self.kernel.key
+        args = LookupArgs(
+            context.host_command(tools, *OWN_FLAGS), tools.host.identity, self._with_only("dispatch", "origin")
+        )
+        inputs = [variant.interface_file for variant in self.data.variants]
+        outputs = [f"{self.folder}/{key}.lookup{suffix}" for suffix in (".o", ".cpp")]
+        self._add(Step("lookup", "steps.exports:build_lookup", args, key, inputs, outputs, env=context.env))
 
     def _check_step(self) -> None:
-        args = {"action": "steps.wrappers:check_wrappers", "search": search_folders(self.shared_flags)}
-        keys = ("wrappers", "defines", "entry_macro", "find_macro")
-        self._reading_interfaces("check", keys, [f"{self.folder}/{self.kernel.key}.wrappers.txt"], args)
+        kernel = self._with_only("wrappers", "defines", "entry_macro", "find_macro")
+        args = CheckArgs(values_of(self.shared_flags, SEARCH_OPTIONS), vendor_names(), kernel)
+        inputs = [variant.interface_file for variant in kernel.variants]
+        output = f"{self.folder}/{kernel.key}.wrappers.txt"
+        self._add(Step("check", "steps.wrappers:check_wrappers", args, kernel.key, inputs, [output]))

@@ -1,30 +1,28 @@
 """A target's last steps: the archive, the exports and the shared library."""
 
-from __future__ import annotations
+from collections.abc import Iterator
 
+from ..backends.common.toolchain import Tools
+from ..export.device_table import table_stem
 from ..export.lists import LIST_NAMES, archived_objects
 from ..export.package import defines_header
 from ..manifest.kernels import symbol_prefix
 from ..manifest.project import items_of
-from ..steps.schema import Json, Step
-from ..toolchains.base import Tools
+from ..model.kernel import Kernel, Target
+from ..model.steps import ArchiveArgs, ExportArgs, LinkArgs, Step, TableArgs
 from .context import TargetContext
+from .kernel_steps import OWN_FLAGS
 
 
-def target_data(context: TargetContext) -> Json:
-    """The target as the exports and the commands see it."""
-    project, target = context.project, context.target
-    return {
-        "name": target.name,
-        "toolchain": target.spec.toolchain,
-        "arch": target.spec.arch,
-        "device": context.toolchain.device,
-        "library": project.library,
-        "symbol_prefix": symbol_prefix(project, target),
-        "include_dirs": [context.roots.shorten(context.path_at(n)) for n in items_of(target.node.get("include_dirs"))],
-        "link_libraries": _link_libraries(context),
-        "table_objects": [],  # library_steps fills it in
-    }
+def target_of(context: TargetContext) -> Target:
+    project, target, toolchain = context.project, context.target, context.toolchain
+    return Target(
+        *(target.name, target.spec.toolchain, target.spec.arch, toolchain.device, project.library),
+        symbol_prefix=symbol_prefix(project, target),
+        include_dirs=[context.roots.shorten(context.path_at(n)) for n in items_of(target.node.get("include_dirs"))],
+        link_libraries=_link_libraries(context),
+        table_objects=[f"{target.name}/kernels/func_id.table.o"] if toolchain.device_only else [],
+    )
 
 
 def _link_libraries(context: TargetContext) -> list[str]:
@@ -43,68 +41,39 @@ def _link_libraries(context: TargetContext) -> list[str]:
 
 
 def library_steps(
-    context: TargetContext, tools: Tools, target: Json, kernels: list[Json], steps: list[Step]
-) -> list[Step]:
-    folder, library = context.name, target["library"]
-    archive = f"{folder}/lib{library}.a"
-    env = dict(sorted(context.target.spec.env.items()))
-    extra = context.toolchain.extra_steps(context, tools, kernels)
-    target["table_objects"] = [step["outputs"][0] for step in extra if step["kind"] == "table"]
-    objects = archived_objects(target, kernels)
-    makers = {step["outputs"][0]: step for step in (*steps, *extra)}
-    archive_args = {
-        "action": "steps.archive:archive",
-        "ar": context.portable(tools.host.ar),
-        "compiler_identity": tools.host.identity,
-        "labels": [makers[path]["label"].split(" ", 2)[2] for path in objects],
-        "env": env,
-    }
-    shared_args = {
-        "action": "steps.archive:link_shared",
-        "linker": [
-            *context.portable(tools.host.compiler),
-            *context.portable_flags(tools.host_flags, context.project.folder),
-        ],
-        "compiler_identity": tools.host.identity,
-        "libraries": target["link_libraries"],
-        "glue": context.toolchain.shared_glue,
-        "env": env,
-    }
-    exports = [
-        f"{folder}/registry.json",
-        f"{folder}/include/{library}.h",
-        *(f"{folder}/include/{name}" for name in defines_header(library, kernels)),
-        f"{folder}/{library}Config.cmake",
-        *(f"{folder}/lists/{n}.txt" for n in LIST_NAMES),
-    ]
-    interfaces = [variant["interface"] for kernel in kernels for variant in kernel["variants"]]
-    export_args = {"action": "export.actions:write_exports", "target": target, "kernels": kernels}
-    shared = f"{folder}/shared/lib{library}.so"
-    made_first = [archive, *(path for step in extra for path in step["outputs"])]
-    return [
-        *extra,
-        context.step("archive", "", label=f"lib{library}.a", inputs=objects, outputs=[archive], args=archive_args),
-        # After the archive, so that a failed build leaves exports that match the archive it leaves.
-        context.step(
-            "export", "", label=library, inputs=interfaces, after=made_first, outputs=exports, args=export_args
-        ),
-        context.step(
-            "link", "", label=f"lib{library}.so", inputs=[archive], outputs=[shared], args=shared_args, optional=True
-        ),
-        # For `load`, which builds only the group that it needs.
-        *(
-            context.step(
-                "link",
-                step["id"].rpartition("/")[2],
-                label=step["label"].split(" ", 2)[2],
-                kernel=step["kernel"],
-                variants=step["variants"],
-                inputs=step["outputs"][:1],
-                outputs=[step["outputs"][0].removesuffix(".o") + ".so"],
-                args=shared_args,
-                optional=True,
-            )
-            for step in steps
-            if step["kind"] == "compile" and not context.toolchain.device_only
-        ),
-    ]
+    context: TargetContext, tools: Tools, target: Target, kernels: list[Kernel], steps: list[Step]
+) -> Iterator[Step]:
+    """`steps` are the kernels'."""
+    folder, library, env, identity = context.name, target.library, context.env, tools.host.identity
+    archive, objects = f"{folder}/lib{library}.a", archived_objects(target, kernels)
+    tables = [_table_step(context, tools, target, kernels, path) for path in target.table_objects]
+    yield from tables
+    subjects = {step.outputs[0]: step.subject for step in (*steps, *tables)}
+    archiving = ArchiveArgs(context.portable(tools.host.ar), identity, [subjects[path] for path in objects])
+    yield Step("archive", "steps.archive:archive", archiving, f"lib{library}.a", objects, [archive], env=env)
+    headers = (f"include/{name}" for name in (f"{library}.h", *defines_header(library, kernels)))
+    exports = ["registry.json", *headers, f"{library}Config.cmake", *(f"lists/{name}.txt" for name in LIST_NAMES)]
+    yield Step(
+        *("export", "steps.exports:write_exports", ExportArgs(target, kernels), library),
+        inputs=[variant.interface_file for kernel in kernels for variant in kernel.variants],
+        outputs=[f"{folder}/{name}" for name in exports],
+        # So that a failed build leaves exports that match the archive it leaves.
+        after=[archive, *(path for step in tables for path in step.outputs)],
+    )
+    shared, glue = f"lib{library}.so", context.toolchain.shared_glue
+    linking = LinkArgs(context.host_command(tools), identity, list(target.link_libraries), glue)
+    link = Step("link", "steps.archive:link_shared", linking, shared, [archive], [f"{folder}/shared/{shared}"])
+    yield (link := link._replace(optional=True, env=env))
+    # For `load`, which builds only the group that it needs.
+    for step in steps:
+        if step.kind == "compile" and not context.toolchain.device_only:
+            group = link._replace(subject=step.subject, kernel=step.kernel, name=step.name, variants=step.variants)
+            yield group._replace(inputs=step.outputs[:1], outputs=[step.outputs[0].removesuffix(".o") + ".so"])
+
+
+def _table_step(context: TargetContext, tools: Tools, target: Target, kernels: list[Kernel], output: str) -> Step:
+    """The table from which a runtime loads device-only kernels."""
+    args = TableArgs(context.host_command(tools, *OWN_FLAGS), tools.host.identity, table_stem(target), kernels)
+    inputs = [variant.files.binary for kernel in kernels for variant in kernel.variants]
+    outputs = [output, output.removesuffix(".o") + ".cpp"]
+    return Step("table", "steps.exports:build_table", args, "by func_id", inputs, outputs, env=context.env)

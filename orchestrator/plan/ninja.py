@@ -1,18 +1,15 @@
 """Writes ninja files. All quoting for ninja and for its shell is here."""
 
-from __future__ import annotations
-
-import os
 import shlex
 import sys
 from collections.abc import Iterable
 
-from ..errors import UsageError
-from ..steps.files import STATE_FOLDER, usual_spelling
-from ..steps.records import record_path
-from ..steps.schema import Plan, Step
+from ..base.code import BOOTSTRAP, PACKAGE
+from ..base.errors import UsageError
+from ..base.files import STATE_FOLDER, usual_spelling
+from ..model.steps import Plan, Step
+from ..tracking.records import record_path
 
-_STEPS = os.path.join(os.path.dirname(os.path.dirname(os.path.realpath(__file__))), "steps")
 REGENERATION_DEPFILE = f"{STATE_FOLDER}/build.ninja.d"
 
 
@@ -29,23 +26,23 @@ def _command(*words: str) -> str:
 def target_text(plan: Plan) -> str:
     """No text of the user's is in here: paths are made of checked names, and arguments are in the step file."""
     # ninja starts the longest chains first, and among equals takes the first: so, the largest groups.
-    ordered = sorted(plan["steps"], key=lambda step: -len(step["variants"]))
+    ordered = sorted(plan.steps, key=lambda step: -len(step.variants))
     lines = [line for step in ordered for line in _edge(step)]
-    goals = [record_path(step) for step in plan["steps"] if step["kind"] in ("export", "check")]
-    return "\n".join([*lines, f"build {plan['target']['name']}: phony {' '.join(goals)}", ""])
+    goals = [record_path(step) for step in plan.steps if step.kind in ("export", "check")]
+    return "\n".join([*lines, f"build {plan.target.name}: phony {' '.join(goals)}", ""])
 
 
 def _edge(step: Step) -> list[str]:
-    after = ["||", *step["after"]] if step["after"] else []
+    after = ["||", *step.after] if step.after else []
     return [
-        " ".join(["build", record_path(step), *step["outputs"]]) + " ".join([": step", *step["inputs"], *after]),
-        f"  step = {step['id']}",
-        f"  digest = {step['local']}",
+        " ".join(["build", record_path(step), *step.outputs]) + " ".join([": step", *step.inputs, *after]),
+        f"  step = {step.id}",
+        f"  digest = {step.local}",
     ]
 
 
 def _preamble(targets: Iterable[str]) -> list[str]:
-    client = _command(usual_spelling(sys.executable), "-I", "-S", os.path.join(_STEPS, "client.py"))
+    client = _command(usual_spelling(sys.executable), "-I", "-S", f"{PACKAGE}/steps/client.py")
     return [
         "# Made by `orchestrate build`; do not edit.",
         "# Versions before this one keep their log in another format, and the two would take turns rebuilding.",
@@ -62,20 +59,10 @@ def _preamble(targets: Iterable[str]) -> list[str]:
 
 def build_text(targets: list[str], complete: list[str]) -> str:
     """build.ninja, for plain ninja: it builds whole targets, and remakes itself when the manifest changes."""
-    regenerate = _command(usual_spelling(sys.executable), os.path.join(_STEPS, "bootstrap.py"), "driver.regenerate")
-    return "\n".join(
-        [
-            *_preamble(targets),
-            "rule regenerate",
-            f"  command = {regenerate}",
-            "  description = reading the manifest",
-            f"  depfile = {REGENERATION_DEPFILE}",
-            "  generator = 1",
-            "build build.ninja: regenerate",
-            f"build .all: phony {' '.join(complete)}",
-            "default .all\n",
-        ]
-    )
+    regenerate = _command(usual_spelling(sys.executable), BOOTSTRAP, "driver.regenerate")
+    rule = ["rule regenerate", f"  command = {regenerate}", "  description = reading the manifest"]
+    rule += [f"  depfile = {REGENERATION_DEPFILE}", "  generator = 1", "build build.ninja: regenerate"]
+    return "\n".join([*_preamble(targets), *rule, f"build .all: phony {' '.join(complete)}", "default .all\n"])
 
 
 def run_text(targets: list[str], goals: list[Step]) -> str:

@@ -1,26 +1,23 @@
 """From a manifest to each target's plan."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
-from ..errors import UsageError, suggest
+from ..backends.common.backend import all_toolchains
+from ..base.errors import UsageError, suggest
 from ..manifest.kernels import check_unplanned
 from ..manifest.project import Project, read_project
-from ..steps.inputs import Observer, Prober
-from ..steps.schema import Json, Plan
-from ..toolchains import all_toolchains
+from ..model.steps import Plan
+from ..tracking.inputs import Observer, Prober
 from .context import TargetContext
-from .kernel_steps import KernelSteps
-from .library_steps import library_steps, target_data
+from .kernel_steps import CompileCommand, KernelSteps
+from .library_steps import library_steps, target_of
 
 
-@dataclass
-class PlannedTarget:
+class PlannedTarget(NamedTuple):
     context: TargetContext
     plan: Plan
-    compile_commands: list[Json]
+    compile_commands: list[CompileCommand]
     missing_generator: str | None  # why nothing of it can be built here
     missing_compiler: str | None  # why it can be built only up to the rename step
 
@@ -56,18 +53,19 @@ def plan_targets(project: Project, names: Sequence[str], build: str) -> dict[str
 def _plan(context: TargetContext) -> PlannedTarget:
     kernels = [KernelSteps(context, kernel) for kernel in context.kernels]
     steps = [step for kernel in kernels for step in kernel.steps]
-    target = target_data(context)
+    target = target_of(context)
     if context.tools and kernels:
-        steps += library_steps(context, context.tools, target, [kernel.data for kernel in kernels], steps)
+        steps += list(
+            map(context.keyed, library_steps(context, context.tools, target, [k.data for k in kernels], steps))
+        )
     missing_generator = context.missing_generator
     if context.absent.found and (context.missing_compiler or missing_generator):
         missing_generator = missing_generator or context.absent.text()
     else:
         context.project.problems.found.update(context.absent.found)
-    listed = [kernel.data | kernel.notes for kernel in kernels]
     return PlannedTarget(
         context,
-        Plan(target=target, roots=context.roots.paths, kernels=listed, steps=steps),
+        Plan(target, context.roots.paths, [kernel.listed for kernel in kernels], steps),
         [command for kernel in kernels for command in kernel.compile_commands],
         missing_generator,
         context.missing_compiler,

@@ -1,13 +1,11 @@
 """A step's inputs in a form that another checkout, or another machine, can check.
 
-A portable question is one of steps/inputs.py whose path starts at a root, as in `file:${project}/add.py`.
+A portable question is one of tracking/inputs.py whose path starts at a root, as in `file:${project}/add.py`.
 A portable answer holds no absolute path. Two more kinds tie a result to where it was made:
 
     root:NAME        the root's own path, for a result that spells it out
     cpu:             the processor, for -march=native
 """
-
-from __future__ import annotations
 
 import json
 import os
@@ -17,10 +15,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from typing import NamedTuple
 
-from ..steps.files import read_bytes, read_text
-from ..steps.inputs import ABSENT, COMMON_KINDS, PATH_KINDS, Prober, digest_of, is_installed, matching_paths
-from ..steps.job import Job
-from ..steps.roots import Roots, literal
+from ..base.files import digest_of, is_within, read_bytes, read_text
+from ..base.roots import Roots, literal
+from ..steps.job import AnyJob
+from ..tracking.inputs import ABSENT, PATH_KINDS, Prober, is_installed, matching_paths
 from .secrets import slow_digest
 
 CHECKOUT_ROOTS = ("project", "build", "repository")
@@ -44,14 +42,6 @@ class Inputs(NamedTuple):
     groups: list[list[str]]
 
 
-def target_of(job: Job) -> str:
-    return job.step["id"].partition("/")[0]
-
-
-def is_within(path: str, folder: str) -> bool:
-    return path == folder or path.startswith(folder + "/")
-
-
 class Checkout:
     """One target's roots on this machine. It remembers answers, so it serves one run of ninja."""
 
@@ -64,11 +54,10 @@ class Checkout:
         self._mentions: dict[tuple[str, str], list[str]] = {}
         self._shared: dict[str, list[str]] = {}
 
-    def inputs_of(self, job: Job) -> Inputs:
-        own: dict[str, str] = {}
-        common: dict[str, str] = {}
-        for question, answer in job.observer.seen.items():
-            (common if self.is_common(question) else own)[question] = answer
+    def inputs_of(self, job: AnyJob) -> Inputs:
+        toolchain = self.roots.paths.get("toolchain")
+        common = {q: answer for q, answer in job.observer.seen.items() if self.prober.is_common(q, toolchain)}
+        own = {question: answer for question, answer in job.observer.seen.items() if question not in common}
         for name in job.shared:
             if name not in self._shared:
                 inputs = job.services.store.shared(name)
@@ -78,13 +67,8 @@ class Checkout:
         groups = [*(self._shared[name] for name in job.shared), self._questions(common)]
         return Inputs(sorted({*self._questions(own), *self._ties(job)}), list(filter(None, groups)))
 
-    def is_common(self, question: str) -> bool:
-        kind, _, subject = question.partition(":")
-        return kind in COMMON_KINDS or self.is_of_tools(subject)
-
     def is_of_tools(self, path: str) -> bool:
-        toolchain = self.roots.paths.get("toolchain", "\0")
-        return (is_installed(path) or is_within(path, toolchain)) and not self.prober.is_ours(path)
+        return self.prober.is_of_tools(path, self.roots.paths.get("toolchain"))
 
     def spellings(self, path: str) -> list[str]:
         """Nothing shows whether a step reached a path by its absolute name or by `../`, so both must hold."""
@@ -121,11 +105,11 @@ class Checkout:
         paths = self.roots.paths
         return (f"root:{name}" for name in names if name in paths and mentions(content, paths[name]))
 
-    def _ties(self, job: Job) -> Iterator[str]:
-        yield from self._roots_in(json.dumps(job.args, ensure_ascii=False).encode(errors="replace"), CHECKOUT_ROOTS)
+    def _ties(self, job: AnyJob) -> Iterator[str]:
+        yield from self._roots_in(json.dumps(job.step, ensure_ascii=False).encode(errors="replace"), CHECKOUT_ROOTS)
         files = (question[5:] for question in job.observer.seen if question.startswith("file:/"))
         beside = {os.path.dirname(path) for path in files if len(self.spellings(path)) > 1}
-        for output in filter(os.path.exists, map(job.path, job.step["outputs"])):
+        for output in filter(os.path.exists, map(job.path, job.step.outputs)):
             content = read_bytes(output)
             yield from self._roots_in(content, self.roots.paths)
             if any(mentions(content, folder) for folder in beside):

@@ -1,7 +1,5 @@
 """Keeping credentials out of messages, entries and workers."""
 
-from __future__ import annotations
-
 import hashlib
 import re
 from collections.abc import Iterable, Mapping

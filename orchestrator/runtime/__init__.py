@@ -1,1 +1,1 @@
-"""Running what was built: load, call, verify, and compile at run time."""
+"""Calling a built library from Python, and checking what it computes. It is handed the device."""

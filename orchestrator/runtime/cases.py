@@ -6,8 +6,8 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NoReturn
 
 if TYPE_CHECKING:
-    from .catalogs import Catalog
-    from .kernel import Kernel
+    from ..model.kernel import Target
+    from .kernel import KernelCall
     from .variants import Params
 
 
@@ -55,18 +55,16 @@ class SkipCheck(Exception):
     pass
 
 
-class Variant:
+class CheckedVariant:
     """What a check gets for a parameter named `variant`."""
 
-    def __init__(self, catalog: Catalog, kernel: Kernel, bench: bool) -> None:
-        self._catalog = catalog
-        self.kernel = kernel
-        self.params = kernel.params
-        self.target = catalog.target
-        self.toolchain = catalog.toolchain
-        self.arch = catalog.arch
-        self.device = catalog.device
+    def __init__(
+        self, target: Target, kernel: KernelCall, bench: bool, load: Callable[[str, Params], KernelCall]
+    ) -> None:
+        self.kernel, self.params = kernel, kernel.params
+        self.target, self.toolchain, self.arch, self.device = target.name, target.toolchain, target.arch, target.device
         self.bench = bench  # whether its largest case will be timed
+        self._load = load
 
     def dtype(self, argument: int | str) -> Any:
         """The torch dtype of an argument, by position or name. None if the signature does not say."""
@@ -83,9 +81,9 @@ class Variant:
         parameters = self.kernel.signature.short
         return parameters[argument] if isinstance(argument, int) else {p.name: p for p in parameters}[argument]
 
-    def load(self, kernel: str, params: Params = None) -> Kernel:
+    def load(self, kernel: str, params: Params = None) -> KernelCall:
         """Another kernel of the same target."""
-        return self._catalog.load(kernel, params)
+        return self._load(kernel, params)
 
     def skip(self, reason: str) -> NoReturn:
         raise SkipCheck(reason)

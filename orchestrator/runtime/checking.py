@@ -1,7 +1,5 @@
 """Runs one variant on the cases of its check, in this process."""
 
-from __future__ import annotations
-
 import importlib.util
 import inspect
 import math
@@ -15,12 +13,13 @@ from typing import Any
 
 import torch
 
-from ..errors import OrchestratorError, suggest
-from ..steps.schema import Json
-from .cases import Case, Out, SkipCheck, Variant
+from ..base.errors import OrchestratorError, suggest
+from ..model.kernel import Check
+from ..model.results import CheckOutcome, Comparison, Timing
+from .cases import Case, CheckedVariant, Out, SkipCheck
 from .comparison import compare
-from .kernel import Kernel
-from .staging import Guarded, as_tensor, unlike
+from .guarded_tensors import Guarded, as_tensor, unlike
+from .kernel import KernelCall
 from .timing import seconds_per_call
 
 
@@ -28,45 +27,40 @@ class CheckFailure(Exception):
     pass
 
 
-def check_variant(variant: Variant, check: Json, seed: int, on_case: Callable[[str], None]) -> Json:
-    """The variant's `status`, `message`, `cases`, `worst` and `bench`."""
-    result: Json = {"status": "passed", "cases": 0}
+def check_variant(variant: CheckedVariant, check: Check, seed: int, on_case: Callable[[str], None]) -> CheckOutcome:
+    cases, worst = 0, None
     trial = largest = None
     try:
-        function = _check_function(check["file"], check["function"], tuple(check["path"]))
+        function = _check_function(check.file, check.function, tuple(check.path))
         _seed(seed)
-        for number, case in enumerate(_cases(function, variant), 1):
-            trial = Trial(variant.kernel, case if isinstance(case, Case) else _case_from(case), number)
+        for cases, case in enumerate(_cases(function, variant), 1):
+            trial = Trial(variant.kernel, case if isinstance(case, Case) else _case_from(case), cases)
             on_case(trial.name)
-            result["cases"] = number
-            for found in trial.run():
-                if "worst" not in result or found["excess"] > result["worst"]["excess"]:
-                    result["worst"] = found
+            worst = max(filter(None, [worst, *trial.run()]), key=lambda found: found.excess, default=None)
             if variant.bench and (largest is None or trial.size >= largest.size):
                 largest = trial
             trial = None
-        if not result["cases"]:
-            raise CheckFailure(f"{check['function']} yields no case")
-        if result.get("worst", {}).get("wrong"):
-            raise CheckFailure(_describe_mismatch(result["worst"]))
-        if largest:
-            result["bench"] = largest.time()
+        if not cases:
+            raise CheckFailure(f"{check.function} yields no case")
+        if worst and worst.wrong:
+            raise CheckFailure(_describe_mismatch(worst))
+        return CheckOutcome("passed", "", cases, worst, largest.time() if largest else None)
     except SkipCheck as reason:
-        if not result.get("worst", {}).get("wrong"):
-            return {"status": "skipped", "message": str(reason)}
-        result |= {"status": "failed", "message": _describe_mismatch(result["worst"])}
+        if not (worst and worst.wrong):
+            return CheckOutcome("skipped", str(reason))
+        message = _describe_mismatch(worst)
     except (CheckFailure, OrchestratorError) as error:
-        result |= {"status": "failed", "message": f"{trial.name}: {error}" if trial else str(error)}
+        message = f"{trial.name}: {error}" if trial else str(error)
     except (Exception, SystemExit) as error:
-        result |= {"status": "failed", "message": (f"{trial.name}: " if trial else "") + _users_traceback(error)}
-    return result
+        message = (f"{trial.name}: " if trial else "") + _users_traceback(error)
+    return CheckOutcome("failed", message, cases, worst)
 
 
-def _describe_mismatch(worst: Json) -> str:
+def _describe_mismatch(worst: Comparison) -> str:
     return (
-        f"{worst['case']}: {worst['argument']}{worst['index']} is {worst['actual']:.9g}, but must be "
-        f"{worst['expected']:.9g} (off by {worst['error']:.3g}, allowed {worst['allowed']:.3g}); "
-        f"{worst['wrong']} of {worst['elements']} elements wrong"
+        f"{worst.case}: {worst.argument}{worst.index} is {worst.actual:.9g}, but must be "
+        f"{worst.expected:.9g} (off by {worst.error:.3g}, allowed {worst.allowed:.3g}); "
+        f"{worst.wrong} of {worst.elements} elements wrong"
     )
 
 
@@ -104,9 +98,9 @@ def _check_function(file: str, name: str, path: tuple[str, ...]) -> Any:
     return getattr(module, name)
 
 
-def _cases(function: Any, variant: Variant) -> Iterable[Any]:
+def _cases(function: Any, variant: CheckedVariant) -> Iterable[Any]:
     offered = {"variant": variant, "params": variant.params, **variant.params}
-    keywords: Json = {}
+    keywords: dict[str, object] = {}
     for name, parameter in inspect.signature(function).parameters.items():
         if parameter.kind is parameter.VAR_KEYWORD:
             keywords |= variant.params
@@ -128,8 +122,8 @@ def _case_from(yielded: Any) -> Case:
 class Trial:
     """One case, on the kernel's device."""
 
-    def __init__(self, kernel: Kernel, case: Case, number: int) -> None:
-        self.kernel = kernel
+    def __init__(self, kernel: KernelCall, case: Case, number: int) -> None:
+        self.kernel, self.device = kernel, kernel.runs_on
         self.case = case
         self.launch = case.run or kernel
         self.outputs = {place: each for place, each in enumerate(case.arguments) if isinstance(each, Out)}
@@ -152,10 +146,6 @@ class Trial:
     def _name(self, place: int) -> str:
         return getattr(self._parameter(place), "name", f"argument {place + 1}")
 
-    def _synchronise(self) -> None:
-        if self.kernel.device != "cpu":
-            getattr(torch, self.kernel.device).synchronize()
-
     def _expected(self, place: int, output: Out) -> Any:
         expected = output.reference
         if callable(expected):
@@ -165,12 +155,12 @@ class Trial:
             expected = torch.tensor(expected, dtype=torch.float64)
         if not is_plain and not hasattr(expected, "shape"):
             raise CheckFailure(f"the reference of '{self._name(place)}' gives {type(expected).__name__}, not a tensor")
-        return torch.as_tensor(as_tensor(expected)).to(self.kernel.device)
+        return torch.as_tensor(as_tensor(expected)).to(self.device.memory)
 
     def _copy(self, value: Any) -> Any:
         """A reference gets torch tensors on the device, and NumPy arrays as they are. It may change them."""
         if isinstance(value, torch.Tensor):
-            return value.detach().to(self.kernel.device, copy=True)
+            return value.detach().to(self.device.memory, copy=True)
         return value.copy() if hasattr(value, "__array_interface__") else value
 
     def _stage(self, expected: dict[int, Any]) -> dict[int, Guarded]:
@@ -184,11 +174,11 @@ class Trial:
                 value, identity = unlike(expected[place], dtype), -place
             if isinstance(value, torch.Tensor):
                 if identity not in by_identity:
-                    by_identity[identity] = Guarded(value, self.kernel.device, place)
+                    by_identity[identity] = Guarded(value, self.device.memory, place)
                 staged[place] = by_identity[identity]
         return staged
 
-    def run(self) -> list[Json]:
+    def run(self) -> list[Comparison]:
         """A comparison for each output. Any other fault is raised."""
         if not self.outputs and self.case.returns is None:
             raise CheckFailure("it expects nothing; mark each output with Out(...) or InOut(...)")
@@ -197,7 +187,7 @@ class Trial:
         self._arguments = [staged[place].tensor if place in staged else v for place, v in enumerate(self._given)]
         self.size = sum(each.tensor.numel() for each in staged.values())
         returned = self.launch(*self._arguments)
-        self._synchronise()
+        self.device.synchronise()
         written = [staged[place] for place in self.outputs if place in staged]
         for place, each in staged.items():
             if side := each.overrun():
@@ -209,26 +199,25 @@ class Trial:
             raise CheckFailure(f"the kernel returned {returned}, but must return {wanted}")
         return [found for place in self.outputs for found in self._compare(place, expected[place])]
 
-    def _compare(self, place: int, expected: Any) -> list[Json]:
+    def _compare(self, place: int, expected: Any) -> list[Comparison]:
         actual, output, name = self._arguments[place], self.outputs[place], self._name(place)
         if actual.shape != expected.shape:
             raise CheckFailure(f"'{name}' has shape {list(actual.shape)}, and its reference {list(expected.shape)}")
         if not actual.numel():
             return []
-        return [{"case": self.name, "argument": name} | compare(actual.cpu(), expected.cpu(), output.rtol, output.atol)]
+        return [compare(self.name, name, actual.cpu(), expected.cpu(), output.rtol, output.atol)]
 
-    def time(self) -> Json:
+    def time(self) -> Timing:
         references = [(self.outputs[place].reference, arguments) for place, arguments in self._references.items()]
 
         def run_references() -> None:
             for function, arguments in references:
                 function(*arguments)
 
-        return {
-            "case": self.name,
-            "seconds": seconds_per_call(lambda: self.launch(*self._arguments), self._synchronise),
-            "reference_seconds": seconds_per_call(run_references, self._synchronise) if references else None,
-        }
+        seconds = seconds_per_call(lambda: self.launch(*self._arguments), self.device.synchronise)
+        return Timing(
+            self.name, seconds, seconds_per_call(run_references, self.device.synchronise) if references else None
+        )
 
 
 def _is_same_result(returned: Any, wanted: Any) -> bool:

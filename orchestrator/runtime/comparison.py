@@ -1,12 +1,10 @@
 """Compares an output with what it must hold."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import torch
 
-from ..steps.schema import Json
+from ..model.results import Comparison
 
 # (rtol, atol), by the start of the dtype's name. Integers must be equal.
 TOLERANCES = {
@@ -21,8 +19,8 @@ TOLERANCES = {
 }
 
 
-def compare(actual: Any, expected: Any, rtol: float | None, atol: float | None) -> Json:
-    """The element that is furthest from its tolerance, and how many are outside it. NaN equals only NaN."""
+def compare(case: str, argument: str, actual: Any, expected: Any, rtol: float | None, atol: float | None) -> Comparison:
+    """NaN equals only NaN."""
     dtype = str(actual.dtype).removeprefix("torch.")
     usual = next((pair for start, pair in TOLERANCES.items() if dtype.startswith(start)), (0.0, 0.0))
     rtol, atol = usual[0] if rtol is None else rtol, usual[1] if atol is None else atol
@@ -36,13 +34,6 @@ def compare(actual: Any, expected: Any, rtol: float | None, atol: float | None) 
     excess = (error / allowed).nan_to_num(0, torch.inf)
     worst = int(excess.argmax())
     index = tuple(int(each) for each in torch.unravel_index(torch.tensor(worst), actual.shape or (1,)))[: actual.ndim]
-    return {
-        "error": float(error[worst]),
-        "allowed": float(allowed[worst]),
-        "excess": float(excess[worst]),
-        "index": list(index),
-        "actual": actual[index].item(),
-        "expected": expected[index].item(),
-        "wrong": int((error > allowed).sum()),
-        "elements": actual.numel(),
-    }
+    distances = float(error[worst]), float(allowed[worst]), float(excess[worst])
+    values = actual[index].item(), expected[index].item()
+    return Comparison(case, argument, *distances, list(index), *values, int((error > allowed).sum()), actual.numel())

@@ -1,7 +1,5 @@
 """Reads a DLPack capsule without consuming it, so that the capsule itself keeps the memory alive."""
 
-from __future__ import annotations
-
 import ctypes
 from ctypes import POINTER, c_char_p, c_int32, c_int64, c_uint8, c_uint16, c_uint64, c_void_p, py_object
 from typing import Any
@@ -81,8 +79,7 @@ def read(value: Any, stream: int | None) -> Memory:
 
 
 def _export(value: Any, stream: int | None) -> Any:
-    # To DLPack, CUDA's default stream is 1.
-    options = {} if stream is None else {"stream": stream or 1}
+    options = {} if stream is None else {"stream": stream}
     try:
         return value.__dlpack__(max_version=(1, 0), **options)
     except TypeError:  # a producer from before DLPack 1.0

@@ -1,7 +1,5 @@
 """A tensor's sizes and strides as lowering gives them: numbers, names, and expressions over names."""
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Callable, Mapping
 from functools import cache

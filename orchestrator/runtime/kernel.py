@@ -8,52 +8,48 @@ from collections.abc import Callable, Sequence
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
-from ..steps.schema import Json
+from ..base.errors import ArgumentError, LaunchError, LoadError
+from ..model.signature import Entry
 from . import dlpack
-from .devices import device_named
-from .errors import ArgumentError, LaunchError, LoadError
+from .arguments import Bound, CallSignature
+from .device import Device
 from .libraries import open_library
-from .parameters import Parameter, c_type
-from .shortcuts import Shortcut, can_shortcut
-from .signature import Bound, Signature
+from .parameters import CallParameter, c_type
+from .repeated_calls import Shortcut, can_shortcut
 from .tensors import Memory, is_instance, read_numpy, read_torch
 
 _LAUNCH_ERROR = "orchestrator_launch_error"  # see Toolchain.shared_glue
 _MOST_SHORTCUTS = 16
 
 
-class Kernel:
+class KernelCall:
     """Call it with the entry's arguments, in order or by name, less the sizes that its tensors show.
 
     `stream=` takes a torch stream or a raw handle; the default is the current stream.
     """
 
-    def __init__(self, label: str, library: str, variant: Json, device: str, arch: str | None = None) -> None:
-        self.label = label
-        self.path = library
-        self.symbol: str = variant["symbol"]
-        self.params: Json = variant.get("params", {})
-        self.device = device
-        self._device = device_named(device)
-        self._arch = arch
-        self.signature = signature = Signature(variant["signature"], device, self._device.alignment)
+    def __init__(self, label: str, library: str, entry: Entry, device: Device, arch: str | None) -> None:
+        self.label, self.path = label, library
+        self.symbol, self.params = entry.symbol, entry.params
+        self.device, self.runs_on, self._arch = device.name, device, arch
+        self.signature = signature = CallSignature(entry.signature, device)
         self._library = open_library(library)
         self._entry = self._function(self.symbol, c_type(signature.returns), signature.parameters)
         self.address: int = ctypes.cast(self._entry, ctypes.c_void_p).value or 0
-        last_error = variant.get("last_error_symbol")
+        last_error = entry.last_error_symbol
         self._last_error = self._function(last_error, ctypes.c_char_p) if last_error else None
         # A hand-written entry may launch without looking at the outcome; a generated one always looks.
         is_unchecked = not (last_error and signature.tensors) and hasattr(self._library, _LAUNCH_ERROR)
         self._launch_error = self._function(_LAUNCH_ERROR, ctypes.c_char_p) if is_unchecked else None
         # An `int` is the result of a function that has nowhere else to put one, and otherwise a status.
         writes = any(each.kind == "pointer" and not each.is_const for each in signature.parameters)
-        self._returns_status = signature.returns == "int32_t" and bool(writes or last_error or device != "cpu")
+        self._returns_status = signature.returns == "int32_t" and bool(writes or last_error or not device.is_host)
         self._takes_stream = len(signature.full) < len(signature.parameters)
         self._shortcuts: dict[tuple[Any, ...], Shortcut] = {}
         self._call: Callable[..., Any] = self._check_and_launch  # the latest shortcut, once there is one
         self._lock = allocate_lock()
 
-    def _function(self, symbol: str, returns: Any, parameters: Sequence[Parameter] = ()) -> Any:
+    def _function(self, symbol: str, returns: Any, parameters: Sequence[CallParameter] = ()) -> Any:
         try:
             function = self._library[symbol]
         except AttributeError:
@@ -76,7 +72,7 @@ class Kernel:
     def _check_and_launch(self, /, *arguments: Any, stream: Any = None, **named: Any) -> Any:
         signature = self.signature
         try:
-            if stream is not None and not self._takes_stream and self.device != "cpu":
+            if stream is not None and not self._takes_stream and not self.runs_on.is_host:
                 raise ArgumentError("its entry takes no stream")
             matched = signature.match(arguments, named)
             given = [(each, self._read(each, value, stream)) for each, value in matched]
@@ -87,11 +83,11 @@ class Kernel:
             return None  # a GPU refuses a launch of no blocks
         if all(can_shortcut(*pair) for pair in given):
             self._learn(matched, tuple(named), [v.layout.item_size for _, v in given if isinstance(v, Memory)], bound)
-        handle = self._device.stream(bound.index) if stream is None else _handle_of(stream)
+        handle = self.runs_on.stream(bound.index) if stream is None else self.runs_on.handle_of(stream)
         values = [bound.values.get(each.name, handle) for each in signature.parameters]
-        return self._finish(self._device.run(self._entry, values, bound.index))
+        return self._finish(self.runs_on.run(self._entry, values, bound.index))
 
-    def _read(self, parameter: Parameter, value: Any, stream: Any) -> Any:
+    def _read(self, parameter: CallParameter, value: Any, stream: Any) -> Any:
         if parameter.kind != "pointer":
             return value
         try:
@@ -101,15 +97,14 @@ class Kernel:
                 return read_numpy(value)
             if hasattr(value, "__dlpack__") or type(value).__name__ == "PyCapsule":
                 device, index = dlpack.device_of(value)
-                if device != "cuda":
-                    return dlpack.read(value, None)
-                return dlpack.read(value, self._device.stream(index) if stream is None else _handle_of(stream))
+                is_ours = device == self.runs_on.memory
+                return dlpack.read(value, self.runs_on.dlpack_stream(stream, index) if is_ours else None)
         except (BufferError, RuntimeError, TypeError, ValueError) as error:
             raise ArgumentError(f"'{parameter.name}' cannot be passed to a kernel: {error}") from None
         return value
 
     def _learn(
-        self, given: list[tuple[Parameter, Any]], keywords: tuple[str, ...], item_sizes: list[int], bound: Bound
+        self, given: list[tuple[CallParameter, Any]], keywords: tuple[str, ...], item_sizes: list[int], bound: Bound
     ) -> None:
         values = [value for _, value in given]
         way = (keywords, *map(type, values))
@@ -117,9 +112,9 @@ class Kernel:
             if way not in self._shortcuts and len(self._shortcuts) < _MOST_SHORTCUTS:
                 helpers = {
                     "entry": self._function(self.symbol, self._entry.restype),
-                    "run": self._device.run,
-                    "current_stream": self._device.stream_getter(bound.index),
-                    "handle_of": _handle_of,
+                    "run": self.runs_on.run,
+                    "current_stream": self.runs_on.stream_getter(bound.index),
+                    "handle_of": self.runs_on.handle_of,
                     "finish": self._finish,
                     "zero_is_success": self._returns_status and not self._launch_error,
                     "otherwise": self._call,
@@ -136,13 +131,5 @@ class Kernel:
         if status or unnoticed:
             failure = f"{self.label} failed" + (f" with status {status}" if status else "")
             cause = (own or unnoticed or b"").decode(errors="replace").strip()
-            raise LaunchError(": ".join(filter(None, [failure, cause, self._device.absence(self._arch)])))
+            raise LaunchError(": ".join(filter(None, [failure, cause, self.runs_on.absence(self._arch)])))
         return None if self._returns_status else result
-
-
-def _handle_of(stream: Any) -> int:
-    handles = (getattr(stream, name, None) for name in ("cuda_stream", "npu_stream", "ptr"))
-    handle = next((each for each in handles if each is not None), stream)
-    if not isinstance(handle, int):
-        raise ArgumentError(f"'stream' must be a stream or its handle, but is {type(stream).__name__}")
-    return handle

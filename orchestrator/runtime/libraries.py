@@ -1,12 +1,10 @@
 """Opens shared libraries so that a rebuilt file gives new code, while earlier kernels keep theirs."""
 
-from __future__ import annotations
-
 import ctypes
 import os
 from _thread import allocate_lock
 
-from .errors import ForeignMachineError, LoadError
+from ..base.errors import ForeignMachineError, LoadError
 
 _lock = allocate_lock()
 _opened: dict[tuple[int, int], ctypes.CDLL] = {}

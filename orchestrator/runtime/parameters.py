@@ -1,15 +1,13 @@
 """One parameter of an entry: its C type, and the values that fit it."""
 
-from __future__ import annotations
-
 import ctypes
 import operator
 import re
 import struct
 from typing import Any
 
-from ..steps.schema import Json
-from .errors import ArgumentError
+from ..base.errors import ArgumentError
+from ..model.signature import Parameter, VendorNames
 
 _C_TYPES: dict[str, Any] = {
     "void": None,
@@ -31,8 +29,8 @@ _POINTEES = {
     **{f"{u}int{bits}_t": f"{u}int{bits}" for u in ("", "u") for bits in (16, 32, 64)},
 }
 _HALVES = {
-    **dict.fromkeys(("half", "half_t", "__half", "_Float16", "__fp16"), "float16"),
-    **dict.fromkeys(("bfloat16_t", "__nv_bfloat16", "nv_bfloat16", "__bf16"), "bfloat16"),
+    **dict.fromkeys(("half", "half_t", "_Float16", "__fp16"), "float16"),
+    **dict.fromkeys(("bfloat16_t", "__bf16"), "bfloat16"),
 }
 # TileLang's name, where torch and NumPy have another.
 _DTYPES = {"float8_e4m3": "float8_e4m3fn", "tfloat32": "float32", "custom[tfloat32]": "float32", "uint1": "bool"}
@@ -42,21 +40,19 @@ def c_type(name: str) -> Any:
     return ctypes.c_void_p if name.endswith("*") else _C_TYPES[name]
 
 
-class Parameter:
-    def __init__(self, described: Json) -> None:
-        self.type: str = described["type"]
-        self.kind: str = described["kind"]
+class CallParameter:
+    def __init__(self, described: Parameter, vendor: VendorNames) -> None:
+        self.type, self.kind, tensor = described.type, described.kind, described.tensor
         self.is_const = self.type.startswith("const ")
-        tensor = described.get("tensor") or {}
         # tilelang-ascend calls the tensor `x` `x_handle`.
-        self.name: str = described["name"].removesuffix("_handle") if tensor else described["name"]
-        self.shape: list[int | str] | None = tensor.get("shape")
-        self.strides: list[int | str] | None = tensor.get("strides")
-        declared = described.get("declared", "")
-        self.half = next((_HALVES[word] for word in re.findall(r"\w+", declared) if word in _HALVES), None)
+        self.name = described.name.removesuffix("_handle") if tensor else described.name
+        self.shape = tensor.shape if tensor else None
+        self.strides = tensor.strides if tensor else None
+        declared, halves = described.declared or "", {**_HALVES, **vendor.halves}
+        self.half = next((halves[word] for word in re.findall(r"\w+", declared) if word in halves), None)
         self.dtype: str | None = None  # of a pointer's elements, if known
         if tensor:
-            self.dtype = _DTYPES.get(tensor["dtype"], tensor["dtype"])
+            self.dtype = _DTYPES.get(tensor.dtype, tensor.dtype)
         elif self.kind == "pointer" and declared.count("*") <= 1:
             self.dtype = self.half or _POINTEES.get(self.type.removeprefix("const ").removesuffix(" *"))
         # Elements of less than a byte come packed along the last axis.

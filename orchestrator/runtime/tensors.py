@@ -1,7 +1,5 @@
 """Where a tensor's memory is and how it is laid out, whichever library made it. No such library is imported."""
 
-from __future__ import annotations
-
 import sys
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """Times a call as a program would feel it: many in a row, after a warm-up, until the device has finished them."""
 
-from __future__ import annotations
-
 import statistics
 import time
 from collections.abc import Callable

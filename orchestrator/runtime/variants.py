@@ -1,44 +1,32 @@
 """From a caller's parameters to one variant of a kernel."""
 
-from __future__ import annotations
-
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ..errors import UsageError, abridge, suggest
-from ..steps.schema import Json
+from ..base.errors import UsageError, abridge, suggest
+from ..model.kernel import DispatchKey, Kernel, Variant
 
 Params = Mapping[str, Any] | str | None
 
 
-def describe(variant: Json) -> str:
-    """As a selector on the command line writes it."""
-    written = {name: str(v).lower() if isinstance(v, bool) else v for name, v in variant["params"].items()}
-    return variant.get("description") or " ".join(f"{name}={value}" for name, value in written.items())
-
-
-def label_of(key: str, variant: Json) -> str:
-    return f"{key} [{describe(variant)}]" if variant["params"] else key
-
-
-def choose_variant(key: str, kernel: Json, params: Params) -> Json:
+def choose_variant(kernel: Kernel, params: Params) -> Variant:
     """`params` is a variant's key, or enough of its parameters. Those that `dispatch` rounds are rounded."""
-    variants: list[Json] = kernel["variants"]
+    key, variants = kernel.key, kernel.variants
     if isinstance(params, str):
-        found = [variant for variant in variants if variant["key"] == params]
+        found = [variant for variant in variants if variant.key == params]
         wanted = f"'{params}'"
     elif params is None or isinstance(params, Mapping):
         given = {str(name).replace("-", "_"): _plain(value) for name, value in (params or {}).items()}
-        names = {name for variant in variants for name in variant["params"]}
+        names = {name for variant in variants for name in variant.params}
         for name in given.keys() - names:
             raise UsageError(f"the kernel '{key}' has no parameter '{name}'; {suggest(name, names)}")
-        found = _nearest(variants, given, kernel["dispatch"])
+        found = _nearest(variants, given, kernel.dispatch)
         wanted = " ".join(f"{name}={value}" for name, value in given.items())
     else:
         raise UsageError(f"`params` must be a mapping or a variant's key, but is {type(params).__name__}")
     if len(found) == 1:
         return found[0]
-    choices = abridge([f"[{describe(variant)}]" for variant in found or variants], 8)
+    choices = abridge([f"[{variant.description}]" for variant in found or variants], 8)
     if found:
         raise UsageError(f"{len(found)} variants of '{key}' fit; give the parameters of one: {choices}")
     raise UsageError(f"the kernel '{key}' has no variant {wanted}; add it to the manifest, or take one of {choices}")
@@ -55,25 +43,23 @@ def _plain(value: Any) -> Any:
     return value.__name__ if isinstance(value, type) else str(value).removeprefix("torch.")
 
 
-def _nearest(variants: list[Json], given: Json, dispatch: list[Json]) -> list[Json]:
-    modes = {key["name"]: key["mode"] for key in dispatch if key["mode"] != "exact" and key["name"] in given}
+def _nearest(variants: list[Variant], given: Mapping[str, Any], dispatch: Sequence[DispatchKey]) -> list[Variant]:
+    modes = {key.name: key.mode for key in dispatch if key.mode != "exact" and key.name in given}
     exact = [(name, value) for name, value in given.items() if name not in modes]
-    return _rounded(
-        [v for v in variants if all(pair in v["params"].items() for pair in exact)], given, [*modes.items()]
-    )
+    return _rounded([v for v in variants if all(pair in v.values.items() for pair in exact)], given, [*modes.items()])
 
 
-def _rounded(variants: list[Json], given: Json, modes: list[tuple[str, str]]) -> list[Json]:
+def _rounded(variants: list[Variant], given: Mapping[str, Any], modes: list[tuple[str, str]]) -> list[Variant]:
     """As the lookup: if the later parameters find nothing at the nearest value, the next nearest is tried."""
     if not modes:
         return variants
     (name, mode), *later = modes
     wanted = given[name]
     kinds = str if isinstance(wanted, str) else (int, float) if isinstance(wanted, (int, float)) else ()
-    values = sorted({value for variant in variants if isinstance(value := variant["params"].get(name), kinds)})
+    values = sorted({value for variant in variants if isinstance(value := variant.values.get(name), kinds)})
     upwards = [value for value in values if value >= wanted and mode != "at_most"]
     downwards = [value for value in reversed(values) if value <= wanted and mode != "at_least"]
     for value in upwards + downwards:
-        if found := _rounded([variant for variant in variants if variant["params"].get(name) == value], given, later):
+        if found := _rounded([variant for variant in variants if variant.values.get(name) == value], given, later):
             return found
     return []

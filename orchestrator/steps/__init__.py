@@ -1,1 +1,1 @@
-"""What ninja runs. Standard library only: parts of it run under a target's own interpreter."""
+"""What ninja runs. It starts often, so it uses the standard library alone."""

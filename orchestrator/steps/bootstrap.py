@@ -1,6 +1,7 @@
-"""Runs `main()` of one of our modules under any interpreter: `python bootstrap.py MODULE [ARGUMENT...]`.
+"""Runs one of our functions under any interpreter: `python bootstrap.py MODULE[:FUNCTION] [ARGUMENT...]`.
 
 The interpreter need not have this package installed, and nothing else that lies beside it becomes importable.
+Build folders of every release name this file and client.py in their build.ninja, so both stay where they are.
 """
 
 import os
@@ -19,7 +20,8 @@ def _run() -> None:
     package = sys.modules["orchestrator"] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(package)
     vars(package)["_startup_modules"] = startup_modules
-    sys.exit(importlib.import_module(f"orchestrator.{sys.argv[1]}").main(*sys.argv[2:]))
+    module, _, function = sys.argv[1].partition(":")
+    sys.exit(getattr(importlib.import_module(f"orchestrator.{module}"), function or "main")(*sys.argv[2:]))
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ def _run() -> int:
         import os
 
         sys.path.append(os.path.dirname(os.path.dirname(os.path.dirname(os.path.realpath(__file__)))))
-        from orchestrator.steps.session import join_plain_ninja
+        from orchestrator.steps.broker_start import join_plain_ninja
 
         address = os.fsencode(join_plain_ninja())
     reply = b""

@@ -7,141 +7,131 @@ A generator runs in one of three ways:
     fresh    in a new interpreter
 """
 
-from __future__ import annotations
-
 import json
 import os
 import subprocess
 import tempfile
 import time
 
-from ..errors import StepError
-from . import processes
+from ..base import processes
+from ..base.code import BOOTSTRAP
+from ..base.errors import StepError
+from ..base.files import STATE_FOLDER, digest_of, read_bytes, read_json, remove, write_file
+from ..base.roots import Roots
+from ..base.typed_json import dumps, loads, read_as
+from ..generator.protocol import Lowering, Request, Result
+from ..model.steps import CodegenArgs, Step
+from ..tracking.inputs import Observer
 from .excerpts import generator_failure
-from .files import STATE_FOLDER, read_bytes, read_json, remove
-from .inputs import Observer, digest_of
 from .job import Job
 from .report import shell_line
-from .roots import Roots
-from .schema import Json, Step
-from .session import BOOTSTRAP
 from .warm import ServerLostError, WarmServer
 
 _IMPORT_TIMEOUT = 120.0
 
 
-def codegen(job: Job) -> None:
-    source, *ir = job.step["outputs"]
+Codegen = Job[CodegenArgs]
+
+
+def codegen(job: Codegen) -> None:
+    source, ir = job.step.outputs
     request = _request(job)
-    job.repeat = typed_command(job.step, job.roots)
+    job.repeat = typed_command(job.step, job.args, job.roots)
     job.commands += filter(None, [job.repeat])
     os.makedirs(os.path.dirname(job.log_path), exist_ok=True)
     try:
         result = _generate(job, request)
-        _check_output(job, request["output"])
+        _check_output(job, request.output)
     except StepError:
-        for output in job.step["outputs"]:
+        for output in job.step.outputs:
             remove(job.path(output))
         raise
-    job.used_device = result["used_device"]
-    job.publish(source, request["output"])
-    for path in ir:
-        job.write(path, result["ir"])
+    job.used_device = result.used_device
+    job.publish(source, request.output)
+    job.write(ir, result.ir)
     if os.path.getsize(job.log_path) == 0:
         remove(job.log_path)
 
 
-def typed_command(step: Step, roots: Roots) -> str:
+def typed_command(step: Step, args: CodegenArgs, roots: Roots) -> str:
     """How to run a script or a module by hand. A `function` has no command of its own."""
-    args = step["args"]
-    if args["function"]:
+    if args.function:
         return ""
-    what = [roots.expand(args["script"])] if args["script"] else ["-m", args["module"]]
-    output = os.path.join(tempfile.gettempdir(), os.path.basename(step["outputs"][0]))
-    command = [roots.expand(args["python"]), *what, "--output", output, *args["arguments"]]
-    return shell_line(step, command, roots.expand(args["cwd"]), _interpreter_env(args, roots, None) | _step_env(args))
+    what = [roots.expand(args.script)] if args.script else ["-m", args.module or ""]
+    output = os.path.join(tempfile.gettempdir(), os.path.basename(step.outputs[0]))
+    command = [roots.expand(args.python), *what, "--output", output, *args.arguments]
+    return shell_line(step, command, roots.expand(args.cwd), _interpreter_env(args, roots, None) | _step_env(args))
 
 
-def _request(job: Job) -> Json:
+def _request(job: Codegen) -> Request:
     args = job.args
-    return {name: args[name] for name in ("module", "function", "arguments", "keywords")} | {
-        "script": args["script"] and job.roots.expand(args["script"]),
-        "cwd": job.roots.expand(args["cwd"]),
-        "output": os.path.join(job.scratch, os.path.basename(job.step["outputs"][0])),
-        "result": os.path.join(job.scratch, "result.json"),
-        "log": job.log_path,
-        "build": job.build,
-        "env": _step_env(args),
-    }
+    return Request(
+        *(args.script and job.roots.expand(args.script), args.module, args.function, args.arguments, args.keywords),
+        cwd=job.roots.expand(args.cwd),
+        output=os.path.join(job.scratch, os.path.basename(job.step.outputs[0])),
+        result=os.path.join(job.scratch, "result.json"),
+        log=job.log_path,
+        build=job.build,
+        env=_step_env(args),
+        device_files=args.device_files,
+        device_modules=args.device_modules,
+    )
 
 
-def _step_env(args: Json) -> dict[str, str]:
-    lowering = args["lowering"] | {"pass_configs": args["pass_configs"]}
-    return {**args["step_env"], "ORCHESTRATOR_LOWERING": json.dumps(lowering)}
+def _step_env(args: CodegenArgs) -> dict[str, str]:
+    lowering = loads(Lowering, args.lowering)._replace(pass_configs=args.pass_configs)
+    return {**args.step_env, "ORCHESTRATOR_LOWERING": dumps(lowering)}
 
 
-def _interpreter_env(args: Json, roots: Roots, inherited_path: str | None) -> dict[str, str]:
+def _interpreter_env(args: CodegenArgs, roots: Roots, inherited_path: str | None) -> dict[str, str]:
     """What must be set before the interpreter starts or imports tilelang."""
     # The import starts a BLAS thread otherwise, and a process with threads cannot be forked safely.
-    env = {"PYTHONHASHSEED": "0", "OPENBLAS_NUM_THREADS": "1", "TILELANG_DISABLE_CACHE": "1", **args["import_env"]}
-    if folders := roots.expand_all(args["python_path"]):
+    env = {"PYTHONHASHSEED": "0", "OPENBLAS_NUM_THREADS": "1", "TILELANG_DISABLE_CACHE": "1", **args.import_env}
+    if folders := roots.expand_all(args.python_path):
         env["PYTHONPATH"] = os.pathsep.join([*folders, *([inherited_path] if inherited_path else [])])
     return env
 
 
-def _own_env(job: Job) -> dict[str, str]:
-    return job.target_env | _interpreter_env(job.args, job.roots, job.environ.get("PYTHONPATH"))
-
-
-def _generate(job: Job, request: Json) -> Json:
-    script = request["script"]
+def _generate(job: Codegen, request: Request) -> Result:
+    script, python = request.script, job.roots.expand(job.args.python)
     content = job.observer.note(f"file:{script}") if script else ""
-    identity = digest_of(f"{job.roots.expand(job.args['python'])} {script} {job.args['module']} {content}")
-    memory = f"{STATE_FOLDER}/modes/{identity}"
+    memory = f"{STATE_FOLDER}/modes/{digest_of(f'{python} {script} {request.module} {content}')}"
     names_tilelang = script and job.observer.prober.imports(script).startswith("tilelang")
-    mode = job.read_json(memory) or ("warm" if names_tilelang else "plain")
-    if not job.args["warm"]:
-        mode = "fresh"
+    mode = (read_json(job.path(memory)) or ("warm" if names_tilelang else "plain")) if job.args.warm else "fresh"
+    env = job.target_env | _interpreter_env(job.args, job.roots, job.environ.get("PYTHONPATH"))
     while True:
-        remove(request["result"])
-        remove(request["output"])
+        remove(request.result)
+        remove(request.output)
         try:
-            status = _run_warm(job, request) if mode == "warm" else _run_new(job, {**request, "mode": mode})
+            run = _run_warm if mode == "warm" else _run_new
+            status, shared = run(job, python, env, request._replace(stops_at_tilelang=mode == "plain"))
         except ServerLostError:
             mode = "fresh"  # if the import itself fails, this run shows how
             continue
         except TimeoutError:
-            raise _failure(job, f"was ended after its timeout of {job.args['timeout']:g} seconds") from None
-        result: Json | None = read_json(request["result"])
-        if result and "inputs" in result:  # also of a run that failed, for `--watch`
-            _adopt(job.observer, result["inputs"], result["started_ns"], overridden=_own_env(job) | request["env"])
-        if result and "restart" in result:
-            mode = result["restart"]
+            raise _failure(job, f"was ended after its timeout of {job.args.timeout:g} seconds") from None
+        if result := read_as(Result, request.result):  # also of a run that failed, for `--watch`
+            _adopt(job.observer, result.inputs, result.started_ns, overridden=env | request.env)
+        if result and result.restart:
+            mode = result.restart
             job.write(memory, json.dumps(mode))
         elif status:
             raise _failure(job, processes.describe_exit(status))
         elif result is None:
             raise _failure(job, "ended without saying what it had read (is the disk full?)")
         else:
-            job.shared += [result["import_record"]] if "import_record" in result else []
+            job.shared += shared
             return result
 
 
-def _run_new(job: Job, request: Json) -> int:
+def _run_new(job: Codegen, python: str, env: dict[str, str], request: Request) -> tuple[int, list[str]]:
     request_file = os.path.join(job.scratch, "request.json")
-    with open(request_file, "w") as file:
-        json.dump(request, file)
-    python = job.roots.expand(job.args["python"])
+    write_file(request_file, dumps(request))
     with open(job.log_path, "wb") as log:
-        child = processes.start(
-            [python, BOOTSTRAP, "steps.generator.fresh", request_file],
-            cwd=request["cwd"],
-            env=job.environ | _own_env(job) | request["env"],
-            stdout=log,
-            stderr=subprocess.STDOUT,
-        )
+        command = [python, BOOTSTRAP, "generator.fresh:main", request_file]
+        child = processes.start(command, cwd=request.cwd, env=job.environ | env | request.env, stdout=log)
     try:
-        return child.wait(job.args["timeout"])
+        return child.wait(job.args.timeout), []
     except subprocess.TimeoutExpired:
         processes.kill_tree(child.pid)
         child.wait()
@@ -150,27 +140,22 @@ def _run_new(job: Job, request: Json) -> int:
         processes.kill_group(child.pid)
 
 
-def _run_warm(job: Job, request: Json) -> int:
-    python = job.roots.expand(job.args["python"])
-    own_env = _own_env(job)
-    identity = json.dumps([python, own_env], sort_keys=True)
-    started = time.monotonic()
-    server = job.services.warm.get(
-        identity, lambda: WarmServer(python, job.environ | own_env, job.project, job.services.prober)
-    )
-    job.services.on_warm_wait(job.step)
+def _run_warm(job: Codegen, python: str, env: dict[str, str], request: Request) -> tuple[int, list[str]]:
+    """Beside the exit status, returns the name under which the import's inputs are stored."""
+    services, timeout, started = job.services, job.args.timeout, time.monotonic()
+    identity, main = json.dumps([python, env], sort_keys=True), [python, BOOTSTRAP, "generator.server:main"]
+    server = services.warm.get(identity, lambda: WarmServer(main, job.environ | env, job.project, services.prober))
+    services.on_warm_wait(job.step)
     # The import is shared, so it does not count towards one kernel's timeout.
-    preload = server.wait_until_ready(job.args["timeout"] and max(job.args["timeout"], _IMPORT_TIMEOUT))
+    read = server.wait_until_ready(timeout and max(timeout, _IMPORT_TIMEOUT))
     with server.lock:
         if server.imported is None:
-            observer = Observer(job.observer.prober)
-            _adopt(observer, preload, server.started_ns, overridden=own_env)
+            observer = Observer(services.prober)
+            _adopt(observer, read, server.started_ns, overridden=env)
             server.imported = observer.seen
-        if server.import_record is None:
-            server.import_record = job.services.store.share(server.imported)
-        import_record = server.import_record
+        server.import_record = import_record = server.import_record or services.store.share(server.imported)
     job.waited = time.monotonic() - started
-    return server.run({**request, "import_record": import_record}, job.args["timeout"])
+    return server.run(request, timeout), [import_record]
 
 
 def _adopt(observer: Observer, inputs: dict[str, str | None], started_ns: int, overridden: dict[str, str]) -> None:
@@ -185,13 +170,13 @@ def _adopt(observer: Observer, inputs: dict[str, str | None], started_ns: int, o
             observer.note(question)
 
 
-def _check_output(job: Job, path: str) -> None:
+def _check_output(job: Codegen, path: str) -> None:
     if not os.path.isfile(path):
         raise _failure(job, "exited with status 0 but wrote no output; it must write its source to the --output file")
     if not read_bytes(path).strip():
         raise _failure(job, "exited with status 0 but its output is empty")
 
 
-def _failure(job: Job, what_happened: str) -> StepError:
-    generator = job.roots.expand(job.args["script"]) if job.args["script"] else job.args["module"]
+def _failure(job: Codegen, what_happened: str) -> StepError:
+    generator = job.roots.expand(job.args.script) if job.args.script else job.args.module or ""
     return StepError(f"{job.display(generator)} {what_happened}\n{generator_failure(job.log_path, generator)}")

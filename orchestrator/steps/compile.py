@@ -1,18 +1,18 @@
 """The compile step: one object from a group of a kernel's variants, in as few compiler calls as is safe."""
 
-from __future__ import annotations
-
 import os
+from collections.abc import Iterator
 from shutil import copyfile
 from typing import NamedTuple
 
-from ..errors import StepError, abridge
-from .compiler import CompileError, Compiler
-from .cxx import batching
-from .cxx.tokens import tokenize
-from .elf import read_symbols
-from .files import read_text, write_file
-from .job import Job
+from ..base.errors import StepError, abridge
+from ..base.files import read_bytes, read_text, write_file
+from ..base.typed_json import loads
+from ..cxx import batching
+from ..cxx.elf import read_symbols
+from ..cxx.tokens import tokenize
+from ..model.signature import Interface
+from .compiler import Compile, CompileError, Compiler
 from .precompiled import precompiled_for
 
 
@@ -25,24 +25,21 @@ class Member(NamedTuple):
     alone: bool
 
 
-def members_of(job: Job) -> list[Member]:
-    members = []
-    for variant in job.args["variants"]:
-        interface, stem = job.read_json(variant["interface"]), variant["stem"]
-        symbols = [f"{stem}_call", *([f"{stem}_last_error"] * interface["has_last_error"])]
-        members.append(
-            Member(variant["label"], stem, variant["source"], interface["flags"], symbols, bool(interface["alone"]))
-        )
-    return members
+def members_of(job: Compile) -> Iterator[Member]:
+    for variant in job.args.group.variants:
+        interface = loads(Interface, read_bytes(job.path(variant.interface_file)))
+        symbols = [variant.symbol, *filter(None, [variant._replace(interface=interface).last_error_symbol])]
+        label = variant.label(job.args.group.key)
+        yield Member(label, variant.stem, variant.files.source, interface.flags, symbols, bool(interface.alone))
 
 
-def _compile(job: Job, compiler: Compiler, source: str, member: Member, name: str) -> str:
-    flags = [*member.flags, *(flag.format(stem=member.stem) for flag in job.args["unique_flags"])]
+def _compile(job: Compile, compiler: Compiler, source: str, member: Member, name: str) -> str:
+    flags = [*member.flags, *(flag.format(stem=member.stem) for flag in job.args.unique_flags)]
     return compiler.compile(source, flags, name, precompiled_for(job, source, flags))
 
 
-def compile_group(job: Job) -> None:
-    members = members_of(job)
+def compile_group(job: Compile) -> None:
+    members = list(members_of(job))
     with Compiler(job) as compiler:
         objects: list[str] = []
         for batch in _batches(job, members):
@@ -52,13 +49,13 @@ def compile_group(job: Job) -> None:
         result = objects[0] if len(objects) == 1 else _merge(job, objects, "group")
         if not result.startswith(job.scratch):
             result = copyfile(result, os.path.join(job.scratch, "result.o"))
-        job.publish(job.step["outputs"][0], result)
+        job.publish(job.step.outputs[0], result)
 
 
 Batch = list[tuple[Member, batching.Parts | None]]
 
 
-def _batches(job: Job, members: list[Member]) -> list[Batch]:
+def _batches(job: Compile, members: list[Member]) -> list[Batch]:
     batches: dict[object, Batch] = {}
     for member in members:
         alone = member.alone or len(members) == 1
@@ -67,11 +64,11 @@ def _batches(job: Job, members: list[Member]) -> list[Batch]:
     return list(batches.values())
 
 
-def _compile_together(job: Job, compiler: Compiler, batch: Batch, number: int) -> list[str]:
+def _compile_together(job: Compile, compiler: Compiler, batch: Batch, number: int) -> list[str]:
     """Returns nothing if they have to be compiled one by one, which also shows which variant is at fault."""
     if len(batch) == 1:
         return []
-    name = f"{os.path.basename(job.step['outputs'][0])[:-2]}.{number}"
+    name = f"{os.path.basename(job.step.outputs[0])[:-2]}.{number}"
     unit = os.path.join(compiler.folder, name + os.path.splitext(batch[0][0].source)[1])
     write_file(unit, batching.join([(member.source, parts) for member, parts in batch if parts]))
     try:
@@ -90,17 +87,17 @@ def _compile_together(job: Job, compiler: Compiler, batch: Batch, number: int) -
     return [_hide(job, compiled, wanted)]
 
 
-def compile_alone(job: Job, compiler: Compiler, member: Member, number: int) -> str:
+def compile_alone(job: Compile, compiler: Compiler, member: Member, number: int) -> str:
     name = f"{os.path.splitext(os.path.basename(member.source))[0]}.{number}"
     try:
         return _compile(job, compiler, job.path(member.source), member, name)
     except CompileError as error:
         job.log(error.output)
         job.repeat = error.repeat
-        raise StepError(f"{member.label}: {error}" if len(job.args["variants"]) > 1 else str(error)) from None
+        raise StepError(f"{member.label}: {error}" if len(job.step.variants) > 1 else str(error)) from None
 
 
-def _compile_each(job: Job, compiler: Compiler, members: list[Member], first_number: int) -> list[str]:
+def _compile_each(job: Compile, compiler: Compiler, members: list[Member], first_number: int) -> list[str]:
     objects = []
     for number, member in enumerate(members, first_number):
         compiled = compile_alone(job, compiler, member, number)
@@ -110,21 +107,21 @@ def _compile_each(job: Job, compiler: Compiler, members: list[Member], first_num
     return objects
 
 
-def _hide(job: Job, compiled: str, public: list[str]) -> str:
+def _hide(job: Compile, compiled: str, public: list[str]) -> str:
     """Make every other symbol local. Inline functions first leave their COMDAT groups, which linkers would share."""
-    if not job.args["objcopy"]:
+    if not job.args.objcopy:
         return compiled
     merged = _merge(job, [compiled], os.path.basename(compiled), "--force-group-allocation")
     with open(merged + ".public", "w") as file:
         file.write("".join(f"{symbol}\n" for symbol in public))
     name = os.path.basename(merged)
     job.run_checked(
-        [*job.roots.expand_all(job.args["objcopy"]), f"--keep-global-symbols={name}.public", name], job.scratch
+        [*job.roots.expand_all(job.args.objcopy), f"--keep-global-symbols={name}.public", name], job.scratch
     )
     return merged
 
 
-def _merge(job: Job, objects: list[str], name: str, *options: str) -> str:
+def _merge(job: Compile, objects: list[str], name: str, *options: str) -> str:
     output = os.path.join(job.scratch, f"{name}.merged.o")
-    job.run_checked([*job.roots.expand_all(job.args["ld"]), "-r", *options, "-o", output, *objects], job.scratch)
+    job.run_checked([*job.roots.expand_all(job.args.ld), "-r", *options, "-o", output, *objects], job.scratch)
     return output

@@ -1,12 +1,10 @@
 """The part of a tool's output that belongs on the terminal. The log keeps the rest."""
 
-from __future__ import annotations
-
 import os
 import re
 
 _ERROR = re.compile(r"\berror\b|\bfatal\b", re.IGNORECASE)
-_LIBRARY_FRAME = re.compile(r'  File "(.*-packages/|<unknown>|<frozen |.*\.(pxi|pyx|cc|h)"|.*/steps/generator/)')
+_LIBRARY_FRAME = re.compile(r'  File "(.*-packages/|<unknown>|<frozen |.*\.(pxi|pyx|cc|h)"|.*/orchestrator/generator/)')
 
 
 def _window(lines: list[str], start: int, most: int) -> str:

@@ -1,33 +1,25 @@
 """One run of one step: its arguments, the machine it sees, and what it has read so far."""
 
-from __future__ import annotations
-
 import os
 import shutil
 import subprocess
 from collections.abc import Callable
 from functools import cached_property
-from importlib import import_module
-from typing import Any
+from typing import Generic, TypeVar, cast
 
-from ..errors import StepError
-from . import processes
+from ..base import processes
+from ..base.errors import StepError
+from ..base.files import digest_of, display, read_bytes, read_text, scratch_folder, write_file
+from ..base.roots import Roots, UnsetVariableError, expand_variables
+from ..model.steps import Step
+from ..tracking.inputs import Observer, Prober
+from ..tracking.records import RecordStore
 from .excerpts import first_errors
-from .files import read_bytes, read_json, read_text, scratch_folder, write_file
-from .inputs import Observer, Prober, digest_of
-from .records import RecordStore
 from .report import shell_line
-from .roots import Roots, UnsetVariableError, expand_variables
-from .schema import Step
 from .warm import WarmServers
 
 _NOT_INHERITED = frozenset({"ORCHESTRATOR_BROKER", "NINJA_STATUS", "MAKEFLAGS", "MFLAGS"})
-
-
-def load_action(name: str) -> Any:
-    """A plan names code as "module:function", under this package."""
-    module, _, function = name.partition(":")
-    return getattr(import_module(f"orchestrator.{module}"), function)
+A = TypeVar("A", covariant=True)
 
 
 class Services:
@@ -42,10 +34,12 @@ class Services:
         self.on_warm_wait: Callable[[Step], None] = lambda step: None
 
 
-class Job:
+class Job(Generic[A]):
+    """`A` is the type of its step's arguments."""
+
     def __init__(self, step: Step, roots: Roots, services: Services) -> None:
         self.step = step
-        self.args = step["args"]
+        self.args = cast(A, step.args)
         self.roots = roots
         self.build = roots.paths["build"]
         self.project = roots.paths["project"]
@@ -62,14 +56,15 @@ class Job:
         return os.path.join(self.build, relative)
 
     def display(self, path: str) -> str:
-        return path[len(self.project) + 1 :] if path.startswith(self.project + "/") else path
+        return display(path, self.project)
+
+    def remove_scratch(self) -> None:
+        if "scratch" in vars(self):
+            shutil.rmtree(self.scratch, ignore_errors=True)
 
     def read(self, path: str) -> str:
         self.observer.note(f"file:{path}")
         return read_text(path)
-
-    def read_json(self, relative: str) -> Any:
-        return read_json(self.path(relative))
 
     def write(self, relative: str, content: str | bytes) -> None:
         write_file(self.path(relative), content, scratch_folder(self.build))
@@ -90,12 +85,12 @@ class Job:
 
     @property
     def log_path(self) -> str:
-        return self.path(self.step["log"])
+        return self.path(self.step.log)
 
     @cached_property
     def scratch(self) -> str:
         """An empty folder, removed when the step ends. Always the same one: a script may quote its --output."""
-        folder = os.path.join(scratch_folder(self.build), digest_of(self.step["id"])[:16])
+        folder = os.path.join(scratch_folder(self.build), digest_of(self.step.id)[:16])
         shutil.rmtree(folder, ignore_errors=True)
         os.mkdir(folder)
         return folder
@@ -104,13 +99,13 @@ class Job:
     def target_env(self) -> dict[str, str]:
         """The target's `env`. It is expanded only now, so that no variable's value is stored."""
         try:
-            return {name: expand_variables(text, self.observer.env) for name, text in self.args.get("env", {}).items()}
+            return {name: expand_variables(text, self.observer.env) for name, text in self.step.env.items()}
         except UnsetVariableError as error:
             raise StepError(f"in the target's env, {error}") from None
 
     @cached_property
     def environ(self) -> dict[str, str]:
-        self.observer.variables(self.args.get("variables", []))
+        self.observer.variables(self.step.variables)
         inherited = {name: value for name, value in self.observer.prober.environ.items() if name not in _NOT_INHERITED}
         return inherited | self.target_env
 
@@ -118,25 +113,17 @@ class Job:
         """Run a tool; returns its status and all it printed."""
         self.commands.append(shell_line(self.step, command, cwd))
         try:
-            child = processes.start(
-                command, cwd=cwd, env=self.environ | (env or {}), stdout=subprocess.PIPE, stderr=subprocess.STDOUT
-            )
+            child = processes.start(command, cwd=cwd, env=self.environ | (env or {}), stdout=subprocess.PIPE)
         except OSError as error:
             raise StepError(f"cannot run {command[0]}: {error.strerror}") from None
         output = child.communicate()[0].decode(errors="replace")
         return child.returncode, output
-
-    def compile_glue(self, text: str) -> None:
-        """Write C++ of our own as the step's second output, and compile it to the first."""
-        output, source = self.step["outputs"]
-        self.write(source, text)
-        compiled = os.path.join(self.scratch, "glue.o")
-        # By a relative path, which keeps the build folder's name out of the object.
-        self.run_checked([*self.roots.expand_all(self.args["compiler"]), "-c", source, "-o", compiled], self.build)
-        self.publish(output, compiled)
 
     def run_checked(self, command: list[str], cwd: str, env: dict[str, str] | None = None) -> None:
         status, output = self.run(command, cwd, env)
         self.log(output)
         if status:
             raise StepError(f"{os.path.basename(command[0])} {processes.describe_exit(status)}\n{first_errors(output)}")
+
+
+AnyJob = Job[object]

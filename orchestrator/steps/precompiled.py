@@ -4,48 +4,51 @@ It is no step of the plan, since it changes no output: it is made while the warm
 core is idle, and a compile uses it only if it is there and still true. A build that lowers nothing never makes it.
 """
 
-from __future__ import annotations
-
 import contextlib
 import json
 import os
-import shutil
 import threading
-from itertools import pairwise
+from typing import NamedTuple
 
-from ..errors import StepError
-from .compiler import CompileError, Compiler
-from .cxx.tokens import included_name, tokenize
-from .files import STATE_FOLDER, read_json, read_text, scratch_folder, write_file
-from .inputs import digest_of
-from .job import Job
+from ..base.errors import StepError
+from ..base.files import digest_of, read_text, scratch_folder, state_path, write_file
+from ..base.typed_json import dumps, read_as
+from ..cxx.flags import words_of
+from ..cxx.tokens import included_name, tokenize
+from .compiler import Compile, CompileError, Compiler
 
 # One for the process: a compile waits for a header that is being made, which costs less than doing without.
 _making = threading.Lock()
 
 
-def _header_path(job: Job) -> str:
-    return job.path(f"{STATE_FOLDER}/plans/{job.step['id'].partition('/')[0]}/precompiled.h")
+class Stamp(NamedTuple):
+    identity: str
+    inputs: dict[str, str]
+    outputs: dict[str, str]
 
 
-def _identity(job: Job) -> str:
+def _header_path(job: Compile) -> str:
+    return state_path(job.build, "plans", job.step.target, "precompiled.h")
+
+
+def _identity(job: Compile) -> str:
     """Kernels differ in the folder for their own quoted includes, which this header does not depend on."""
-    flags = [flag for pair in pairwise(["", *job.args["flags"]]) if "-iquote" not in pair for flag in pair[1:]]
-    settings = [job.args[key] for key in ("precompile", "compiler", "compiler_identity", "env", "release")]
+    args = job.args
+    flags = [word.start for word in words_of(args.flags, ["-iquote"]) if not word.option]
+    settings = [args.precompile, args.compiler, args.compiler_identity, job.step.env, job.step.code]
     return digest_of(json.dumps([flags, settings, job.roots.paths]))
 
 
-def _true_inputs(job: Job) -> dict[str, str] | None:
+def _true_inputs(job: Compile) -> dict[str, str] | None:
     """What the stored header was made from, if it fits this job and none of that has changed."""
-    stored = read_json(_header_path(job) + ".json")
-    if not stored or stored["identity"] != _identity(job):
+    stamp = read_as(Stamp, _header_path(job) + ".json")
+    if not stamp or stamp.identity != _identity(job):
         return None
     answer = job.observer.prober.answer
-    is_true = all(answer(question) == then for question, then in (stored["inputs"] | stored["outputs"]).items())
-    return dict(stored["inputs"]) if is_true else None
+    return stamp.inputs if all(answer(each) == then for each, then in (stamp.inputs | stamp.outputs).items()) else None
 
 
-def make_in_background(job: Job) -> None:
+def make_in_background(job: Compile) -> None:
     """`job` is for one of the target's compile steps, whose flags are taken to be typical."""
 
     def make() -> None:
@@ -55,30 +58,28 @@ def make_in_background(job: Job) -> None:
                 if _true_inputs(job) is None:
                     _make(job)
             finally:
-                shutil.rmtree(job.scratch, ignore_errors=True)
+                job.remove_scratch()
 
     threading.Thread(target=make, daemon=True).start()
 
 
-def _make(job: Job) -> None:
+def _make(job: Compile) -> None:
     header, scratch = _header_path(job), scratch_folder(job.build)
-    write_file(header, f"#include <{job.args['precompile']}>\n", scratch)
+    write_file(header, f"#include <{job.args.precompile}>\n", scratch)
     with Compiler(job, keeps_log=False) as compiler:
         os.replace(compiler.compile(header, ["-x", "c++-header"], "precompiled"), header + ".gch")
     outputs = {f"file:{path}": job.observer.prober.file(path) for path in (header, header + ".gch")}
     inputs = {question: answer for question, answer in job.observer.seen.items() if question not in outputs}
-    write_file(
-        header + ".json", json.dumps({"identity": _identity(job), "inputs": inputs, "outputs": outputs}), scratch
-    )
+    write_file(header + ".json", dumps(Stamp(_identity(job), inputs, outputs)), scratch)
 
 
-def precompiled_for(job: Job, source: str, own_flags: list[str]) -> str | None:
+def precompiled_for(job: Compile, source: str, own_flags: list[str]) -> str | None:
     """The header to force in before this source, if that cannot change its meaning."""
-    if not job.args.get("precompile") or own_flags:
+    if not job.args.precompile or own_flags:
         return None
     tokens = tokenize(read_text(source)[:4096])
     first = next((directive for directive in tokens.directives if directive.name != "line"), None)
-    if first is None or first.position or included_name(tokens, first) != (job.args["precompile"], False):
+    if first is None or first.position or included_name(tokens, first) != (job.args.precompile, False):
         return None
     with _making:
         inputs = _true_inputs(job)

@@ -1,32 +1,30 @@
 """How a failed step reads, under `orchestrate build` and under plain ninja alike."""
 
-from __future__ import annotations
-
 import re
 import shlex
 import textwrap
 
-from .files import STATE_FOLDER, read_json
-from .schema import Json, Step
+from ..base.files import STATE_FOLDER, read_json
+from ..model.steps import Event, Step
 
 
-def describe_failure(event: Json, build: str, step: Step) -> str:
-    lines = [f"error: {event['label']} failed: " + textwrap.indent(event["message"].rstrip(), "  ").lstrip()]
-    if event["log"]:
-        lines.append(f"  full log: {event['log']}")
-    lines.append(f"  to repeat: {event['repeat'] or ninja_command(build, step)}")
+def describe_failure(event: Event, build: str, step: Step) -> str:
+    lines = [f"{step.label} failed: " + textwrap.indent(event.message.rstrip(), "  ").lstrip()]
+    if event.log:
+        lines.append(f"  full log: {event.log}")
+    lines.append(f"  to repeat: {event.repeat or ninja_command(build, step)}")
     return "\n".join(lines)
 
 
 def ninja_command(build: str, step: Step) -> str:
     ninja = (read_json(f"{build}/{STATE_FOLDER}/owner.json") or {}).get("ninja", "ninja")
-    return shlex.join([ninja, "-C", build, step["outputs"][0]])
+    return shlex.join([ninja, "-C", build, step.outputs[0]])
 
 
 def shell_line(step: Step, command: list[str], cwd: str, env: dict[str, str] | None = None) -> str:
     """A command as a user could type it."""
     # The target's `env` stands as written, for the shell to expand: it may hold a secret.
-    settings = [f"{name}={_quote_template(text)}" for name, text in step["args"].get("env", {}).items()]
+    settings = [f"{name}={_quote_template(text)}" for name, text in step.env.items()]
     settings += [f"{name}={shlex.quote(value)}" for name, value in (env or {}).items()]
     return " ".join(["cd", shlex.quote(cwd), "&&", *settings, shlex.join(command)])
 

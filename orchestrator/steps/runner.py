@@ -1,32 +1,30 @@
 """Runs one step and leaves its record."""
 
-from __future__ import annotations
-
 import os
-import shutil
 import time
 from collections.abc import Callable
 
-from ..errors import StepError
-from .depfile import format_depfile
-from .files import describe_os_error, remove
-from .inputs import ABSENT, COMMON_KINDS, is_installed
-from .job import Job, Services, load_action
-from .records import Survey, argument_digests, depfile_path, record_path
-from .roots import Roots
-from .schema import Json, Record, Step
+from ..base.code import load
+from ..base.errors import StepError
+from ..base.files import describe_os_error, remove
+from ..base.roots import Roots
+from ..cxx.depfile import format_depfile
+from ..model.steps import Event, Step
+from ..tracking.inputs import ABSENT, is_installed
+from ..tracking.records import Record, Survey, argument_digests, depfile_path, record_path
+from .job import AnyJob, Services
 
 # Does a job's work, and says how: "ran", or a word of its own such as "cached".
-Performer = Callable[[Job], str]
+Performer = Callable[[AnyJob], str]
 
 
-def perform_locally(job: Job) -> str:
-    load_action(job.args["action"])(job)
+def perform_locally(job: AnyJob) -> str:
+    load(job.step.action)(job)
     return "ran"
 
 
-def note_declared_inputs(job: Job) -> None:
-    for path in [*map(job.path, job.step["inputs"]), *job.roots.expand_all(job.args.get("depends", []))]:
+def note_declared_inputs(job: AnyJob) -> None:
+    for path in [*map(job.path, job.step.inputs), *job.roots.expand_all(job.step.depends)]:
         job.observer.note(f"file:{path}")
 
 
@@ -37,9 +35,8 @@ class Runner:
         self.store = services.store
         self.perform = perform
 
-    def run(self, step: Step, roots: Roots) -> Json:
-        """Returns what happened, for the progress display."""
-        job = Job(step, roots, self.services)
+    def run(self, step: Step, roots: Roots) -> Event:
+        job = AnyJob(step, roots, self.services)
         started, message = time.time(), ""
         try:
             status = self._run(job, started)
@@ -48,29 +45,14 @@ class Runner:
         except OSError as error:
             status, message = "failed", describe_os_error(error)
         finally:
-            if "scratch" in vars(job):
-                shutil.rmtree(job.scratch, ignore_errors=True)
-        return {
-            "id": step["id"],
-            "label": step["label"],
-            "status": status,
-            "message": message,
-            "start": started,
-            "seconds": time.time() - started,
-            "waited": job.waited,
-            "inputs": self._own_inputs(job) if status == "failed" else {},
-            "commands": job.commands,
-            "repeat": job.repeat,
-            "log": job.log_path if os.path.exists(job.log_path) else "",
-            "warnings": job.warnings,
-        }
+            job.remove_scratch()
+        # A failed step leaves no record, so this is how `--watch` learns what might mend it.
+        inputs = {q: answer for q, answer in job.observer.seen.items() if status == "failed" and not is_installed(q)}
+        log = job.log_path if os.path.exists(job.log_path) else ""
+        times = (started, time.time() - started, job.waited)
+        return Event(step.id, status, message, *times, inputs, job.commands, job.repeat, log, job.warnings)
 
-    @staticmethod
-    def _own_inputs(job: Job) -> dict[str, str]:
-        """A failed step leaves no record, so this is how `--watch` learns what might mend it."""
-        return {question: answer for question, answer in job.observer.seen.items() if not is_installed(question)}
-
-    def _run(self, job: Job, started: float) -> str:
+    def _run(self, job: AnyJob, started: float) -> str:
         step = job.step
         record = self.store.read(step)
         status = "fresh"
@@ -81,27 +63,17 @@ class Runner:
             note_declared_inputs(job)
             status = self.perform(job)
             record = self._record(job, time.time() - started)
-        files = [q[5:] for q, answer in record["inputs"].items() if q.startswith("file:") and answer != ABSENT]
+        files = [q[5:] for q, answer in record.inputs.items() if q.startswith("file:") and answer != ABSENT]
         outside = [path for path in files if not self.prober.is_ours(path)]
         job.write(depfile_path(step), format_depfile(record_path(step), outside, job.build))
         if status != "fresh":
             self.store.write(step, record)
         return status
 
-    def _record(self, job: Job, seconds: float) -> Record:
-        own: dict[str, str] = {}
-        common: dict[str, str] = {}
-        toolchain = job.roots.paths.get("toolchain", "\0") + "/"
-        for question, answer in job.observer.seen.items():
-            kind, _, subject = question.partition(":")
-            is_common = kind in COMMON_KINDS or is_installed(subject) or subject.startswith(toolchain)
-            (common if is_common and not self.prober.is_ours(subject) else own)[question] = answer
-        return Record(
-            local=job.step["local"],
-            args=argument_digests(job.step),
-            inputs=own,
-            shared=job.shared + ([self.store.share(common)] if common else []),
-            outputs={f"file:{path}": self.prober.file(path) for path in map(job.path, job.step["outputs"])},
-            warnings=job.warnings,
-            seconds=seconds,
-        )
+    def _record(self, job: AnyJob, seconds: float) -> Record:
+        toolchain = job.roots.paths.get("toolchain")
+        common = {q: answer for q, answer in job.observer.seen.items() if self.prober.is_common(q, toolchain)}
+        own = {question: answer for question, answer in job.observer.seen.items() if question not in common}
+        shared = job.shared + ([self.store.share(common)] if common else [])
+        outputs = {f"file:{path}": self.prober.file(path) for path in map(job.path, job.step.outputs)}
+        return Record(job.step.local, argument_digests(job.step), own, shared, outputs, job.warnings, seconds)

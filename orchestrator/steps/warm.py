@@ -1,21 +1,18 @@
 """The broker's side of warm codegen: a server for each interpreter, which has imported tilelang."""
 
-from __future__ import annotations
-
 import itertools
 import json
 import queue
 import socket
-import subprocess
 import tempfile
 import threading
 import time
 from collections.abc import Callable
 
-from . import processes
-from .inputs import Prober
-from .schema import Json
-from .session import BOOTSTRAP
+from ..base import processes
+from ..base.typed_json import dumps
+from ..generator.protocol import Notice, Request
+from ..tracking.inputs import Prober
 
 
 class ServerLostError(Exception):
@@ -23,27 +20,21 @@ class ServerLostError(Exception):
 
 
 class WarmServer:
-    def __init__(self, python: str, environ: dict[str, str], cwd: str, prober: Prober) -> None:
+    def __init__(self, command: list[str], environ: dict[str, str], cwd: str, prober: Prober) -> None:
         self._prober = prober
         self.started_ns = time.time_ns()
-        self.preload: Json | None = None  # what the import read; None if it failed
+        self.preload: dict[str, str | None] | None = None  # what the import read; None if it failed
         self.imported: dict[str, str] | None = None  # the same, with every answer
         self.import_record: str | None = None  # its name in the record store
         self.lock = threading.Lock()
         self._ready = threading.Event()
-        self._replies: dict[int, queue.SimpleQueue[Json | None]] = {}
+        self._replies: dict[int, queue.SimpleQueue[Notice | None]] = {}
         self._numbers = itertools.count()
         self._lost = False
         self._socket, theirs = socket.socketpair()
         with theirs, tempfile.TemporaryFile() as output:
-            self._process = processes.start(
-                [python, BOOTSTRAP, "steps.generator.server", str(theirs.fileno()), prober.build],
-                cwd=cwd,
-                env=environ,
-                stdout=output,
-                stderr=subprocess.STDOUT,
-                pass_fds=[theirs.fileno()],
-            )
+            command = [*command, str(theirs.fileno()), prober.build]
+            self._process = processes.start(command, cwd=cwd, env=environ, stdout=output, pass_fds=[theirs.fileno()])
         threading.Thread(target=self._listen, daemon=True).start()
 
     def has_died(self) -> bool:
@@ -53,23 +44,23 @@ class WarmServer:
         self._socket.shutdown(socket.SHUT_RDWR)
         processes.kill_tree(self._process.pid)
 
-    def wait_until_ready(self, timeout: float | None) -> Json:
+    def wait_until_ready(self, timeout: float | None) -> dict[str, str | None]:
         if not self._ready.wait(timeout):
             raise TimeoutError
         if self.preload is None:
             raise ServerLostError
         return self.preload
 
-    def run(self, request: Json, timeout: float | None) -> int:
+    def run(self, request: Request, timeout: float | None) -> int:
         """Fork a child for the request, and return its exit status."""
-        replies: queue.SimpleQueue[Json | None] = queue.SimpleQueue()
+        replies: queue.SimpleQueue[Notice | None] = queue.SimpleQueue()
         with self.lock:
             number = next(self._numbers)
             self._replies[number] = replies
             try:
                 if self._lost:
                     raise ServerLostError
-                self._socket.sendall(json.dumps({"number": number, **request}).encode() + b"\n")
+                self._socket.sendall(dumps([number, request]).encode() + b"\n")
             except OSError:
                 raise ServerLostError from None
         started = replies.get()
@@ -78,26 +69,26 @@ class WarmServer:
         try:
             ended = replies.get(timeout=timeout)
         except queue.Empty:
-            processes.kill_tree(started["pid"])
+            processes.kill_tree(started.pid)
             raise TimeoutError from None
         finally:
             del self._replies[number]
         if ended is None:
-            processes.kill_tree(started["pid"])
+            processes.kill_tree(started.pid)
             raise ServerLostError
-        return int(ended["status"])
+        return ended.status
 
     def _listen(self) -> None:
         try:
             for line in self._socket.makefile("rb"):
-                message = json.loads(line)
-                if "reading" in message:
-                    self._prober.file(message["reading"])
-                elif "preload" in message:
-                    self.preload = message["preload"]
+                notice = Notice(**json.loads(line))
+                if notice.reading:
+                    self._prober.file(notice.reading)
+                elif notice.imported is not None:
+                    self.preload = notice.imported
                     self._ready.set()
-                elif replies := self._replies.get(message["number"]):
-                    replies.put(message)
+                elif replies := self._replies.get(notice.number):
+                    replies.put(notice)
         except (OSError, ValueError):
             pass  # it died in mid-message, which the lines below deal with
         with self.lock:

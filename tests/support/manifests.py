@@ -6,11 +6,12 @@ from unittest import mock
 
 import pytest
 
+from orchestrator.backends.common.machine import Machine
+from orchestrator.base.roots import Roots
+from orchestrator.base.typed_json import to_json
 from orchestrator.errors import ManifestError
 from orchestrator.plan.planner import load_project, plan_targets
-from orchestrator.steps.inputs import Prober
-from orchestrator.steps.roots import Roots
-from orchestrator.toolchains.machine import Machine
+from orchestrator.tracking.inputs import Prober
 
 HEAD = "version: 1\ntargets: {cpu: {toolchain: host}}\n"
 _DIGESTS = {}
@@ -26,10 +27,11 @@ def _ask_once(machine, *question, ask=Machine.ask, **options):
 
 
 def plans_of(path, overrides=(), targets=(), env=None):
+    """As the build folder would store them."""
     build = os.path.join(os.path.dirname(path), "generated")
     project = load_project(str(path), overrides, Prober({**os.environ, **(env or {})}, build, _DIGESTS))
     with mock.patch.object(Machine, "ask", _ask_once):
-        return {name: target.plan for name, target in plan_targets(project, targets, build).items()}
+        return {name: to_json(target.plan) for name, target in plan_targets(project, targets, build).items()}
 
 
 def error_of(path, *arguments):
@@ -44,7 +46,7 @@ def one_kernel(keys):
 
 
 def arguments_of(plan, kind):
-    return [step["args"] for step in plan["steps"] if step["kind"] == kind]
+    return [step | step["args"] for step in plan["steps"] if step["kind"] == kind]
 
 
 def expanded(plan, text):

@@ -88,6 +88,12 @@ def oldest_python():
 
 
 @need
+def generator_python():
+    """Python 3.9 (make .tools/generator-python)"""
+    return not (TOOLS / "generator-python/bin/python").exists()
+
+
+@need
 def shared_memory():
     """a writable /dev/shm"""
     return not os.access("/dev/shm", os.W_OK)

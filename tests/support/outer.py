@@ -5,7 +5,7 @@ import sys
 import textwrap
 from pathlib import Path
 
-from orchestrator.cli.adoption_commands import cmake_folder
+from orchestrator.cli.parser import cmake_folder
 
 from .project import NINJA
 

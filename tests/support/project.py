@@ -97,7 +97,7 @@ class Project:
 
     def run(self, *arguments, **options):
         result = self.execute([*ORCHESTRATE, *arguments], **options)
-        assert not re.search(r'File ".*/orchestrator/(?!steps/generator)|internal error', result.err), result.err
+        assert not re.search(r'File ".*/orchestrator/(?!generator)|internal error', result.err), result.err
         return result
 
     def build(self, *arguments, **options):

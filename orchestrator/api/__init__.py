@@ -1,0 +1,1 @@
+"""`load`, `compile` and `KernelTable`. Import them from `orchestrator` itself."""

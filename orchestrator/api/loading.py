@@ -1,0 +1,50 @@
+"""`orchestrator.load`."""
+
+from collections.abc import Sequence
+
+from ..backends.common.backend import device_named
+from ..base.errors import UsageError, suggest
+from ..driver.catalogs import Catalog, PathLike, open_catalogs
+from ..driver.loaded import Kernel
+from ..runtime.variants import Params
+
+
+def load(
+    kernel: str,
+    params: Params = None,
+    *,
+    target: str | None = None,
+    manifest: PathLike | None = None,
+    prefix: PathLike | None = None,
+    build_dir: PathLike | None = None,
+    overrides: Sequence[str] = (),
+) -> Kernel:
+    """Builds what is missing of one variant, and returns a callable over the built object.
+
+    `params` picks the variant. `manifest`, `build_dir` and `overrides` are the command line's -f, -B and --set.
+    With `prefix`, the kernel comes from an installed prefix and nothing is built.
+    """
+    catalogs = open_catalogs(manifest, prefix, build_dir, [target] if target else [], overrides)
+    return choose_catalog(catalogs, kernel, params).load(kernel, params)
+
+
+def choose_catalog(catalogs: Sequence[Catalog], kernel: str, params: Params) -> Catalog:
+    """The first that has the variant, and can build and run it here. Failing that, the one that gets furthest."""
+    having = [catalog for catalog in catalogs if kernel in catalog.kernels]
+    if not having:
+        where = f"the target {catalogs[0].target.name} has" if len(catalogs) == 1 else "there is"
+        raise UsageError(f"{where} no kernel '{kernel}'; {suggest(kernel, {k for c in catalogs for k in c.kernels})}")
+    fitting = [catalog for catalog in having if _has_variant(catalog, kernel, params)] or having
+    buildable = [catalog for catalog in fitting if not catalog.missing] or fitting
+    for each in buildable if len(buildable) > 1 else ():
+        if not device_named(each.target.device).absence(each.target.arch):
+            return each
+    return buildable[0]
+
+
+def _has_variant(catalog: Catalog, kernel: str, params: Params) -> bool:
+    try:
+        catalog.variant(kernel, params)
+    except UsageError:
+        return False
+    return True

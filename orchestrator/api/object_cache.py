@@ -1,0 +1,84 @@
+"""What `compile` has made. A result is used again for as long as all that its build asked gets the same answers."""
+
+import fcntl
+import json
+import os
+from collections.abc import Callable
+from typing import NamedTuple
+
+from ..base.files import digest_of, read_bytes, remove, write_file
+from ..base.typed_json import dumps, read_as
+from ..driver.caller_environment import build_environment
+from ..driver.catalogs import PathLike
+from ..tracking.records import survey_of
+from ..tracking.saved_digests import save_prober
+
+# Gets an empty folder. Returns the files that it made there, by name, and its questions with their answers.
+Maker = Callable[[str], tuple[dict[str, str], dict[str, str]]]
+_MOST_RESULTS = 16  # for one request; they differ in headers or compilers
+
+
+class Made(NamedTuple):
+    result: str  # its folder among the objects
+    files: dict[str, str]  # their digests, by name
+    answers: dict[str, str]
+
+
+class ObjectCache:
+    def __init__(self, folder: PathLike | None) -> None:
+        home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+        default = os.environ.get("ORCHESTRATOR_COMPILE_CACHE") or os.path.join(home, "orchestrator", "compile")
+        self.folder = os.path.realpath(folder or default)
+        self._objects = os.path.join(self.folder, "objects")
+
+    def holds(self, path: str) -> bool:
+        return os.path.realpath(path).startswith(self._objects + "/")
+
+    def get(self, request: str, name: str, make: Maker) -> str:
+        """The path of the result's file `name`. Of several equal requests at once, one makes it."""
+        folder = os.path.join(self.folder, "requests", digest_of(request))
+        os.makedirs(folder, exist_ok=True)
+        with open(os.path.join(folder, "lock"), "w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            entries = [entry for entry in os.scandir(folder) if entry.name.endswith(".json")]
+            records = [entry.path for entry in sorted(entries, key=lambda entry: -entry.stat().st_mtime_ns)]
+            if found := self._find(records, name):
+                return found
+            for oldest in records[_MOST_RESULTS - 1 :]:
+                remove(oldest)
+            return os.path.join(self._make(folder, make), name)
+
+    def _find(self, records: list[str], name: str) -> str | None:
+        survey = survey_of(self.folder, build_environment())
+        try:
+            for record in filter(None, (read_as(Made, path) for path in records)):
+                files = {f"file:{self._objects}/{record.result}/{n}": d for n, d in record.files.items()}
+                if name in record.files and not any(survey.changed(record.answers | files)):
+                    return os.path.join(self._objects, record.result, name)
+            return None
+        finally:
+            save_prober(survey.prober)
+
+    def _make(self, request_folder: str, make: Maker) -> str:
+        import shutil
+
+        work = os.path.join(request_folder, "work")
+        shutil.rmtree(work, ignore_errors=True)  # of a process that was killed
+        try:
+            files, answers = make(work)
+            contents = {name: read_bytes(path) for name, path in files.items()}
+        finally:
+            shutil.rmtree(work, ignore_errors=True)
+        digests = {name: digest_of(content) for name, content in contents.items()}
+        result = digest_of(json.dumps(digests, sort_keys=True))
+        for name, content in contents.items():
+            write_file(os.path.join(self._objects, result, name), content)
+        record = dumps(Made(result, digests, answers))
+        write_file(os.path.join(request_folder, f"{digest_of(record)}.json"), record)
+        return os.path.join(self._objects, result)
+
+    def keep(self, name: str, content: bytes) -> str:
+        """A copy that nobody will overwrite while it is loaded."""
+        path = os.path.join(self._objects, digest_of(content), name)
+        write_file(path, content)
+        return path

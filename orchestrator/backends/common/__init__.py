@@ -1,0 +1,1 @@
+"""What every back end is made of."""

@@ -1,0 +1,18 @@
+"""CUDA's back end."""
+
+from ...model.signature import VendorNames
+from ..common.backend import Backend
+
+BACKEND = Backend(
+    device="cuda",
+    device_class="backends.cuda.device:Gpu",
+    toolchains=["backends.cuda.toolchain:Cuda"],
+    vendor=VendorNames(
+        streams=["cudaStream_t", "CUstream"],
+        stream_attributes=["cuda_stream", "ptr"],  # torch's and CuPy's
+        aliases={"cudaError_t": "int32_t", "CUdeviceptr": "uint64_t"},
+        halves={"__half": "float16", "__nv_bfloat16": "bfloat16", "nv_bfloat16": "bfloat16"},
+    ),
+    device_files=["/dev/nvidia", "/dev/dxg"],
+    device_modules=["/torch/cuda/__init__.py"],
+)

@@ -1,0 +1,1 @@
+"""Errors, files, digests, processes and sockets. Nothing here knows of kernels."""

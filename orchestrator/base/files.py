@@ -1,0 +1,108 @@
+"""Reading and writing files so that no reader ever sees half of one, and where a build folder keeps its state."""
+
+from __future__ import annotations
+
+import json
+import marshal
+import os
+from _thread import get_ident
+from hashlib import sha256
+from typing import Any
+
+STATE_FOLDER = ".orchestrate"
+
+
+def state_path(build: str, *parts: str) -> str:
+    return os.path.join(build, STATE_FOLDER, *parts)
+
+
+def scratch_folder(build: str) -> str:
+    """Where unfinished files live. It is on the build folder's file system, and each build empties it."""
+    return state_path(build, "tmp")
+
+
+def is_within(path: str, folder: str) -> bool:
+    return path == folder or path.startswith(folder + "/")
+
+
+def display(path: str, project: str) -> str:
+    """A path as messages show it."""
+    return path[len(project) + 1 :] or "." if is_within(path, project) else path
+
+
+def digest_of(data: str | bytes) -> str:
+    return sha256(data.encode("utf-8", "surrogatepass") if isinstance(data, str) else data).hexdigest()[:32]
+
+
+def read_bytes(path: str) -> bytes:
+    with open(path, "rb") as file:
+        return file.read()
+
+
+def read_text(path: str) -> str:
+    """Bytes that are not UTF-8 survive a round trip through `write_file`."""
+    return read_bytes(path).decode("utf-8-sig", "surrogateescape")
+
+
+def text_if_there(*path: str) -> str:
+    try:
+        return read_text(os.path.join(*path))
+    except OSError:
+        return ""
+
+
+def read_json(path: str) -> Any:
+    """The file's value, or None if it is missing or damaged."""
+    try:
+        return json.loads(read_bytes(path))
+    except (OSError, ValueError):
+        return None
+
+
+def remove(path: str) -> None:
+    try:
+        os.unlink(path)
+    except (FileNotFoundError, NotADirectoryError):
+        return
+
+
+def write_file(path: str, content: str | bytes, scratch: str | None = None) -> bool:
+    """Replace `path` in one step, unless it already holds `content`. Returns whether it was written."""
+    data = content.encode("utf-8", "surrogateescape") if isinstance(content, str) else content
+    try:
+        if os.stat(path).st_size == len(data) and read_bytes(path) == data:
+            return False
+    except FileNotFoundError:
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+    temporary = os.path.join(scratch or os.path.dirname(path), f".{os.getpid()}-{get_ident()}.tmp")
+    try:
+        with open(temporary, "wb") as file:
+            file.write(data)
+        os.replace(temporary, path)
+    except OSError as error:
+        remove(temporary)
+        raise OSError(error.errno, error.strerror, path) from None
+    return True
+
+
+def usual_spelling(python: str) -> str:
+    """`python` and `python3` in one folder are one interpreter, and must not look like two."""
+    usual = os.path.join(os.path.dirname(python), "python3")
+    return usual if os.path.realpath(usual) == os.path.realpath(python) else python
+
+
+def describe_os_error(error: OSError) -> str:
+    import errno
+
+    place = f"{error.filename}: " if error.filename else ""
+    advice = (
+        ". The disk is full: free some space and build again" if error.errno in (errno.ENOSPC, errno.EDQUOT) else ""
+    )
+    return f"{place}{error.strerror or error}{advice}"
+
+
+def read_marshalled(path: str) -> Any:
+    try:
+        return marshal.loads(read_bytes(path))
+    except (OSError, EOFError, ValueError, TypeError):
+        return None

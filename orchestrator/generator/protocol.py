@@ -1,0 +1,53 @@
+"""What a codegen step and the target's interpreter say to each other. Each is flat, and travels as a JSON object."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+
+class Request(NamedTuple):
+    """Run one generator. Paths are absolute."""
+
+    script: str | None
+    module: str | None
+    function: str | None
+    arguments: list[Any]
+    keywords: dict[str, object]
+    cwd: str
+    output: str
+    result: str
+    log: str
+    build: str
+    env: dict[str, str]
+    device_files: list[str]
+    device_modules: list[str]
+    stops_at_tilelang: bool = False  # so that it can start again warm
+
+
+class Result(NamedTuple):
+    inputs: dict[str, str | None]  # with None, the broker is to answer the question
+    started_ns: int = 0
+    used_device: bool = False
+    ir: str = ""
+    restart: str = ""  # the way in which it has to run again
+
+
+class Notice(NamedTuple):
+    """From a warm server. Each has one of the first two, or a request's number and one of the last two."""
+
+    reading: str = ""  # a file that the import has just opened
+    imported: dict[str, str | None] | None = None  # all that the import read
+    number: int = -1
+    pid: int = 0
+    status: int = 0
+
+
+class Lowering(NamedTuple):
+    """A back end's choices for lowering.py. They reach `orchestrator.lower` in ORCHESTRATOR_LOWERING."""
+
+    style: str = "wrapped"
+    target: str | dict[str, str] = "c"
+    platform: str | None = None
+    default_pass_configs: dict[str, object] | None = None
+    flags_for_pass_configs: dict[str, str] | None = None  # options that are really compiler flags; {} takes the value
+    pass_configs: dict[str, object] | None = None  # the manifest's

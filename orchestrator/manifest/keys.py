@@ -1,0 +1,137 @@
+"""The manifest's keys. Validation, the JSON Schema and the reference page all come from here."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, SkipValidation
+
+from . import fields as f
+from .nodes import plain
+
+DISPATCH_MODES = ("exact", "at_least", "at_most", "clamp")
+Mode = Literal["exact", "at_least", "at_most", "clamp"]
+
+
+class Model(BaseModel):
+    model_config = ConfigDict(extra="forbid", defer_build=True)
+
+
+class Range(Model):
+    """Evenly spaced values, both ends included."""
+
+    first: f.Number = Field(alias="from", description="The first value.")
+    to: f.Number = Field(description="The last value, if a step lands on it.")
+    step: f.Number = Field(1, description="The distance between values.")
+
+
+# variants.py checks these as it expands them, where it can point at the very value.
+Matrix = dict[str, Range | list[Any] | str | float | bool]
+Assignment = dict[str, Any]
+
+
+class Target(Model):
+    """One library to build: a toolchain and its settings."""
+
+    toolchain: f.Text = Field(description="What compiles the kernels.")
+    arch: f.Text | None = Field(
+        None,
+        description="`sm_80`, `sm_90a`, ...; `a2`, `a3` or `a5` for Ascend. Never read from this machine's device.",
+    )
+    compiler: f.PathText | None = Field(
+        None, description="A path or a command name. Default: found as the toolchain's users expect, such as by `CXX`."
+    )
+    python: f.PathText | None = Field(
+        None, description="The interpreter for generators; it need not have this package. Default: the one running."
+    )
+    flags: f.Words = Field([], description="Added to each compile.")
+    include_dirs: f.Paths = Field([], description="Added to each compile, and exported.")
+    env: dict[f.VariableName, f.Word] = Field({}, description="Variables for compilers and generators.")
+    link_libraries: f.Paths = Field([], description="Added for consumers: names, paths or linker arguments.")
+    cuda_runtime: Annotated[Literal["static", "shared"], BeforeValidator(plain)] = Field(
+        "static", description="Which CUDA runtime consumers link; `shared` suits a program that also links torch."
+    )
+    ar: f.PathText | None = Field(None, description="Default: the one that goes with the compiler.")
+    ld: f.PathText | None = Field(None, description="Default: the one that goes with the compiler.")
+    objcopy: f.PathText | None = Field(None, description="Default: the one that goes with the compiler.")
+    symbol_prefix: f.Prefix | None = Field(None, description="Replaces the top-level `symbol_prefix` for this target.")
+    batch: f.Count | None = Field(None, description="Most variants in one compiler call; `1` turns batching off.")
+
+
+class KernelKeys(Model):
+    """A kernel's keys, any of which a target may override."""
+
+    script: f.PathText | None = Field(None, description="A Python file. Give one of `script`, `module` and `source`.")
+    module: f.DottedName | None = Field(None, description="An importable module, run as `python -m` would run it.")
+    source: f.PathText | None = Field(None, description="A hand-written source file.")
+    function: f.DottedName | None = Field(
+        None,
+        description="Call this (`name` or `Class.method`) instead of running the script or module. "
+        "It returns a `T.prim_func` or source text, or is `@tilelang.jit`.",
+    )
+    codegen_args: Annotated[SkipValidation[list[Any] | dict[str, Any] | str | None], BeforeValidator(f.split_words)] = (
+        Field(
+            None,
+            description="A list, passed as typed, or a mapping: keyword arguments for a `function`, else "
+            "`--name value` (`_` becomes `-`, `true` a bare flag, `false` nothing).",
+        )
+    )
+    kernel_name: f.Identifier | None = Field(None, description="The stem of its symbols. Default: the kernel's key.")
+    entry: f.Identifier = Field("call", description="The entry's name in the source.")
+    entry_macro: f.Identifier | None = Field(None, description="Default: `<macro_prefix>_<KEY>_ENTRY`.")
+    cmake_name: f.Name | None = Field(None, description="The stem of its CMake variables. Default: the kernel's key.")
+    defines: dict[f.Identifier, f.Line] = Field({}, description="Further compile definitions for wrappers.")
+    wrappers: f.Paths = Field([], description="C++ sources that the outer build compiles with those definitions.")
+    flags: f.Words = Field([], description="Compile flags, after the target's.")
+    depends: f.Paths = Field([], description="Files, folders or globs that it reads in ways that cannot be discovered.")
+    variants: SkipValidation[Matrix | list[Matrix] | None] = Field(
+        None,
+        description="A mapping from parameter to a list or a `{from, to, step}` range: their product. "
+        "A list of such mappings is their union. List items that are mappings set several parameters together.",
+    )
+    variants_from: f.PathText | None = Field(None, description="A JSON or YAML file with a list of assignments.")
+    exclude: SkipValidation[list[Assignment] | None] = Field(None, description="Partial assignments to leave out.")
+    variant_key: f.Text | None = Field(
+        None,
+        description="A template such as `w{width}_s{scale}`. Default: each name and value, as in `width64_scale2`.",
+    )
+    dispatch: SkipValidation[dict[str, Mode] | list[str | dict[str, Mode]] | None] = Field(
+        None,
+        description="The lookup's arguments in order, each `exact`, `at_least`, `at_most` or `clamp`. "
+        "Default: all parameters, `exact`.",
+    )
+    pass_configs: dict[str, f.Data] = Field({}, description="TileLang pass options; they override a kernel's own.")
+    timeout: f.Seconds | None = Field(None, description="Seconds that codegen may take for one variant.")
+    warm: f.Flag = Field(True, description="`false` runs each variant's generator in a fresh interpreter.")
+    check: f.CheckName | None = Field(None, description="`file.py:function`, which yields the cases for `verify`.")
+    func_id: f.Integer | None = Field(None, description="The id by which a runtime loads it.")
+    core: Annotated[Literal["aic", "aiv"], BeforeValidator(plain)] | None = Field(
+        None, description="The core type of a device-only kernel: cube (`aic`) or vector (`aiv`)."
+    )
+
+
+class Kernel(KernelKeys):
+    """A kernel, or a family of variants."""
+
+    targets: SkipValidation[list[str] | dict[str, KernelKeys | None] | str | None] = Field(
+        None, description="A list, or a mapping from target to overrides of the kernel's keys. Default: all."
+    )
+
+
+class Included(Model):
+    """A manifest that another one includes."""
+
+    version: Annotated[Literal[1], BeforeValidator(plain)] = Field(1, description="The manifest's format.")
+    python_path: f.Paths = Field([], description="Folders from which generators can import.")
+    include: f.Paths = Field([], description="Further manifests, or globs, which add kernels.")
+    kernels: dict[str, Kernel] = Field({}, description="The kernels, by key.")
+
+
+class Manifest(Included):
+    """kernels.yaml."""
+
+    version: Annotated[Literal[1], BeforeValidator(plain)] = Field(description="The manifest's format.")
+    library: f.Name = Field("kernels", description="Names `lib<library>.a` and `<library>.h`.")
+    macro_prefix: f.Identifier | None = Field(None, description="Starts each macro. Default: `library` in capitals.")
+    symbol_prefix: f.Prefix = Field(
+        "", description="Put before every symbol, so that two libraries fit in one program."
+    )
+    targets: dict[str, Target] = Field(description="The targets, by name.")

@@ -1,0 +1,1 @@
+"""The frozen types that the other packages pass around. They read no file and start no process."""

@@ -1,0 +1,113 @@
+"""A target, its kernels and their variants, in the one form that they keep from the manifest to a call."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from .signature import Entry, Interface, Signature
+from .values import Scalar
+
+FUNC_IDS = range(1024)
+
+
+class Files(NamedTuple):
+    """Relative to the build folder, or in a registry to its own. One that a variant lacks is empty."""
+
+    source: str = ""
+    lowered: str = ""
+    ir: str = ""
+    object: str = ""
+    binary: str = ""  # of a device-only kernel
+
+    def moved(self, new_place: Callable[[str], str]) -> Files:
+        return Files(*(path and new_place(path) for path in self))
+
+
+class Variant(NamedTuple):
+    key: str  # empty for a kernel that has no variants
+    params: dict[str, Scalar]
+    stem: str = ""  # of its symbols
+    files: Files = Files()
+    interface_file: str = ""
+    interface: Interface | None = None  # that file's content, once it has been made and read
+
+    @property
+    def description(self) -> str:
+        return " ".join(f"{name}={scalar.text}" for name, scalar in self.params.items())
+
+    @property
+    def values(self) -> dict[str, Any]:
+        return {name: scalar.value for name, scalar in self.params.items()}
+
+    @property
+    def symbol(self) -> str:
+        return f"{self.stem}_call"
+
+    @property
+    def last_error_symbol(self) -> str | None:
+        return f"{self.stem}_last_error" if self.interface and self.interface.has_last_error else None
+
+    @property
+    def entry(self) -> Entry:
+        assert self.interface
+        return Entry(self.symbol, self.interface.signature, self.last_error_symbol, self.values)
+
+    def label(self, kernel: str) -> str:
+        return f"{kernel} [{self.description}]" if self.params else kernel
+
+
+class DispatchKey(NamedTuple):
+    """One argument of a family's lookup."""
+
+    name: str
+    mode: str
+    type: str  # int64_t, double or const char *
+
+    def value_in(self, variant: Variant) -> int | float | str:
+        scalar = variant.params[self.name]
+        if self.type == "const char *":
+            return scalar.text
+        return float(scalar.value) if self.type == "double" else int(scalar.value)
+
+
+class Check(NamedTuple):
+    file: str
+    function: str
+    path: list[str]  # the folders from which it can import
+
+
+class Kernel(NamedTuple):
+    """A step gets only the fields that it uses, so that a change to another does not rerun it."""
+
+    key: str
+    stem: str  # of its symbols
+    family: bool
+    variants: list[Variant]
+    dispatch: Sequence[DispatchKey] = ()
+    kernel_name: str = ""
+    entry_macro: str = ""
+    find_macro: str = ""
+    cmake_name: str = ""
+    defines: Mapping[str, str] = {}
+    wrappers: Sequence[str] = ()
+    origin: str = ""  # the manifest's key that lists its variants
+    func_id: int | None = None
+    core: str | None = None
+    device_only: bool = False
+    objects: Sequence[str] = ()
+    signature: Signature | None = None  # the one that fits all variants, once their interfaces have been read
+    place: str = ""  # file:line:column
+    check: Check | None = None
+
+
+class Target(NamedTuple):
+    name: str
+    toolchain: str
+    arch: str | None
+    device: str
+    library: str
+    symbol_prefix: str
+    include_dirs: Sequence[str] = ()
+    link_libraries: Sequence[str] = ()
+    table_objects: Sequence[str] = ()  # those in the archive that belong to no one kernel

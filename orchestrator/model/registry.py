@@ -1,0 +1,124 @@
+"""registry.json, to and from the model. Its format is described in docs/output.md, and released keys never change."""
+
+from __future__ import annotations
+
+import json
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from ..base.typed_json import Json, from_json, to_json
+from .kernel import Files, Kernel, Target, Variant
+from .signature import Interface, Signature
+from .values import scalar_for
+
+FORMAT = 1
+_OF_TARGET = ("toolchain", "arch", "device", "symbol_prefix")
+
+
+class Registry(NamedTuple):
+    """Paths are relative to the folder of its file."""
+
+    target: Target
+    kernels: list[Kernel]
+    archive: str
+    header: str
+
+    def moved(self, new_place: Callable[[str], str]) -> Registry:
+        """With the variants' files elsewhere."""
+        kernels = [
+            kernel._replace(variants=[each._replace(files=each.files.moved(new_place)) for each in kernel.variants])
+            for kernel in self.kernels
+        ]
+        return self._replace(kernels=kernels)
+
+    def document(self) -> Json:
+        by_id = sorted((kernel for kernel in self.kernels if kernel.device_only), key=lambda each: each.func_id or 0)
+        return {
+            "format": FORMAT,
+            "library": self.target.library,
+            "target": self.target.name,
+            **{key: getattr(self.target, key) for key in _OF_TARGET},
+            "archive": self.archive,
+            "header": self.header,
+            "kernels": {kernel.key: _write_kernel(kernel) for kernel in self.kernels},
+            "device_kernels": [
+                {
+                    "func_id": each.func_id,
+                    "kernel": each.key,
+                    "core": each.core,
+                    "binary": each.variants[0].files.binary,
+                }
+                for each in by_id
+            ],
+        }
+
+    def text(self) -> str:
+        return json.dumps(self.document(), indent=1) + "\n"
+
+
+def parse_registry(document: Any) -> Registry | None:
+    """None if it is damaged, or in a later format."""
+    try:
+        target = from_json(Target, document | {"name": document["target"]})
+        kernels = [_parse_kernel(key, kernel, target) for key, kernel in document["kernels"].items()]
+        registry = Registry(target, kernels, document["archive"], document["header"])
+        return registry if document["format"] == FORMAT else None
+    except (AttributeError, KeyError, TypeError, ValueError):
+        return None
+
+
+def _write_kernel(kernel: Kernel) -> Json:
+    return {
+        "kernel_name": kernel.kernel_name,
+        "family": kernel.family,
+        "entry_macro": None if kernel.device_only else kernel.entry_macro,
+        "find_macro": kernel.find_macro if kernel.family else None,
+        "find_symbol": f"{kernel.stem}_find" if kernel.family else None,
+        "variants_symbol": f"{kernel.stem}_variants" if kernel.family else None,
+        "func_id": kernel.func_id,
+        "core": kernel.core,
+        "dispatch": to_json(kernel.dispatch),
+        "signature": to_json(kernel.signature),
+        "variants": list(map(_write_variant, kernel.variants)),
+    }
+
+
+def _write_variant(variant: Variant) -> Json:
+    return {
+        "key": variant.key,
+        "params": {name: strict_number(value) for name, value in variant.values.items()},
+        "symbol": None if variant.files.binary else variant.symbol,
+        "last_error_symbol": variant.last_error_symbol,
+        "signature": to_json(variant.interface and variant.interface.signature),
+        "files": {kind: path for kind, path in variant.files._asdict().items() if path},
+    }
+
+
+def _parse_kernel(key: str, written: Json, target: Target) -> Kernel:
+    stem = target.symbol_prefix + written["kernel_name"]
+    variants = [
+        Variant(
+            each["key"],
+            {name: scalar_for(value) for name, value in each["params"].items()},
+            f"{stem}_{each['key']}" if written["family"] else stem,
+            from_json(Files, each["files"]),
+            interface=Interface(from_json(Signature, each["signature"]), bool(each["last_error_symbol"]), [], None),
+        )
+        for each in written["variants"]
+    ]
+    given = {name: value for name, value in written.items() if value is not None}
+    kernel = from_json(Kernel, given | {"key": key, "stem": stem, "variants": []})
+    return kernel._replace(variants=variants, device_only=bool(variants[0].files.binary))
+
+
+def strict_number(value: object) -> object:
+    """JSON has no NaN, infinity or complex number, so those become text."""
+    is_foreign = isinstance(value, complex) or (isinstance(value, float) and not math.isfinite(value))
+    return str(value) if is_foreign else value
+
+
+def registry_of(target: Target, kernels: list[Kernel]) -> Registry:
+    """As it stands in the target's folder."""
+    registry = Registry(target, kernels, f"lib{target.library}.a", f"include/{target.library}.h")
+    return registry.moved(lambda path: path.removeprefix(f"{target.name}/"))

@@ -1,0 +1,1 @@
+"""Doing steps on a Dask cluster."""

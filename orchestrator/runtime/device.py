@@ -1,0 +1,59 @@
+"""What a launch needs of a device: its current stream, and that it be the thread's current device."""
+
+import re
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from ..base.errors import ArgumentError
+from ..model.signature import VendorNames
+
+
+class Device:
+    """The CPU. An accelerator's back end has a subclass."""
+
+    memory = "cpu"  # where its tensors live, as torch and DLPack name that
+    alignment = 1  # that generated code assumes of each tensor
+
+    def __init__(self, name: str, vendor: VendorNames) -> None:
+        self.name = name  # as in the registry
+        self.vendor = vendor
+        self.is_host = type(self) is Device
+
+    def absence(self, arch: str | None) -> str | None:
+        """Why code for this `arch` cannot run on this machine."""
+        return None
+
+    def absence_in_torch(self) -> str | None:
+        """Why the torch that is imported cannot make tensors for it."""
+        return None
+
+    def synchronise(self) -> None:
+        if self.memory != "cpu":
+            getattr(sys.modules["torch"], self.memory).synchronize()
+
+    def describe(self) -> str:
+        with open("/proc/cpuinfo") as file:
+            model = re.search(r"^model name\s*: (.*)", file.read(), re.MULTILINE)
+        return model[1] if model else "CPU"
+
+    def stream(self, index: int | None) -> int:
+        return 0
+
+    def handle_of(self, stream: Any) -> int:
+        handles = (getattr(stream, name, None) for name in self.vendor.stream_attributes)
+        handle = next((each for each in handles if each is not None), stream)
+        if not isinstance(handle, int):
+            raise ArgumentError(f"'stream' must be a stream or its handle, but is {type(stream).__name__}")
+        return handle
+
+    def dlpack_stream(self, stream: Any, index: int) -> int | None:
+        """The stream of a launch as `__dlpack__` takes it, if it takes one here."""
+        return None
+
+    def stream_getter(self, index: int | None) -> Callable[[Any], int]:
+        """`stream`, or something quicker for calls like one that had this index."""
+        return self.stream
+
+    def run(self, entry: Callable[..., Any], values: Sequence[Any], index: int | None) -> Any:
+        return entry(*values)

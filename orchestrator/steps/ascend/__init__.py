@@ -1,1 +1,0 @@
-"""What steps do for Ascend alone."""

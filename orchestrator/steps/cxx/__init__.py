@@ -1,1 +1,0 @@
-"""Reading C++ by its tokens: just enough to find, rename and describe what a source defines."""

@@ -1,0 +1,1 @@
+"""What a step read, and whether that has changed."""

@@ -1,0 +1,124 @@
+"""Input records: storing them, and telling whether one still holds."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, NamedTuple
+
+from ..base.files import STATE_FOLDER, digest_of, read_json, scratch_folder, state_path, write_file
+from ..base.typed_json import dumps, read_as
+from .inputs import Prober
+from .saved_digests import load_prober
+
+if TYPE_CHECKING:
+    from ..model.steps import Step
+
+
+class Record(NamedTuple):
+    """What a step that succeeded had read and written. Paths are absolute."""
+
+    local: str
+    args: dict[str, str]  # a digest of each, so that `explain` can name the one that changed
+    inputs: dict[str, str]  # question -> answer: see inputs.py
+    shared: list[str]  # further inputs, stored once for all the steps that have them
+    outputs: dict[str, str]
+    warnings: list[str]
+    seconds: float
+
+
+def record_path(step: Step) -> str:
+    """Relative to the build folder. To ninja it is the step's first output."""
+    return f"{STATE_FOLDER}/records/{step.id}.json"
+
+
+def depfile_path(step: Step) -> str:
+    """It is also the step's stamp: ninja runs a step whose depfile is missing."""
+    return record_path(step) + ".d"
+
+
+def plan_path(build: str, target: str) -> str:
+    return state_path(build, "plans", target, "steps.json")
+
+
+def argument_digests(step: Step) -> dict[str, str]:
+    given = step.args._asdict() | {name: getattr(step, name) for name in ("env", "variables", "depends", "code")}
+    return {name: digest_of(dumps(value))[:8] for name, value in given.items()}
+
+
+class RecordStore:
+    def __init__(self, build: str) -> None:
+        self.build = build
+        self._shared: dict[str, dict[str, str]] = {}
+
+    def read(self, step: Step) -> Record | None:
+        return read_as(Record, os.path.join(self.build, record_path(step)))
+
+    def write(self, step: Step, record: Record) -> None:
+        write_file(os.path.join(self.build, record_path(step)), dumps(record), scratch_folder(self.build))
+
+    def share(self, inputs: Mapping[str, str]) -> str:
+        """Store inputs that many steps have in common, and return their name."""
+        text = json.dumps(inputs, sort_keys=True)
+        name = digest_of(text)
+        write_file(self.shared_path(name), text, scratch_folder(self.build))
+        return name
+
+    def shared(self, name: str) -> dict[str, str] | None:
+        if name not in self._shared:
+            inputs = read_json(self.shared_path(name))
+            if inputs is None:
+                return None
+            self._shared[name] = inputs
+        return self._shared[name]
+
+    def shared_path(self, name: str) -> str:
+        return state_path(self.build, "shared", f"{name}.json")
+
+    def all_inputs(self, record: Record) -> dict[str, str]:
+        inputs = dict(record.inputs)
+        for name in record.shared:
+            inputs.update(self.shared(name) or {})
+        return inputs
+
+
+class Survey:
+    """One look at the machine: each question is asked once, however many records hold it."""
+
+    def __init__(self, store: RecordStore, prober: Prober) -> None:
+        self.store = store
+        self.prober = prober
+        self.answers: dict[str, str] = {}
+        self.changed_in_shared: dict[str, list[tuple[str, str]]] = {}
+
+    def answer(self, question: str) -> str:
+        answer = self.answers.get(question)
+        if answer is None:
+            answer = self.answers[question] = self.prober.answer(question)
+        return answer
+
+    def changed(self, inputs: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+        """Each question whose answer differs now, with the answer it had."""
+        return ((question, then) for question, then in inputs.items() if self.answer(question) != then)
+
+    def changed_inputs(self, record: Record) -> Iterator[tuple[str, str]]:
+        yield from self.changed(record.inputs)
+        for name in record.shared:
+            if name not in self.changed_in_shared:
+                inputs = self.store.shared(name)
+                lost = [(f"file:{self.store.shared_path(name)}", name)]
+                self.changed_in_shared[name] = lost if inputs is None else list(self.changed(inputs))
+            yield from self.changed_in_shared[name]
+
+    def holds(self, step: Step, record: Record | None) -> bool:
+        return (
+            record is not None
+            and record.local == step.local
+            and not any(self.changed(record.outputs))
+            and not any(self.changed_inputs(record))
+        )
+
+
+def survey_of(build: str, environ: Mapping[str, str] | None = None) -> Survey:
+    return Survey(RecordStore(build), load_prober(build, environ))
