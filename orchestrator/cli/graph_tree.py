@@ -12,13 +12,7 @@ from ..model.graph import Graph, GraphInput, GraphStep, Uses
 from ..model.kernel import Kernel
 from .progress import count
 
-_HEADINGS = {
-    "folder": "lists",
-    "absent": "looks for",
-    "variable": "variables",
-    "package": "packages",
-    "system": "also",
-}
+_HEADINGS = {"folder": "lists", "absent": "looks for", "variable": "variables", "package": "packages", "system": "also"}
 
 
 class Branch(NamedTuple):

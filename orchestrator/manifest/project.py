@@ -19,7 +19,7 @@ from .nodes import Node, Problems, SourceFile, fatal
 from .paths import matches_at, path_at
 from .reader import parse
 from .validation import describe, is_mapping, validate
-from .variants import Matrices
+from .variants import Matrices, unread_rows
 
 _ORIGINS = ("script", "module", "source")
 _FOR_GENERATORS = ("function", "codegen_args", "pass_configs")
@@ -74,7 +74,7 @@ class Project:
             self.problems.add(place, f"cannot read {name}: {error.strerror}")
             return None
 
-    def matrices_of(self, kernel: Node, observer: Observer) -> Matrices | None:
+    def matrices_of(self, kernel: Node, observer: Observer, only_size: bool = False) -> Matrices | None:
         """None for a kernel that has no variants."""
         written, file = kernel.get("variants"), kernel.get("variants_from")
         if not written and not file:
@@ -86,7 +86,13 @@ class Project:
             matrices.add_matrices(written)
         if file and isinstance(file.value, Scalar) and re.fullmatch(PATH_PATTERN, file.value.text):
             try:
-                if assignments := self.read_file(path_at(file, observer), observer, file):
+                if (
+                    note_version(path := path_at(file, observer), observer)
+                    and only_size
+                    and (rows := unread_rows(path))
+                ):
+                    matrices.products.append([rows])
+                elif assignments := self.read_file(path, observer, file):
                     matrices.add_assignments(assignments)
             except UnsetVariableError as error:
                 self.problems.add(file, str(error))
@@ -143,7 +149,7 @@ def _count_variants(project: Project, kernels: dict[str, tuple[Node, Node]]) -> 
             node = written.overlaid(override, _replaced_by(override)) if override else written
             listed, file = node.get("variants"), node.get("variants_from")
             if (family := (listed, file and (file.file.path, str(file.value)))) not in sizes:
-                matrices = aside.matrices_of(node, observer)
+                matrices = aside.matrices_of(node, observer, only_size=True)
                 sizes[family] = (matrices.size, matrices.width) if matrices else (1, 0)
                 aside.parsed.clear()
             size, width = sizes[family]

@@ -15,14 +15,8 @@ Every key of `kernels.yaml`. A path is relative to the file that it is written i
 as a JSON Schema, and `orchestrate schema --included` that of an included manifest. An editor with the YAML language
 server uses one when the manifest starts with `# yaml-language-server: $schema=kernels.schema.json`.
 """
-_TYPE_NAMES = {
-    "string": "text",
-    "integer": "whole number",
-    "number": "number",
-    "boolean": "`true`, `false`",
-    "array": "list",
-    "object": "mapping",
-}
+_TYPE_NAMES = {"string": "text", "integer": "whole number", "number": "number", "boolean": "`true`, `false`"}
+_TYPE_NAMES |= {"array": "list", "object": "mapping"}
 
 
 def reference_page(toolchains: Iterable[str]) -> str:

@@ -1,17 +1,20 @@
 """From `variants`, `variants_from` and `exclude` to a family's assignments."""
 
+import contextlib
 import itertools
 import json
 import math
+import os
 import re
 from collections.abc import Iterable
 from decimal import Decimal
 from typing import Any, NamedTuple
 
-from ..base.errors import suggest
+from ..base.errors import ManifestError, suggest
 from ..model.values import Scalar, parameter_name, scalar_for
+from .decoding import read_source
 from .keys import Range
-from .limits import MOST_PARAMETERS
+from .limits import MOST_PARAMETERS, MOST_VALUES
 from .nodes import CHARACTERS_IN_A_VALUE, Node, Problems, fatal, plain
 from .validation import describe, is_mapping, validate
 
@@ -29,6 +32,24 @@ class Axis(NamedTuple):
 def _axis_of(rows: list[Assignment]) -> Axis:
     widths = (sum(1 + len(value.text) // CHARACTERS_IN_A_VALUE for value in row.values()) for row in rows)
     return Axis(len(rows), rows, max(widths, default=0))
+
+
+def _is_one_row(matrix: Node) -> bool:
+    are_single = all(isinstance(item.value, Scalar) and not item.is_null for item in matrix.value.values())
+    return are_single and "-" not in "".join(matrix.value)
+
+
+def unread_rows(path: str) -> Axis | None:
+    """A JSON table's size alone. json is ten times as fast as our reader, but has no limits of its own."""
+    with contextlib.suppress(OSError, ValueError, TypeError, RecursionError, ManifestError):
+        file = read_source(path, path) if path.lower().endswith(".json") and os.path.isfile(path) else None
+        if (
+            file
+            and sum(map(file.text.count, ",:[{")) <= MOST_VALUES
+            and isinstance(rows := json.loads(file.text), list)
+        ):
+            return Axis(len(rows), (), max(map(len, rows)))
+    return None
 
 
 def identity(scalar: Scalar) -> tuple[str, Any]:
@@ -58,7 +79,11 @@ class Matrices:
         if not matrices:
             self.problems.add(node, "`variants` is empty; give a parameter and its values, as in `n: [64, 128]`")
         for matrix in matrices:
-            if self._has_parameters(matrix, "`variants`"):
+            if self._has_parameters(matrix, "`variants`") and _is_one_row(matrix):
+                self.products.append(
+                    [_axis_of([self._assignment(matrix)])]
+                )  # a long table's axes would fill the memory
+            elif matrix.keys:
                 given: dict[str, Node] = {}
                 self.products.append([self._axis(matrix.key(name), item, given) for name, item in matrix.value.items()])
 

@@ -9,15 +9,8 @@ from .tensors import Layout, Memory, contiguous_strides
 # Pinned host memory (3) is the CPU's, and managed memory (13) the GPU's.
 _DEVICES = {1: "cpu", 2: "cuda", 3: "cpu", 10: "rocm", 12: "npu", 13: "cuda"}
 _SIZED_TYPES = {0: "int", 1: "uint", 2: "float", 4: "bfloat", 5: "complex"}
-_NAMED_TYPES = {
-    6: "bool",
-    10: "float8_e4m3fn",
-    11: "float8_e4m3fnuz",
-    12: "float8_e5m2",
-    13: "float8_e5m2fnuz",
-    14: "float8_e8m0fnu",
-    17: "float4_e2m1fn",
-}
+_NAMED_TYPES = {6: "bool", 10: "float8_e4m3fn", 11: "float8_e4m3fnuz", 12: "float8_e5m2", 13: "float8_e5m2fnuz"}
+_NAMED_TYPES |= {14: "float8_e8m0fnu", 17: "float4_e2m1fn"}
 _READ_ONLY, _COPIED = 1, 2
 
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import contextlib
 import os
 import shlex
-import subprocess
 from functools import cached_property
+from subprocess import PIPE, STDOUT, TimeoutExpired, run
 from typing import TYPE_CHECKING
 
 from ...base.errors import MissingToolchainError
@@ -90,18 +90,10 @@ class Machine:
 
     def ask(self, command: list[str], env: dict[str, str] | None = None, text: str = "") -> tuple[int, str]:
         """Run a program that only reports; returns its status and all it printed."""
+        env, stdin = self.environ | {"LC_ALL": "C"} | (env or {}), text.encode()
         try:
-            result = subprocess.run(
-                command,
-                input=text.encode(),
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-                env=self.environ | {"LC_ALL": "C"} | (env or {}),
-                cwd=self.folder,
-                timeout=120,
-                check=False,
-            )
-        except (OSError, subprocess.TimeoutExpired) as error:
+            result = run(command, input=stdin, stdout=PIPE, stderr=STDOUT, env=env, cwd=self.folder, timeout=120)
+        except (OSError, TimeoutExpired) as error:
             raise MissingToolchainError(f"cannot run {command[0]}: {getattr(error, 'strerror', error)}") from None
         return result.returncode, result.stdout.decode(errors="replace")
 
