@@ -21,8 +21,8 @@ kernels:
     function: get_engram_fused_weight_kernel
     codegen_args: {hidden_size: 4096, hc_mult: 4}
   engram_gate_fwd:
-    script: engram_gate.py
-    function: forward
+    module: tile_kernels.engram.engram_gate_kernel
+    function: get_engram_gate_fwd_kernel
     codegen_args:
       hidden_size: 4096
       eps: 1e-6
@@ -32,8 +32,8 @@ kernels:
       v_stride_s: 4096
       num_sms: 132
   engram_gate_bwd:
-    script: engram_gate.py
-    function: backward
+    module: tile_kernels.engram.engram_gate_kernel
+    function: get_engram_gate_bwd_kernel
     codegen_args:
       hidden_size: 4096
       scalar: 0.015625

@@ -75,3 +75,10 @@ def note_flag_files(flags: list[str], cwd: str, observer: Observer) -> None:
                 if match["flags"] and path not in read and os.path.isfile(path):
                     read.add(path)
                     pending.append([re.sub("[\"']", "", each) for each in _WORD.findall(read_text(path))])
+
+
+def runtimes_for(flags: Iterable[str]) -> list[str]:
+    """The compile flags that a link needs too."""
+    return list(
+        dict.fromkeys(f for f in flags if re.fullmatch(r"-fopenmp(=\w+)?|-fsanitize=.*|--coverage|-pthread", f))
+    )

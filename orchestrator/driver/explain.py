@@ -12,10 +12,11 @@ from ..tracking.records import Survey, argument_digests
 NOT_BUILT = "it has not been built"
 UNFINISHED = "its last run did not finish"
 _ARGUMENTS = {
-    **dict.fromkeys(["arguments", "keywords"], "its arguments"),
+    **dict.fromkeys(["arguments", "keywords", "arg_types"], "its arguments"),
     **dict.fromkeys(["search", "library_search"], "its include folders"),
     **dict.fromkeys(["compiler", "compiler_identity", "compiler_env"], "the compiler"),
     **dict.fromkeys(["lowering", "step_env", "import_env", "adapter_settings"], "the target's toolchain or `arch`"),
+    "chip": "the target's `arch` or `chip`",
     "flags": "its flags",
     "interpreter": "the interpreter",
     "group": "the variants in its group",

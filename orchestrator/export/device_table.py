@@ -1,7 +1,7 @@
 """The table from which a runtime loads device-only kernels by `func_id`."""
 
+from ..base.c_text import c_string
 from ..model.kernel import Kernel, Target
-from .c_text import c_string
 
 
 def table_stem(target: Target) -> str:

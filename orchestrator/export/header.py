@@ -1,8 +1,9 @@
 """The library's C header."""
 
+from ..base.c_text import c_string
 from ..model.kernel import Kernel, Target
 from ..model.signature import Signature
-from .c_text import c_name, c_string, declare
+from .c_text import c_name, declare
 from .device_table import table_declarations, table_stem
 from .prototypes import prototype
 

@@ -3,6 +3,7 @@
 import os
 
 from ..base.roots import Roots
+from ..cxx.flags import runtimes_for
 from ..model.kernel import Kernel, Target
 
 LIST_NAMES = ("objects", "sources", "wrappers", "definitions", "include_dirs", "link_libraries")
@@ -23,8 +24,14 @@ def archived_objects(target: Target, kernels: list[Kernel]) -> list[str]:
     return [*(path for kernel in kernels for path in kernel.objects), *target.table_objects]
 
 
+def link_libraries(target: Target, kernels: list[Kernel]) -> list[str]:
+    """With what the kernels' decorators ask for, such as OpenMP, once they are lowered."""
+    own = (flag for kernel in kernels for each in kernel.variants if each.interface for flag in each.interface.flags)
+    return [*(flag for flag in runtimes_for(own) if flag not in target.link_libraries), *target.link_libraries]
+
+
 def export_lists(target: Target, kernels: list[Kernel], roots: Roots) -> dict[str, list[str]]:
-    """They follow from the plan alone, so an outer build can have them before anything is built."""
+    """But for `link_libraries`, they follow from the plan alone, so an outer build can have them before a build."""
     build = roots.paths["build"]
     lists = {
         "objects": [os.path.join(build, path) for path in archived_objects(target, kernels)],
@@ -35,4 +42,4 @@ def export_lists(target: Target, kernels: list[Kernel], roots: Roots) -> dict[st
     }
     # Order and repeats matter only to the linker.
     unique = {name: list(dict.fromkeys(items)) for name, items in lists.items()}
-    return unique | {"link_libraries": roots.expand_all(target.link_libraries)}
+    return unique | {"link_libraries": roots.expand_all(link_libraries(target, kernels))}

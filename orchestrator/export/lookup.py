@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
+from ..base.c_text import c_string
 from ..model.kernel import DispatchKey, Kernel, Variant
-from .c_text import c_name, c_string, c_value, declare
+from .c_text import c_name, c_value, declare
 from .header import INCLUDES, declarations, find_prototype
 
 Value = int | float | str

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ..base.files import digest_of
 from ..base.roots import Roots
 from ..model.kernel import Kernel, Target
-from .lists import definitions
+from .lists import definitions, link_libraries
 
 # Stands for the folder that holds the package, wherever that is moved to. No path can contain it.
 BASE = "\0"
@@ -78,7 +78,7 @@ def built_package(target: Target, kernels: list[Kernel], roots: Roots) -> Packag
         include_dirs=[f"{BASE}/include", *roots.expand_all(target.include_dirs)],
         definitions=[f"{n}={value}" for n, value in _all_definitions(kernels).items() if _PLAIN_VALUE.fullmatch(value)],
         forced_include=forced[0] if forced else None,
-        link_libraries=_joined(roots.expand_all(target.link_libraries)),
+        link_libraries=_joined(roots.expand_all(link_libraries(target, kernels))),
         wrappers=list(dict.fromkeys(roots.expand(path) for kernel in kernels for path in kernel.wrappers)),
         kernels=[
             PackagedKernel(kernel.cmake_name, definitions(kernel)[kernel.entry_macro], based(kernel.objects))

@@ -2,6 +2,7 @@
 
 import os
 
+from ..base.c_text import ascii_name
 from ..base.errors import StepError
 from ..base.typed_json import read_as
 from ..model.kernel import Kernel
@@ -45,5 +46,10 @@ def _common_type(ours: str, theirs: str) -> str | None:
 
 
 def prototype(signature: Signature, name: str) -> str:
-    parameters = ", ".join(declare(p.type, c_name(p.name)) for p in signature.parameters)
-    return f"{declare(signature.returns, name)}({parameters or 'void'})"
+    declared: dict[str, str] = {}
+    for each in signature.parameters:
+        in_c = c_name(ascii_name(each.name))
+        while in_c in declared or in_c in signature.types or f"{in_c} *" in signature.types:
+            in_c += "_"
+        declared[in_c] = declare(each.type, in_c)
+    return f"{declare(signature.returns, name)}({', '.join(declared.values()) or 'void'})"

@@ -16,7 +16,7 @@ from typing import NoReturn
 
 from ..base.code import PACKAGE
 from ..base.errors import OrchestratorError
-from . import functions, lowering
+from . import functions, lowering, stand_ins
 from .forks import Journal, to_json
 from .protocol import Request, Result
 from .trace import Tracer
@@ -29,6 +29,7 @@ class Execution:
         self.request = request
         self.tracer = tracer
         self.before_report: Callable[[], None] = lambda: None
+        self.is_warm = False
         self._pid = os.getpid()
 
     def first_folder(self) -> str:
@@ -46,6 +47,7 @@ class Execution:
         self.tracer.quietly(self._note_start)
         status = 0
         try:
+            stand_ins.install(self.request)
             self._generate()
         except SystemExit as request:
             if isinstance(request.code, int):
@@ -54,6 +56,8 @@ class Execution:
                 print(request.code, file=sys.stderr)
                 status = 1
         except BaseException as error:
+            if self.is_warm and "in forked subprocess" in str(error):  # torch refuses to use a device there
+                self.restart("fresh")
             _print_error(error, tuple(self.request.device_modules))
             status = 1
         _shut_down()
@@ -101,7 +105,7 @@ class Execution:
     def _report(self) -> None:
         if os.getpid() == self._pid:
             inputs, used_device = self.tracer.inputs(), _has_open(tuple(self.request.device_files))
-            self._write_result(Result(inputs, self.tracer.started_ns, used_device, lowering.last_ir))
+            self._write_result(Result(inputs, self.tracer.started_ns, used_device, lowering.last_ir, lowering.warnings))
 
     def _write_result(self, result: Result) -> None:
         with io.FileIO(self.request.result, "w") as file:
@@ -126,8 +130,8 @@ def _print_error(error: BaseException, device_modules: tuple[str, ...]) -> None:
         )
     elif _passes_through(frames, device_modules):
         print(
-            "\nThe generator asked for a device, and this machine has none that it can use. Pass what it wants to know "
-            "in `codegen_args`, or call it from a function of yours that supplies the answer.",
+            "\nThe generator tried to use a device, and could not. During a build it hears that "
+            "the target's device is there, and can ask about it; make it skip what would run on it.",
             file=sys.stderr,
         )
 

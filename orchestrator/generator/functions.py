@@ -12,7 +12,7 @@ from types import ModuleType
 from typing import Any
 
 from ..base.errors import StepError, suggest
-from . import lowering
+from .elaboration import source_from
 from .protocol import Request
 
 _RELATIVE_IMPORT = re.compile(rb"^[ \t]*from[ \t]+(\.+)", re.MULTILINE)
@@ -22,7 +22,7 @@ def generate(request: Request) -> str:
     assert request.function
     module = import_file(request.script) if request.script else importlib.import_module(request.module or "")
     function = find_function(module, request.function)
-    return lowering.source_of(function, request.function, request.arguments, request.keywords)
+    return source_from(function, request)
 
 
 def import_file(path: str) -> ModuleType:

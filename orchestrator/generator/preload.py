@@ -48,7 +48,7 @@ class Preload:
         _apply(self.env_after, self.env_before)
 
     def enter(self, execution: Execution) -> None:
-        self.execution = execution
+        self.execution, execution.is_warm = execution, True
         os.environ.update(execution.request.env)
         self.env_at_start = _environment()
         self.checked_folders = set(self.path_before)

@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
+
+# A lowered source's last line starts so, and holds its tensors and its own compile flags as JSON.
+METADATA_MARK = "// orchestrator: "
 
 
 class Request(NamedTuple):
@@ -13,6 +17,7 @@ class Request(NamedTuple):
     function: str | None
     arguments: list[Any]
     keywords: dict[str, object]
+    arg_types: dict[str, str]
     cwd: str
     output: str
     result: str
@@ -21,6 +26,8 @@ class Request(NamedTuple):
     env: dict[str, str]
     device_files: list[str]
     device_modules: list[str]
+    stand_ins: list[str]  # for each kind of device, code that answers a generator's questions about it
+    chip: dict[str, Any]  # with the target's `arch` and `device`
     stops_at_tilelang: bool = False  # so that it can start again warm
 
 
@@ -29,6 +36,7 @@ class Result(NamedTuple):
     started_ns: int = 0
     used_device: bool = False
     ir: str = ""
+    warnings: Sequence[str] = ()
     restart: str = ""  # the way in which it has to run again
 
 
@@ -45,9 +53,8 @@ class Notice(NamedTuple):
 class Lowering(NamedTuple):
     """A back end's choices for lowering.py. They reach `orchestrator.lower` in ORCHESTRATOR_LOWERING."""
 
-    style: str = "wrapped"
+    lowerer: str  # a function, as in base/code.py, from a Kernel and these settings to a Lowered
     target: str | dict[str, str] = "c"
-    platform: str | None = None
-    default_pass_configs: dict[str, object] | None = None
+    platform: str | None = None  # only tilelang's fork has one
     flags_for_pass_configs: dict[str, str] | None = None  # options that are really compiler flags; {} takes the value
     pass_configs: dict[str, object] | None = None  # the manifest's

@@ -21,6 +21,13 @@ def _as_list(data: Any) -> Any:
     return [data] if isinstance(data, Scalar) else data
 
 
+def _name_or_position(data: Any) -> Any:
+    value = plain(data)
+    if type(value) not in (int, str):
+        raise ValueError("give a tensor's name or its position")
+    return value
+
+
 def split_words(data: Any) -> Any:
     """One string stands for the words that a shell would make of it."""
     if not isinstance(data, Scalar):
@@ -66,6 +73,12 @@ VariableName = Annotated[Text, _matching(r"[^=\n]+", "a variable's name has no `
 
 Words = Annotated[list[Word], BeforeValidator(split_words), _one_or_list(_ANY_SCALAR)]
 Paths = Annotated[list[PathText], BeforeValidator(_as_list), _one_or_list({"type": "string"})]
+_NAME_OR_POSITION = {"type": ["string", "integer"]}
+NamesOrPositions = Annotated[
+    list[Annotated[int | str, BeforeValidator(_name_or_position)]],
+    BeforeValidator(_as_list),
+    _one_or_list(_NAME_OR_POSITION),
+]
 Flag = Annotated[bool, Strict(), BeforeValidator(plain)]
 Integer = Annotated[int, Strict(), BeforeValidator(plain)]
 Count = Annotated[int, Strict(), Field(ge=1), BeforeValidator(plain)]

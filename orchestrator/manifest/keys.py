@@ -9,6 +9,7 @@ from .nodes import plain
 
 DISPATCH_MODES = ("exact", "at_least", "at_most", "clamp")
 Mode = Literal["exact", "at_least", "at_most", "clamp"]
+ArgumentType = Annotated[Literal["dynamic", "dtype", "torch_dtype", "tuple"], BeforeValidator(plain)]
 
 
 class Model(BaseModel):
@@ -28,6 +29,16 @@ Matrix = dict[str, Range | list[Any] | str | float | bool]
 Assignment = dict[str, Any]
 
 
+class Chip(Model):
+    """What `arch` does not tell a generator that asks about the device."""
+
+    cores: f.Count | None = Field(None, description="Multiprocessors; on Ascend, cube cores.")
+    name: f.Text | None = Field(None, description="As its driver gives it.")
+    memory: f.Count | None = Field(None, description="In bytes.")
+    l2_cache: f.Count | None = Field(None, description="In bytes.")
+    shared_memory: f.Count | None = Field(None, description="Bytes for each multiprocessor. Default: by `arch`.")
+
+
 class Target(Model):
     """One library to build: a toolchain and its settings."""
 
@@ -36,6 +47,7 @@ class Target(Model):
         None,
         description="`sm_80`, `sm_90a`, ...; `a2`, `a3` or `a5` for Ascend. Never read from this machine's device.",
     )
+    chip: Chip | None = Field(None, description="For generators that ask about the device: `{cores: 132}`.")
     compiler: f.PathText | None = Field(
         None, description="A path or a command name. Default: found as the toolchain's users expect, such as by `CXX`."
     )
@@ -73,6 +85,14 @@ class KernelKeys(Model):
             description="A list, passed as typed, or a mapping: keyword arguments for a `function`, else "
             "`--name value` (`_` becomes `-`, `true` a bare flag, `false` nothing).",
         )
+    )
+    arg_types: dict[f.Text, ArgumentType] = Field(
+        {}, description="How to pass a `function` an argument whose annotation does not say. `dynamic` needs no value."
+    )
+    outputs: f.NamesOrPositions | None = Field(
+        None,
+        description="The tensors that a caller may leave out, by name or position. "
+        "Default: the kernel's `out_idx`, or what it returns.",
     )
     kernel_name: f.Identifier | None = Field(None, description="The stem of its symbols. Default: the kernel's key.")
     entry: f.Identifier = Field("call", description="The entry's name in the source.")

@@ -22,7 +22,7 @@ from .validation import describe, is_mapping, validate
 from .variants import Matrices, unread_rows
 
 _ORIGINS = ("script", "module", "source")
-_FOR_GENERATORS = ("function", "codegen_args", "pass_configs")
+_FOR_GENERATORS = ("function", "codegen_args", "arg_types", "outputs", "pass_configs")
 
 
 class TargetEntry(NamedTuple):

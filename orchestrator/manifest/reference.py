@@ -27,6 +27,7 @@ def reference_page(toolchains: Iterable[str]) -> str:
         ("Top level", f"An included manifest may have only {included}. Keys that start with `x-` are ignored.", schema),
         ("A target", models["Target"]["description"], models["Target"]),
         ("A kernel", models["Kernel"]["description"], models["Kernel"]),
+        ("A chip", models["Chip"]["description"], models["Chip"]),
         ("A range", models["Range"]["description"], models["Range"]),
     ]
     return "\n".join([_OPENING, *(f"## {title}\n\n{text}\n\n{_table(model)}" for title, text, model in sections)])

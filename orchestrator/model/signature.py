@@ -10,6 +10,9 @@ class Tensor(NamedTuple):
     dtype: str
     shape: list[int | str]
     strides: list[int | str] | None  # None means contiguous
+    role: str | None = None  # input, output, inout or workspace; the first release did not say
+    allocated: bool | None = None  # whether a caller may leave it out
+    result: int | None = None  # its place among the tensors that such a call returns
 
 
 class Parameter(NamedTuple):

@@ -16,6 +16,7 @@ class CodegenArgs(NamedTuple):
     function: str | None
     arguments: list[Any]
     keywords: dict[str, object]
+    arg_types: dict[str, str]
     cwd: str
     python: str
     interpreter: str | None  # its version
@@ -26,6 +27,8 @@ class CodegenArgs(NamedTuple):
     pass_configs: dict[str, object]
     device_files: list[str]
     device_modules: list[str]
+    stand_ins: list[str]
+    chip: dict[str, object]  # with the target's `arch` and `device`
     timeout: float | None
     warm: bool
 
@@ -43,6 +46,7 @@ class RenameArgs(NamedTuple):
     adapter_settings: dict[str, str]
     renames_everything: bool
     current_device: str
+    outputs: list[int | str] | None  # the manifest's
 
 
 class CompileArgs(NamedTuple):
@@ -92,6 +96,7 @@ class LinkArgs(NamedTuple):
     compiler_identity: str
     libraries: list[str]
     glue: str
+    interfaces: list[str]  # of the variants, whose own flags may need a runtime
 
 
 class ExportArgs(NamedTuple):

@@ -14,7 +14,7 @@ from ..base.code import PACKAGE
 from ..base.files import digest_of, read_text
 
 _RUNNER = "steps.runner"
-_NAME = re.compile(r'"(\w+(?:\.\w+)+):\w+"')
+_NAME = re.compile(r'"(\w+(?:\.\w+)+):\w+\\?"')
 _IMPORT = re.compile(r"^ *from (?:orchestrator|(\.+))([\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 _ONLY_FOR_MYPY = re.compile(r"^if TYPE_CHECKING:\n(?:(?:    .*)?\n)*", re.MULTILINE)
 

@@ -133,6 +133,7 @@ class KernelSteps:
             adapter_settings=toolchain.adapter_settings(self.resolved),
             renames_everything=not toolchain.hides_symbols,
             current_device=toolchain.current_device,
+            outputs=self.spec.outputs,
         )
         inputs, outputs = [files.lowered] if files.lowered else [], [files.source, f"{base}.entry.json"]
         self._add(
@@ -150,8 +151,10 @@ class KernelSteps:
             else (command_line(spec.codegen_args, filler), {})
         )
         written_in = self.resolved.place_of("script" if spec.script else "module").file.path
+        chip = context.target.spec.chip.model_dump(exclude_none=True) if context.target.spec.chip else {}
         return CodegenArgs(
             *(self.file and shorten(self.file), spec.module, spec.function, arguments, dict(sorted(keywords.items()))),
+            arg_types=dict(sorted(spec.arg_types.items())),
             cwd=shorten(os.path.dirname(written_in)),
             python="${python}",
             interpreter=context.interpreter.version if context.interpreter else None,
@@ -162,6 +165,8 @@ class KernelSteps:
             pass_configs=dict(sorted(spec.pass_configs.items())),
             device_files=[path for backend in all_backends() for path in backend.device_files],
             device_modules=[path for backend in all_backends() for path in backend.device_modules],
+            stand_ins=[backend.stand_in for backend in all_backends() if backend.stand_in],
+            chip=chip | {"arch": context.toolchain.arch, "device": context.toolchain.device},
             timeout=spec.timeout,
             warm=spec.warm,
         )

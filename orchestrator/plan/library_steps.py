@@ -60,15 +60,19 @@ def library_steps(
         # So that a failed build leaves exports that match the archive it leaves.
         after=[archive, *(path for step in tables for path in step.outputs)],
     )
+    interfaces = [variant.interface_file for kernel in kernels for variant in kernel.variants]
     shared, glue = f"lib{library}.so", context.toolchain.shared_glue
-    linking = LinkArgs(context.host_command(tools), identity, list(target.link_libraries), glue)
+    linking = LinkArgs(context.host_command(tools), identity, list(target.link_libraries), glue, interfaces)
     link = Step("link", "steps.archive:link_shared", linking, shared, [archive], [f"{folder}/shared/{shared}"])
     yield (link := link._replace(optional=True, env=env))
     # For `load`, which builds only the group that it needs.
     for step in steps:
         if step.kind == "compile" and not context.toolchain.device_only:
             group = link._replace(subject=step.subject, kernel=step.kernel, name=step.name, variants=step.variants)
-            yield group._replace(inputs=step.outputs[:1], outputs=[step.outputs[0].removesuffix(".o") + ".so"])
+            own = linking._replace(interfaces=[path for path in step.inputs if path.endswith(".entry.json")])
+            yield group._replace(
+                args=own, inputs=step.outputs[:1], outputs=[step.outputs[0].removesuffix(".o") + ".so"]
+            )
 
 
 def _table_step(context: TargetContext, tools: Tools, target: Target, kernels: list[Kernel], output: str) -> Step:

@@ -1,21 +1,26 @@
 """Checks a call's arguments against an entry's signature, and works out the sizes that the caller leaves out."""
 
+import contextlib
 import ctypes
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from numbers import Number
 from typing import Any, NamedTuple, cast
 
 from ..base.errors import ArgumentError, suggest
 from ..model.signature import Signature
 from .device import Device
-from .extents import evaluate
+from .extents import evaluate, solve
 from .parameters import CallParameter
 from .tensors import Layout, Memory, contiguous_strides
+
+Allocate = Callable[[CallParameter, list[int], list[int]], Memory]  # by shape and strides; none for a contiguous one
 
 
 class Bound(NamedTuple):
     values: dict[str, object]  # by parameter, all but the stream
     index: int | None  # type: ignore[assignment]  # of the device, if any tensor names one
     is_empty: bool  # no tensor has an element
+    made: dict[CallParameter, Memory]  # the tensors that the caller left out
 
 
 class _Sizes:
@@ -28,6 +33,12 @@ class _Sizes:
     def learn(self, extent: int | str, value: int, origin: str) -> None:
         if isinstance(extent, str) and extent.isidentifier() and extent not in self.values:
             self.values[extent], self.origins[extent] = value, origin
+
+    def needed(self, extent: int | str, parameter: CallParameter) -> int:
+        value = evaluate(extent, self.values)
+        if value is None:
+            raise ArgumentError(f"the arguments do not show the size {extent}; give '{parameter.name}' too")
+        return value
 
     def describe(self, extents: Sequence[int | str]) -> str:
         words = {word for extent in extents for word in _words(extent)}
@@ -46,7 +57,7 @@ def _listed(extents: Sequence[int | str]) -> str:
 class CallSignature:
     def __init__(self, described: Signature, device: Device) -> None:
         self.returns, self.is_on_host = described.returns, device.is_host
-        self.device, self.alignment = device.memory, device.alignment
+        self.device, self.alignment, self.has_formats = device.memory, device.alignment, device.has_formats
         self.parameters = [CallParameter(each, device.vendor) for each in described.parameters]
         self.tensors = [each for each in self.parameters if each.shape is not None]
         extents = [extent for each in self.tensors for extent in [*(each.shape or ()), *(each.strides or ())]]
@@ -54,12 +65,33 @@ class CallSignature:
         # A caller gives either `short`, or `full` with the sizes too.
         self.full = [each for each in self.parameters if each.kind != "stream"]
         self.short = [each for each in self.full if each.kind != "scalar" or each.name not in extents]
+        workspaces = {each for each in self.short if each.is_allocated and each.result is None}
+        allocated = {each for each in self.short if each.is_allocated}
+        solved = {each for each in self.short if each.kind == "scalar" and each.name in self.size_names}
+        # What else a call may leave out, from the least to the most.
+        self._omissions = [
+            some | more for some in (set(), workspaces, allocated) for more in (set(), solved) if some | more
+        ]
 
     def __str__(self) -> str:
         return f"({', '.join(map(str, self.short))})"
 
     def match(self, arguments: Sequence[Any], named: Mapping[str, Any]) -> list[tuple[CallParameter, Any]]:
-        positional = self.full if len(arguments) > len(self.short) else self.short
+        try:
+            return self._match(arguments, named, set())
+        except ArgumentError:
+            for left_out in self._omissions:
+                with contextlib.suppress(ArgumentError):
+                    given = self._match(arguments, named, left_out)
+                    if all(each.kind == "scalar" or not isinstance(value, Number) for each, value in given):
+                        return given
+            raise
+
+    def _match(
+        self, arguments: Sequence[Any], named: Mapping[str, Any], left_out: set[CallParameter]
+    ) -> list[tuple[CallParameter, Any]]:
+        short, full = ([each for each in form if each not in left_out] for form in (self.short, self.full))
+        positional = full if len(arguments) > len(short) else short
         if len(arguments) > len(positional):
             raise ArgumentError(f"it takes {len(self.short)} arguments {self}, but got {len(arguments)}")
         given = dict(zip(positional, arguments, strict=False))
@@ -70,12 +102,12 @@ class CallSignature:
             if by_name[name] in given:
                 raise ArgumentError(f"'{name}' is given twice")
             given[by_name[name]] = value
-        if missing := [f"'{each.name}'" for each in self.short if each not in given]:
+        if missing := [f"'{each.name}'" for each in short if each not in given]:
             raise ArgumentError(f"{' and '.join(missing)} must be given: it takes {len(self.short)} arguments {self}")
         return list(given.items())
 
-    def bind(self, given: list[tuple[CallParameter, Any]]) -> Bound:
-        """Each tensor is given as its `Memory`."""
+    def bind(self, given: list[tuple[CallParameter, Any]], allocate: Allocate) -> Bound:
+        """Each tensor is given as its `Memory`. `allocate` makes those that are left out."""
         values: dict[str, object] = {}
         sizes = _Sizes()
         layouts: list[tuple[CallParameter, Layout]] = []
@@ -90,6 +122,17 @@ class CallSignature:
             else:
                 values[parameter.name] = _raw_pointer(parameter, value)
         _learn_sizes(layouts, sizes)
+        made = {}
+        for parameter in self.tensors:
+            if parameter.name not in values:
+                shape = [sizes.needed(extent, parameter) for extent in parameter.shape or ()]
+                strides = [evaluate(extent, sizes.values) for extent in parameter.strides or ()]
+                known = [each for each in strides if each is not None]
+                memory = made[parameter] = allocate(parameter, shape, known if known == strides else [])
+                self._check_memory(parameter, memory)
+                values[parameter.name] = memory.address
+                layouts.append((parameter, _unpacked(memory.layout, parameter.packed)))
+                _learn_sizes(layouts[-1:], sizes)
         for parameter, layout in layouts:
             _check_layout(parameter, layout, sizes)
             if layout.index != layouts[0][1].index:
@@ -97,9 +140,9 @@ class CallSignature:
                 raise ArgumentError(f"'{parameter.name}' is on the device {self.device}:{layout.index}, but {first}")
         for parameter in self.full:
             if parameter.name not in values:
-                values[parameter.name] = parameter.scalar(sizes.values[parameter.name])
+                values[parameter.name] = parameter.scalar(sizes.needed(parameter.name, parameter))
         is_empty = bool(self.tensors) and all(0 in layout.shape for _, layout in layouts)
-        return Bound(values, layouts[0][1].index if layouts else None, is_empty)
+        return Bound(values, layouts[0][1].index if layouts else None, is_empty, made)
 
     def _check_memory(self, parameter: CallParameter, memory: Memory) -> None:
         name, layout = f"'{parameter.name}'", memory.layout
@@ -141,6 +184,12 @@ def _learn_sizes(layouts: list[tuple[CallParameter, Layout]], sizes: _Sizes) -> 
     for parameter, layout in layouts:
         for extent, size in zip(parameter.shape or (), layout.shape, strict=False):
             sizes.learn(extent, size, f"from '{parameter.name}'")
+    for parameter, layout in layouts:
+        for extent, size in zip(parameter.shape or (), layout.shape, strict=False):
+            unknown = {word for word in _words(extent) if word.isidentifier()} - sizes.values.keys()
+            for name in unknown:
+                if (value := solve(str(extent), name, size, sizes.values)) is not None:
+                    sizes.learn(name, value, f"from '{parameter.name}'")
     # The stride of an axis with one element can be anything, so it counts last.
     for least in (2, 0):
         for parameter, layout in layouts:

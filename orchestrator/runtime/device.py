@@ -14,6 +14,7 @@ class Device:
 
     memory = "cpu"  # where its tensors live, as torch and DLPack name that
     alignment = 1  # that generated code assumes of each tensor
+    has_formats = False  # whether a torch tensor may be laid out otherwise than its strides say
 
     def __init__(self, name: str, vendor: VendorNames) -> None:
         self.name = name  # as in the registry
@@ -27,6 +28,12 @@ class Device:
     def absence_in_torch(self) -> str | None:
         """Why the torch that is imported cannot make tensors for it."""
         return None
+
+    def format_of(self, tensor: Any) -> object:
+        return None
+
+    def check_format(self, tensor: Any) -> None:
+        """Raises BufferError for a torch tensor in a format that kernels cannot read."""
 
     def synchronise(self) -> None:
         if self.memory != "cpu":

@@ -33,6 +33,14 @@ def evaluate(extent: int | str, sizes: Mapping[str, int]) -> int | None:
         return None
 
 
+def solve(extent: str, name: str, size: int, sizes: Mapping[str, int]) -> int | None:
+    """The one value of `name` at which an extent such as `rows * 2 + 1` is `size`."""
+    at = [evaluate(extent, {**sizes, name: value}) for value in (0, 1, 1 << 20)]
+    if at[0] is None or at[1] is None or at[1] == at[0] or at[2] != at[0] + (at[1] - at[0] << 20):
+        return None
+    return max((size - at[0]) // (at[1] - at[0]), 0)
+
+
 @cache
 def _parse(text: str) -> Any:
     import ast

@@ -5,12 +5,14 @@ from __future__ import annotations
 import ctypes
 from _thread import allocate_lock
 from collections.abc import Callable, Sequence
+from functools import partial
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
 from ..base.errors import ArgumentError, LaunchError, LoadError
 from ..model.signature import Entry
 from . import dlpack
+from .allocation import allocate, results
 from .arguments import Bound, CallSignature
 from .device import Device
 from .libraries import open_library
@@ -25,6 +27,7 @@ _MOST_SHORTCUTS = 16
 class KernelCall:
     """Call it with the entry's arguments, in order or by name, less the sizes that its tensors show.
 
+    Outputs that are left out are allocated and returned.
     `stream=` takes a torch stream or a raw handle; the default is the current stream.
     """
 
@@ -76,22 +79,24 @@ class KernelCall:
                 raise ArgumentError("its entry takes no stream")
             matched = signature.match(arguments, named)
             given = [(each, self._read(each, value, stream)) for each, value in matched]
-            bound = signature.bind(given)
+            bound = signature.bind(given, partial(allocate, self.runs_on, [value for _, value in given], stream))
         except ArgumentError as error:
             raise ArgumentError(f"{self.label}: {error}") from None
         if bound.is_empty:
-            return None  # a GPU refuses a launch of no blocks
-        if all(can_shortcut(*pair) for pair in given):
+            return results(bound.made)  # a GPU refuses a launch of no blocks
+        if not bound.made and all(can_shortcut(*pair) for pair in given):
             self._learn(matched, tuple(named), [v.layout.item_size for _, v in given if isinstance(v, Memory)], bound)
         handle = self.runs_on.stream(bound.index) if stream is None else self.runs_on.handle_of(stream)
         values = [bound.values.get(each.name, handle) for each in signature.parameters]
-        return self._finish(self.runs_on.run(self._entry, values, bound.index))
+        returned = self._finish(self.runs_on.run(self._entry, values, bound.index))
+        return results(bound.made) if bound.made else returned
 
     def _read(self, parameter: CallParameter, value: Any, stream: Any) -> Any:
         if parameter.kind != "pointer":
             return value
         try:
             if is_instance(value, "torch", "Tensor"):
+                self.runs_on.check_format(value)
                 return read_torch(value)
             if is_instance(value, "numpy", "ndarray"):
                 return read_numpy(value)
@@ -115,6 +120,7 @@ class KernelCall:
                     "run": self.runs_on.run,
                     "current_stream": self.runs_on.stream_getter(bound.index),
                     "handle_of": self.runs_on.handle_of,
+                    "format_of": self.runs_on.format_of,
                     "finish": self._finish,
                     "zero_is_success": self._returns_status and not self._launch_error,
                     "otherwise": self._call,

@@ -48,6 +48,8 @@ class CallParameter:
         self.name = described.name.removesuffix("_handle") if tensor else described.name
         self.shape = tensor.shape if tensor else None
         self.strides = tensor.strides if tensor else None
+        self.is_allocated = bool(tensor and tensor.allocated)
+        self.result = tensor.result if tensor else None
         declared, halves = described.declared or "", {**_HALVES, **vendor.halves}
         self.half = next((halves[word] for word in re.findall(r"\w+", declared) if word in halves), None)
         self.dtype: str | None = None  # of a pointer's elements, if known

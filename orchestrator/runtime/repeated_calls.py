@@ -116,7 +116,10 @@ def _key(signature: CallSignature, parameter: CallParameter, value: Any, name: s
         # Asking for contiguity is quicker, but does not say what stride an axis of one element has.
         is_plain = not any(isinstance(stride, str) for stride in parameter.strides or ())
         strides = f"{name}.is_contiguous() or {name}.stride()" if is_plain else f"{name}.stride()"
-        return f"{name}.dtype, {name}.shape, {strides}, {name}.device, {name}.is_neg()"
+        return (
+            f"{name}.dtype, {name}.shape, {strides}, {name}.device, {name}.is_neg()"
+            + f", format_of({name})" * signature.has_formats
+        )
     if parameter.kind == "pointer":
         return f"{name}.dtype, {name}.shape, {name}.strides, {name}.flags.writeable"
     if isinstance(value, float):

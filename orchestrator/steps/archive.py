@@ -4,7 +4,10 @@ import os
 
 from ..base.errors import StepError
 from ..base.files import write_file
+from ..base.typed_json import loads
 from ..cxx.elf import read_symbols
+from ..cxx.flags import runtimes_for
+from ..model.signature import Interface
 from ..model.steps import ArchiveArgs, LinkArgs
 from .job import Job
 
@@ -43,5 +46,8 @@ def link_shared(job: Job[LinkArgs]) -> None:
     if job.args.glue:
         command += ["-fPIC", glue := os.path.join(job.scratch, "glue.cpp")]
         write_file(glue, job.args.glue)
+    command += runtimes_for(
+        flag for path in job.args.interfaces for flag in loads(Interface, job.read(job.path(path))).flags
+    )
     job.run_checked(command + job.roots.expand_all(job.args.libraries), job.build)
     job.publish(job.step.outputs[0], finished)

@@ -47,6 +47,7 @@ def codegen(job: Codegen) -> None:
             remove(job.path(output))
         raise
     job.used_device = result.used_device
+    job.warnings += [f"{job.step.subject}: {warning}" for warning in result.warnings]
     job.publish(source, request.output)
     job.write(ir, result.ir)
     if os.path.getsize(job.log_path) == 0:
@@ -67,6 +68,7 @@ def _request(job: Codegen) -> Request:
     args = job.args
     return Request(
         *(args.script and job.roots.expand(args.script), args.module, args.function, args.arguments, args.keywords),
+        arg_types=args.arg_types,
         cwd=job.roots.expand(args.cwd),
         output=os.path.join(job.scratch, os.path.basename(job.step.outputs[0])),
         result=os.path.join(job.scratch, "result.json"),
@@ -75,6 +77,8 @@ def _request(job: Codegen) -> Request:
         env=_step_env(args),
         device_files=args.device_files,
         device_modules=args.device_modules,
+        stand_ins=args.stand_ins,
+        chip=args.chip,
     )
 
 

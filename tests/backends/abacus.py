@@ -18,7 +18,7 @@ class Abacus(Toolchain):
     adapter = "backends.abacus:as_cxx"
 
     def lowering(self):
-        return Lowering()
+        return Lowering("backends.host.lowering:lower")
 
     def import_env(self):
         return {"ABACUS_RODS": self.arch}

@@ -76,6 +76,7 @@ def test_code_outside_the_back_ends_names_no_accelerator():
         "manifest/keys.py",  # the released key `cuda_runtime`
         "runtime/dlpack.py",  # DLPack's own table of devices
         "generator/lowering.py",  # TileLang's API
+        "generator/stand_ins.py",  # the packages that make up torch
         "backends/common/toolchain.py",  # the name of TileLang's fork
         "remote/cluster/agent.py",  # a message
         "cxx/batching.py",  # libraries' namespaces

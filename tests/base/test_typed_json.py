@@ -28,9 +28,7 @@ def test_this_projects_plans_survive_a_round_trip():
     ],
 )
 def test_another_form_is_refused(project, text):
-    assert read_as(Tensor, project.write("good.json", '{"dtype": "int8", "shape": [1, "n"]}')) == (
-        "int8",
-        [1, "n"],
-        None,
+    assert read_as(Tensor, project.write("good.json", '{"dtype": "int8", "shape": [1, "n"]}')) == Tensor(
+        "int8", [1, "n"], None
     )
     assert read_as(Tensor, project.write("bad.json", text)) is None

@@ -1,5 +1,6 @@
 """Real tilelang: the project's own manifest, and kernels that other people wrote."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from support.project import Project
 
 pytestmark = [pytest.mark.tilelang, pytest.mark.cxx]
 own_manifest = pytest.mark.xdist_group("own manifest")
+OVERLAPS = r'orchestrator_kernel kernel = \{[^"]*"\w+", -?\d+, true'
 HOPPER = {"toolchain": "cuda", "arch": "sm_90a"}
 
 
@@ -44,7 +46,13 @@ def test_every_cpu_kernel_gives_the_right_numbers_from_the_exported_lists(own):
 @own_manifest
 def test_the_registry_has_tensors_and_show_has_each_stage(own):
     parameters = own.registry()["kernels"]["rope"]["variants"][0]["signature"]["parameters"]
-    assert parameters[0]["tensor"] == {"dtype": "float32", "shape": ["rows", 576], "strides": [576, 1]}
+    assert parameters[0]["tensor"] == {
+        "dtype": "float32",
+        "shape": ["rows", 576],
+        "strides": [576, 1],
+        "role": "inout",
+        "allocated": False,
+    }
     assert (parameters[3]["name"], parameters[3]["type"]) == ("rows", "int32_t")
     variant = "matmul:n=64,k=256"
     assert "int32_t call(" in own.run("show", variant, "--lowered", "-t", "cpu").out
@@ -66,9 +74,7 @@ def test_the_cuda_library_links_and_only_the_pdl_consumer_overlaps(own):
     commands = own.build("-t", "hopper", "-v").out
     own.execute([own.link(takes_every_address(own, "hopper"), "hopper")])
     assert all(symbol.endswith(("_call", "_last_error", "_find", "_variants")) for symbol in own.symbols("hopper"))
-    overlapping = [
-        path for path in own.exported("sources", "hopper") if "SerializationAllowed = 1" in Path(path).read_text()
-    ]
+    overlapping = [path for path in own.exported("sources", "hopper") if re.search(OVERLAPS, Path(path).read_text())]
     assert [path.rpartition("/")[2] for path in overlapping] == ["pdl_shift.cu"]
     assert commands.count(" -gencode ") == len(own.registry("hopper")["kernels"]), "a family is one compiler call"
 
@@ -165,25 +171,19 @@ def test_another_library_builds_by_module_under_its_own_tilelang(tmp_path):
     tensor = project.registry("hopper")["kernels"]["transpose"]["variants"][0]["signature"]["parameters"][0]["tensor"]
     assert tensor["shape"] == ["num_batches", "shape_x", "shape_y"]
     assert tensor["strides"] == ["shape_x * stride_x", "stride_x", 1]
-    # That version raises the shared memory limit in init(), which the entry must now run by itself.
-    assert "transpose_ready()" in (project.generated / "hopper/kernels/transpose/transpose.cu").read_text()
+    # The entry raises the kernel's limit of dynamic shared memory by itself.
+    assert '_kernel", 33792, ' in (project.generated / "hopper/kernels/transpose/transpose.cu").read_text()
 
 
 @pytest.mark.pinned_tilelang
-def test_a_library_kernel_that_asks_the_gpu_is_shown_and_the_example_answers_for_it(project):
-    example = REPOSITORY / "examples/tile_kernels"
-    arguments = yaml.safe_load((example / "kernels.yaml").read_text())["kernels"]["engram_gate_fwd"]["codegen_args"]
-    arguments |= {"eps": 1e-6, "hidden_size": 512, "save_for_backward": False}
-    kernels = {
-        "asks": {"module": "tile_kernels.engram.engram_gate_kernel", "function": "get_engram_gate_fwd_kernel"},
-        "told": {"script": str(example / "engram_gate.py"), "function": "forward"},
-    }
+def test_a_library_kernel_that_asks_the_gpu_gets_the_targets_answer(project):
+    kernel = yaml.safe_load((REPOSITORY / "examples/tile_kernels/kernels.yaml").read_text())["kernels"][
+        "engram_gate_fwd"
+    ]
+    kernel["codegen_args"] |= {"eps": 1e-6, "hidden_size": 512, "save_for_backward": False}
     target = {**HOPPER, "python": str(TOOLS / "pinned-tilelang/bin/python"), "env": {"CUDA_VISIBLE_DEVICES": ""}}
-    project.manifest({key: {**kernel, "codegen_args": arguments} for key, kernel in kernels.items()}, {"h": target})
-    result = project.build("-k", "--until", "codegen", status=1)
-    assert result.steps == ["codegen asks (failed)", "codegen told"]
-    assert "in get_max_smem_per_sm" in result.err and "asked for a device" in result.err
-    assert "/torch/" not in result.err
+    project.manifest({"asks": kernel}, {"h": target})
+    assert project.build("--until", "codegen").steps == ["codegen asks"]
 
 
 WIDEN = """\

@@ -53,6 +53,7 @@ compile = ["g++", "-fPIC", "-x", "c++", "-fpreprocessed", "-c", "-", "-o", outpu
 sys.exit(subprocess.run(compile, input=re.sub("<<<.*?>>>", "", text), text=True).returncode)
 """
 _LIBRARIES = "ascendc_runtime tiling_api ascendcl runtime platform c_sec ascend_dump profapi mmpa".split()
+_LIBRARIES += ["error_manager", "unified_dlog"]
 
 
 class StandInCann:

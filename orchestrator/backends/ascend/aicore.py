@@ -31,7 +31,10 @@ class AiCore(Cann):
                 problems.add(kernel.node.key("variants"), "a device-only kernel has one `func_id`, so no variants")
 
     def flags(self) -> list[str]:
-        return ["-O3", "-g", "-x", "cce", "-std=c++17", "--cce-aicore-only", *STACK_SIZES]
+        options = ["aicore-record-overflow=false", "aicore-addr-transform", "aicore-dcci-insert-for-scalar=false"]
+        options += ["vf-aa-between-iters=true"] * (self.arch == "a5")
+        for_llvm = [*STACK_SIZES, *(word for option in options for word in ("-mllvm", f"-cce-{option}"))]
+        return ["-O3", "-g", "-x", "cce", "-std=c++17", "--cce-aicore-only", "-DMEMORY_BASE", *for_llvm]
 
     def kernel_flags(self, kernel: ResolvedKernel | None) -> list[str]:
         unit, macro = ("cube", "-D__AIC__") if kernel and kernel.spec.core == "aic" else ("vec", "-D__AIV__")

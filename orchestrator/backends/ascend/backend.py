@@ -12,4 +12,5 @@ BACKEND = Backend(
     vendor=VendorNames(["aclrtStream", "rtStream_t"], ["npu_stream"], {"aclError": "int32_t", "GM_ADDR": "uint8_t *"}),
     device_files=["/dev/davinci", "/dev/devmm_svm", "/dev/hisi_hdc"],
     device_modules=["/torch_npu/npu/__init__.py"],
+    stand_in="backends.ascend.stand_in:install",
 )

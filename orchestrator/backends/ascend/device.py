@@ -6,11 +6,23 @@ from typing import Any
 
 from ...runtime.device import Device
 
+_BASE_FORMATS = (0, 1, 2, 30)  # NCHW, NHWC, ND and NCDHW, which lie as their strides say
+
 
 class Npu(Device):
     """Through torch_npu."""
 
     memory = "npu"
+    has_formats = True
+
+    def format_of(self, tensor: Any) -> int | None:
+        return int(sys.modules["torch_npu"].get_npu_format(tensor)) if tensor.device.type == self.memory else None
+
+    def check_format(self, tensor: Any) -> None:
+        if (found := self.format_of(tensor)) not in (None, *_BASE_FORMATS):
+            raise BufferError(
+                f"it has the private NPU format {found}, as FRACTAL_NZ is 29; pass torch_npu.npu_format_cast(tensor, 2)"
+            )
 
     def absence(self, arch: str | None) -> str | None:
         try:

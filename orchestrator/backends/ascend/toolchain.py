@@ -10,11 +10,6 @@ from ..common.interpreter import Interpreter
 from ..common.toolchain import Toolchain
 
 CHIPS = {"a2": "220", "a3": "220", "a5": "310"}
-# Without these, tilelang-ascend silently emits a kernel with no barriers.
-_SYNCHRONISATION: dict[str, object] = dict.fromkeys(
-    ["tl.ascend_auto_sync", "tl.ascend_memory_planning", "tl.ascend_auto_cross_core_sync", "tl.ascend_auto_cv_combine"],
-    True,
-)
 
 
 class Ascend(Toolchain):
@@ -38,8 +33,8 @@ class Ascend(Toolchain):
 
     def lowering(self) -> Lowering:
         if self.uses_upstream_tilelang:
-            return Lowering(target="ascend")
-        return Lowering("ascend", self.language, self.arch.upper(), _SYNCHRONISATION)
+            return Lowering("backends.ascend.lowering:lower_for_950", "ascend")
+        return Lowering("backends.ascend.lowering:lower_with_fork", self.language, self.arch.upper())
 
     def import_env(self) -> dict[str, str]:
         return {"TL_PLATFORM": self.arch.upper()}

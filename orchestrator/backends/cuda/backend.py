@@ -15,4 +15,5 @@ BACKEND = Backend(
     ),
     device_files=["/dev/nvidia", "/dev/dxg"],
     device_modules=["/torch/cuda/__init__.py"],
+    stand_in="backends.cuda.stand_in:install",
 )

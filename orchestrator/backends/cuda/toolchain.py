@@ -50,7 +50,9 @@ const char *orchestrator_launch_error() {
             "tl.enable_fast_math": "--use_fast_math",
             "tl.ptxas_register_usage_level": "--ptxas-options=--register-usage-level={}",
         }
-        return Lowering(target={"kind": "cuda", "arch": self.arch}, flags_for_pass_configs=flags)
+        return Lowering(
+            "backends.cuda.lowering:lower", {"kind": "cuda", "arch": self.arch}, flags_for_pass_configs=flags
+        )
 
     def locate(self, interpreter: Interpreter | None, kernels: list[ResolvedKernel]) -> Tools:
         machine = self.machine

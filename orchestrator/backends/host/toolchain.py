@@ -1,9 +1,9 @@
 """The CPU, with g++ or clang++."""
 
-import re
 import shlex
 from collections.abc import Mapping
 
+from ...cxx.flags import runtimes_for
 from ...generator.protocol import Lowering
 from ...manifest.kernels import ResolvedKernel
 from ..common.host_tools import compiling_with, default_compiler, host_tools
@@ -11,7 +11,6 @@ from ..common.interpreter import Interpreter
 from ..common.toolchain import Toolchain, Tools
 
 _PARALLEL = "tl.cpu_parallel"
-_NEEDS_RUNTIME = re.compile(r"-fopenmp(=\w+)?|-fsanitize=.*|--coverage|-pthread")
 
 
 class Host(Toolchain):
@@ -19,14 +18,14 @@ class Host(Toolchain):
     default_batch = 64
 
     def lowering(self) -> Lowering:
-        return Lowering(flags_for_pass_configs={_PARALLEL: "-fopenmp"})
+        return Lowering("backends.host.lowering:lower", flags_for_pass_configs={_PARALLEL: "-fopenmp"})
 
     def locate(self, interpreter: Interpreter | None, kernels: list[ResolvedKernel]) -> Tools:
         spec = self.target.spec
         host = host_tools(self.machine, self.machine.setting("compiler") or default_compiler(self.machine), spec.flags)
         flags = [*spec.flags, *(flag for kernel in kernels for flag in kernel.spec.flags)]
         flags += ["-fopenmp" for kernel in kernels if kernel.spec.pass_configs.get(_PARALLEL)]
-        libraries = [*dict.fromkeys(filter(_NEEDS_RUNTIME.fullmatch, flags)), "-lm"]
+        libraries = [*runtimes_for(flags), "-lm"]
         return compiling_with(host, ["-std=c++17", "-O2", "-fPIC"], spec.flags, libraries)._replace(
             include_dirs=[f"{interpreter.tilelang_root}/src"] if interpreter and interpreter.tilelang_root else [],
             precompile=None if "clang" in host.version else "tl_templates/cpp/common.h",

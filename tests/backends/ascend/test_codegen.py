@@ -89,9 +89,11 @@ def test_scripts_and_jit_functions_are_warm_and_take_their_platform_from_the_arc
     }
     target = {"toolchain": "pto", "arch": "a5", "python": ASCEND_PYTHON}
     project.manifest(kernels, {"npu": target}, python_path=[str(REPOSITORY / "kernels" / "ascend")])
-    project.build("--until", "rename", env=NO_CANN)
+    result = project.build("--until", "rename", env=NO_CANN)
+    assert result.err.count("no synchronisation at all") == 1
     one, two, jit = (renamed(project, "npu", name) for name in kernels)
-    assert "PTO_PLATFORM_A5" in one and "__DAV_C310_VEC__" in jit
+    assert "PTO_PLATFORM_A5" in one and "PTO_PLATFORM_A5" in jit
+    assert "__DAV_C310_VEC__" not in jit, "it gets no pass that its decorator does not name"
     assert "set_flag(" not in jit, "the decorator's own pass_configs count"
     assert one.partition("\n")[0] == two.partition("\n")[0]
     modes = project.generated / ".orchestrate" / "modes"

@@ -169,7 +169,9 @@ def test_device_only_kernels_are_linked_and_listed_by_id(project, cann):
     }
     project.manifest(kernels, DEVICE)
     project.build()
-    common = f"-O3 -g -x cce -std=c++17 --cce-aicore-only {STACKS}"
+    common = f"-O3 -g -x cce -std=c++17 --cce-aicore-only -DMEMORY_BASE {STACKS}"
+    for option in ("record-overflow=false", "addr-transform", "dcci-insert-for-scalar=false"):
+        common += f" -mllvm -cce-aicore-{option}"
     assert sorted(" ".join(call).partition(" -iquote")[0] for call in cann.calls()) == [
         f"ccec --cce-aicore-arch=dav-c220-cube -D__AIC__ {common}",
         f"ccec --cce-aicore-arch=dav-c220-vec -D__AIV__ {common}",

@@ -1,0 +1,200 @@
+"""Calls a manifest's `function` as its author would, and takes the kernel just before TileLang would compile it.
+
+So wrappers, decorators and helpers of any kind work, and the options are those that the JIT would have used.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import inspect
+import re
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+from ..base.errors import StepError, suggest
+from .lowering import Kernel, source_of
+from .protocol import Request
+
+
+class Uncompiled:
+    """What `tilelang.compile` gives meanwhile."""
+
+    def __init__(self, func: Any, out_idx: Any = None, *_: Any, **options: Any) -> None:
+        self.kernel = Kernel(func, out_idx=out_idx, is_jit=True)._replace(
+            **{name: options[name] for name in Kernel._fields if name in options}
+        )
+
+    def __call__(self, *tensors: Any) -> Uncompiled:
+        """An eager-style function launches its kernel at once."""
+        return self
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "get_kernel_source":  # for the decorator's `debug_root_path`
+            return lambda *_, **__: ""
+        raise AttributeError(f"a kernel that is built ahead of time has no '{name}'; return it from the function")
+
+
+def source_from(function: Any, request: Request) -> str:
+    name = request.function or ""
+    with _compiling_nothing():
+        result = function if _is_prim_func(function) else _call(function, name, request)
+        if _is_jit(result) or _is_tuned(result):
+            result = _invoke(result, [], {})
+    if isinstance(result, str):
+        return result
+    if not isinstance(result, Uncompiled) and not _is_prim_func(result):
+        raise StepError(
+            f"{name} returned {type(result).__name__}. It must return a T.prim_func or source text, or be @tilelang.jit"
+        )
+    return source_of(result.kernel if isinstance(result, Uncompiled) else Kernel(result))
+
+
+def _is_prim_func(thing: object) -> bool:
+    return any(kind.__name__ == "PrimFunc" for kind in type(thing).__mro__)
+
+
+def _is_jit(thing: object) -> bool:
+    return hasattr(type(thing), "get_tir")
+
+
+def _is_tuned(thing: object) -> bool:
+    return type(thing).__name__ == "AutoTuneImpl"
+
+
+@contextlib.contextmanager
+def _compiling_nothing() -> Iterator[None]:
+    jit, tuner = sys.modules.get("tilelang.jit"), sys.modules.get("tilelang.autotuner.tuner")
+    replacements = [(jit, "cached", Uncompiled), (getattr(tuner, "AutoTuneImpl", None), "__call__", _untuned)]
+    # The decorator's `target` would hide ours, and with it the `arch`.
+    replacements += [
+        (getattr(jit, "JITImpl", None), "_get_frontend_target_context", lambda _: contextlib.nullcontext())
+    ]
+    originals = [(owner, name, getattr(owner, name)) for owner, name, _ in replacements if hasattr(owner, name)]
+    for owner, name, replacement in replacements:
+        if hasattr(owner, name):
+            setattr(owner, name, replacement)
+    try:
+        yield
+    finally:
+        for original in originals:
+            setattr(*original)
+
+
+def _untuned(tuned: Any, *arguments: Any, **keywords: Any) -> Any:
+    """Nothing can be timed here. What the manifest and the defaults leave open comes from the first config."""
+    jit = tuned.jit_impl
+    parameters = jit.signature.parameters
+    given = {*list(parameters)[: len(arguments)], *keywords}
+    if any(_is_open(each) for name, each in parameters.items() if name not in given):
+        configs = tuned.configs(*arguments, **keywords) if callable(tuned.configs) else tuned.configs
+        first = {name: value for name, value in next(iter(configs), {}).items() if name not in given}
+        if any(_is_open(parameters[name]) for name in first if name in parameters):
+            jit.pass_configs = (jit.pass_configs or {}) | (first.pop("pass_configs", None) or {})
+            keywords = first | keywords
+    return _invoke(jit if _is_jit(jit) else jit.wrapper, list(arguments), keywords)
+
+
+def _is_open(parameter: inspect.Parameter) -> bool:
+    return parameter.default is parameter.empty or parameter.default is None
+
+
+def _invoke(function: Any, arguments: list[Any], keywords: dict[str, Any]) -> Any:
+    return (function.compile if _is_jit(function) else function)(*arguments, **keywords)
+
+
+def _innermost(function: Any) -> Any:
+    """Past `functools` and autotuning, to the JIT's object or the plain function."""
+    while not _is_jit(function):
+        inner = function.func if isinstance(function, functools.partial) else getattr(function, "__wrapped__", None)
+        if (inner := function.jit_impl if _is_tuned(function) else inner) is None:
+            break
+        function = inner
+    return function
+
+
+def _call(function: Any, name: str, request: Request) -> Any:
+    inner = _innermost(function)
+    signature = getattr(inner, "signature", None) or inspect.signature(inner)
+    parameters, arguments = signature.parameters, request.arguments
+    # An eager-style kernel also takes its T.const sizes by name, and nobody passes its tensors here.
+    is_eager = _is_jit(inner) and bool(
+        getattr(inner.func, "tensor_args", None) or "const" in inner.func.__code__.co_names
+    )
+    by_position = (
+        list(parameters)[: len(arguments)] if function is inner or not isinstance(function, functools.partial) else []
+    )
+    keywords = dict(request.keywords)
+    for key, kind in request.arg_types.items():
+        if kind == "dynamic":
+            keywords[key] = _dynamic(key, key in keywords or key in by_position)
+        elif key not in keywords and key not in by_position:
+            raise StepError(
+                f"`arg_types` names '{key}', which {name} is not given; {suggest(key, [*by_position, *keywords])}"
+            )
+    sizes = [key for key in keywords if is_eager and key not in parameters]
+    if function is inner or _is_tuned(function):
+        bind = signature.bind_partial if is_eager or function is not inner else signature.bind
+        _check_arguments(bind, name, signature, arguments, {k: v for k, v in keywords.items() if k not in sizes})
+
+    def converted(key: str, value: Any) -> Any:
+        return _convert(value, parameters.get(key), request.arg_types.get(key, ""))
+
+    arguments = [*map(converted, by_position, arguments), *arguments[len(by_position) :]]
+    try:
+        result = _invoke(function, arguments, {key: converted(key, value) for key, value in keywords.items()})
+    except ValueError as error:
+        if missing := re.match(r"Cannot find value for constexpr variable `(\w+)`", str(error)):
+            fix = f"give it in `codegen_args` or `variants`, or write `arg_types: {{{missing[1]}: dynamic}}`"
+            raise StepError(f"{name} needs a value for its size '{missing[1]}'; {fix}") from None
+        raise
+    known = (
+        {size.orig_name for each in inner.func.p1_cache.values() for size in each.constexprs or ()} if sizes else set()
+    )
+    if not any(each.kind is each.VAR_KEYWORD for each in parameters.values()) and (
+        function is inner or _is_tuned(function)
+    ):
+        for key in (key for key in sizes if key not in known):
+            raise StepError(
+                f"{name} has no parameter and no T.const size '{key}'; {suggest(key, [*parameters, *known])}"
+            )
+    return result
+
+
+def _check_arguments(bind: Any, name: str, signature: Any, arguments: list[Any], keywords: dict[str, Any]) -> None:
+    try:
+        bind(*arguments, **keywords)
+    except TypeError as error:
+        raise StepError(f"cannot call {name}{signature}: {error}. Check its `codegen_args` and `variants`") from None
+
+
+def _dynamic(name: str, has_value: bool) -> Any:
+    if has_value:
+        raise StepError(f"'{name}' is `dynamic` in `arg_types`, so it takes no value; remove one of the two")
+    import tilelang.language
+
+    return (getattr(tilelang.language, "dynamic", None) or tilelang.language.symbolic)(name)
+
+
+def _convert(value: Any, parameter: Any, kind: str = "") -> Any:
+    """A manifest gives a dtype as a string, a tuple as a list, and a dataclass as a mapping of its fields."""
+    wanted = kind or (f"{parameter.annotation} {type(parameter.default)}" if parameter else "")
+    if isinstance(value, dict) and parameter and hasattr(parameter.annotation, "__dataclass_fields__"):
+        signature = inspect.signature(parameter.annotation)
+        _check_arguments(signature.bind, parameter.annotation.__name__, signature, [], value)
+        return parameter.annotation(
+            **{key: _convert(each, signature.parameters.get(key)) for key, each in value.items()}
+        )
+    if isinstance(value, list) and re.match(r"(<class '|typing\.)?[tT]uple\b", wanted):
+        return tuple(value)
+    if isinstance(value, str) and re.search(r"torch[._]dtype", wanted):
+        import torch
+
+        if not isinstance(dtype := getattr(torch, value.rpartition(".")[2], None), torch.dtype):
+            raise StepError(f"torch has no dtype '{value}'")
+        return dtype
+    if isinstance(value, str) and re.search(r"\b(dtype|DataType)\b", wanted) and "tilelang" in sys.modules:
+        language = sys.modules["tilelang"].language
+        return language.dtype(value) if hasattr(language, "dtype") else value
+    return value

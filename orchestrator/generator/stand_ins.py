@@ -1,0 +1,104 @@
+"""Makes the target that is being built the one that a generator sees, whatever devices this machine has."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any, NoReturn
+
+from ..base.code import PACKAGE, load
+from . import lowering
+from .protocol import Request
+
+
+class ImportWatcher:
+    """Calls back once a module has been imported."""
+
+    def __init__(self) -> None:
+        self.waiting: dict[str, list[Callable[[Any], None]]] = {}
+        self.importing: set[str] = set()
+
+    def after(self, name: str, callback: Callable[[Any], None]) -> None:
+        if name in sys.modules:
+            callback(sys.modules[name])
+        else:
+            self.waiting.setdefault(name, []).append(callback)
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        if name not in self.waiting:
+            return None
+        specs = (each.find_spec(name, path, target) for each in list(sys.meta_path) if each is not self)
+        spec: Any = next(filter(None, specs), None)
+        if spec is None or spec.loader is None:
+            return spec  # type: ignore[no-any-return]
+        execute = spec.loader.exec_module
+
+        def execute_and_tell(module: ModuleType) -> None:
+            del spec.loader.exec_module
+            self.importing.add(name)
+            try:
+                execute(module)
+            finally:
+                self.importing.discard(name)
+            for callback in self.waiting.pop(name, []):
+                callback(sys.modules[name])
+
+        if "exec_module" not in vars(spec.loader):  # it may be looked for, and only later imported
+            spec.loader.exec_module = execute_and_tell
+        return spec  # type: ignore[no-any-return]
+
+
+imports = ImportWatcher()
+
+
+def install(request: Request) -> None:
+    sys.meta_path.insert(0, imports)
+    imports.after("tilelang", _enter_target)
+    for name in request.stand_ins:
+        load(name)(request.chip)
+
+
+def _enter_target(tilelang: Any) -> None:
+    """From here on, since libraries choose their code as they are imported."""
+    chosen = lowering.settings()
+    if chosen.platform is None and hasattr(tilelang, "tvm") and not lowering.is_fork():
+        lowering.target_of(chosen).__enter__()
+
+
+def answer(owner: Any, name: str, reply: Callable[..., Any]) -> None:
+    """Replace a function that asks the device. torch itself still hears the truth, as does `import tilelang`."""
+    original = getattr(owner, name, None)
+
+    def answering(*arguments: Any, **keywords: Any) -> Any:
+        asker = str(sys._getframe(1).f_globals.get("__name__")).partition(".")[0]
+        is_real = original is not None and (asker in ("torch", "torch_npu") or "tilelang" in imports.importing)
+        return (original if is_real else reply)(*arguments, **keywords)  # type: ignore[misc]
+
+    setattr(owner, name, answering)
+
+
+def cannot_answer(question: str, fix: str) -> NoReturn:
+    """Not an Exception, which a library would catch, and go on with a guess."""
+    frame: Any = sys._getframe(1)
+    while frame.f_back and (frame.f_code.co_filename.startswith(PACKAGE) or "/tilelang/" in frame.f_code.co_filename):
+        frame = frame.f_back
+    raise SystemExit(f"{frame.f_code.co_filename}:{frame.f_lineno} asks {question}. {fix}")
+
+
+class Properties:
+    """What `get_device_properties` gives. `keys` names the key of `chip` for each that `arch` does not tell."""
+
+    def __init__(self, known: dict[str, Any], keys: dict[str, str]) -> None:
+        vars(self).update({name: value for name, value in known.items() if value is not None}, _keys=keys)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        if name in self._keys:
+            cannot_answer(
+                f"the device for its {name}",
+                f"`arch` does not tell: set the target's `chip: {{{self._keys[name]}: ...}}`",
+            )
+        cannot_answer(f"the device for its {name}", "Neither `arch` nor `chip` tells: pass the value in `codegen_args`")

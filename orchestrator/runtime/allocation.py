@@ -1,0 +1,60 @@
+"""Makes the outputs and workspaces that a call leaves out, in the library of the tensors that it gives."""
+
+import contextlib
+import sys
+from typing import Any
+
+from ..base.errors import ArgumentError
+from .device import Device
+from .parameters import CallParameter
+from .tensors import Memory, is_instance, read_numpy, read_torch
+
+
+def allocate(
+    device: Device, given: list[Any], stream: Any, parameter: CallParameter, shape: list[int], strides: list[int]
+) -> Memory:
+    like = next((each for each in given if isinstance(each, Memory)), None)
+    dtype, packed = parameter.dtype or "", parameter.packed
+    if packed > 1:
+        shape, strides = (
+            [*shape[:-1], -(-shape[-1] // packed)],
+            [each // packed for each in strides[:-1]] + strides[-1:],
+        )
+    try:
+        if like and is_instance(like.owner, "numpy", "ndarray"):
+            return read_numpy(_numpy_array("uint8" if packed > 1 else dtype, shape, strides))
+        import torch
+
+        kind = getattr(torch, f"{dtype}_x{packed}", torch.uint8) if packed > 1 else getattr(torch, dtype)
+        place = torch.device(device.memory, like.layout.index if like and device.memory != "cpu" else None)
+        with _allocating_on(device, stream, place):
+            if strides:
+                return read_torch(torch.empty_strided(shape, strides, dtype=kind, device=place))
+            return read_torch(torch.empty(shape, dtype=kind, device=place))
+    except (AttributeError, ImportError, TypeError) as error:
+        raise ArgumentError(f"'{parameter.name}' cannot be allocated ({error}); pass it") from None
+
+
+def _numpy_array(dtype: str, shape: list[int], strides: list[int]) -> Any:
+    numpy = sys.modules["numpy"]
+    if not strides or 0 in shape:
+        return numpy.empty(shape, dtype)
+    memory = numpy.empty(1 + sum((size - 1) * step for size, step in zip(shape, strides, strict=True)), dtype)
+    return numpy.ndarray(shape, dtype, memory, strides=[step * memory.itemsize for step in strides])
+
+
+def _allocating_on(device: Device, stream: Any, place: Any) -> Any:
+    """torch reuses memory in the order of the stream that it was allocated on."""
+    if stream is None or device.memory == "cpu":
+        return contextlib.nullcontext()
+    module, handle = getattr(sys.modules["torch"], device.memory), device.handle_of(stream)
+    if not isinstance(stream, module.Stream):
+        stream = module.ExternalStream(handle, place) if handle else module.default_stream(place)
+    return module.stream(stream)
+
+
+def results(made: dict[CallParameter, Memory]) -> Any:
+    """As the JIT returns them: one tensor, or a list."""
+    by_place = {each.result: memory.owner for each, memory in made.items() if each.result is not None}
+    tensors = [by_place[place] for place in sorted(by_place)]
+    return tensors[0] if len(tensors) == 1 else tensors or None
