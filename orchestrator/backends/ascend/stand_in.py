@@ -41,7 +41,8 @@ def install(chip: dict[str, Any]) -> None:
     imports.after("torch", in_torch)
     imports.after("torch_npu", lambda torch_npu: in_npu(torch_npu.npu))
     if is_ours:
-        imports.after("tilelang.utils.target", as_with_an_npu)
+        # A warm server brings all of tilelang's modules back with the one import.
+        imports.after("tilelang", lambda _: imports.after("tilelang.utils.target", as_with_an_npu))
 
 
 def as_with_an_npu(module: Any) -> None:

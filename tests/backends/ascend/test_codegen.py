@@ -76,7 +76,7 @@ if __name__ == "__main__":
     with tilelang.tvm.transform.PassContext(opt_level=3, config={"tl.ascend_memory_planning": True}):
         text = tilelang.engine.lower(basic.vector_add(), target="pto").kernel_source
     with open(parser.parse_args().output, "w") as file:
-        file.write(f"// parent {os.getppid()}\\n" + text)
+        file.write(f"// parent {os.getppid()} {tilelang.utils.target.check_npu_availability()}\\n" + text)
 """
 
 
@@ -96,6 +96,7 @@ def test_scripts_and_jit_functions_are_warm_and_take_their_platform_from_the_arc
     assert "__DAV_C310_VEC__" not in jit, "it gets no pass that its decorator does not name"
     assert "set_flag(" not in jit, "the decorator's own pass_configs count"
     assert one.partition("\n")[0] == two.partition("\n")[0]
+    assert one.partition("\n")[0].endswith(" True"), "it lowers as on a machine with an NPU"
     modes = project.generated / ".orchestrate" / "modes"
     assert not modes.exists(), "no generator had to start again"
 
