@@ -34,6 +34,7 @@ class Launcher(Expressions):
     """A back end says how to launch, and what else its host code can do."""
 
     tensor_types: ClassVar[dict[str, str]] = {}  # how its device code spells a dtype, where that is not plain C
+    status_type: ClassVar[str] = "int"
     restrict: ClassVar[str] = ""
     stream: ClassVar[str] = ""  # the declaration of the entry's last parameter, which is called `stream`
     takes_unused_strides: ClassVar[bool] = True
@@ -70,7 +71,7 @@ class Launcher(Expressions):
         self.statement(scope)
         declared = ", ".join([*parameters.values(), *filter(None, [self.stream])])
         body = "\n".join([*self.declarations, *self.lines, "  return 0;"])
-        entry = f'extern "C" int call({declared}) {{\n{body}\n}}\n'
+        entry = f'extern "C" {self.status_type} call({declared}) {{\n{body}\n}}\n'
         return "\n".join([LAUNCHER_MARK, _ERRORS, *self.support, entry]), list(parameters)
 
     def _split(self, body: Any) -> tuple[list[Any], Any]:

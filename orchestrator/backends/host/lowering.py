@@ -19,6 +19,7 @@ struct orchestrator_pointer {
 
 class HostLauncher(Launcher):
     tensor_types: ClassVar[dict[str, str]] = {"float16": "half", "bool": "int8_t"}
+    status_type = "int32_t"
     takes_unused_strides = False
 
     def call(self, node: Any) -> str:
