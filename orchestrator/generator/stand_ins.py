@@ -79,6 +79,15 @@ def answer(owner: Any, name: str, reply: Callable[..., Any]) -> None:
     setattr(owner, name, answering)
 
 
+def answer_in_torch(module: Any, is_ours: bool, properties: Callable[..., Any]) -> None:
+    """The questions that torch's module for every kind of device has."""
+    answer(module, "is_available", lambda: is_ours)
+    answer(module, "device_count", lambda: int(is_ours))
+    answer(module, "current_device", lambda: properties() and 0)
+    answer(module, "get_device_properties", properties)
+    answer(module, "get_device_name", lambda *_, **__: properties().name)
+
+
 def cannot_answer(question: str, fix: str) -> NoReturn:
     """Not an Exception, which a library would catch, and go on with a guess."""
     frame: Any = sys._getframe(1)

@@ -186,9 +186,11 @@ def _learn_sizes(layouts: list[tuple[CallParameter, Layout]], sizes: _Sizes) -> 
             sizes.learn(extent, size, f"from '{parameter.name}'")
     for parameter, layout in layouts:
         for extent, size in zip(parameter.shape or (), layout.shape, strict=False):
+            if isinstance(extent, int) or extent.isidentifier():
+                continue
             unknown = {word for word in _words(extent) if word.isidentifier()} - sizes.values.keys()
             for name in unknown:
-                if (value := solve(str(extent), name, size, sizes.values)) is not None:
+                if (value := solve(extent, name, size, sizes.values)) is not None:
                     sizes.learn(name, value, f"from '{parameter.name}'")
     # The stride of an axis with one element can be anything, so it counts last.
     for least in (2, 0):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from types import ModuleType
 from typing import Any
 
-from ...generator.stand_ins import Properties, answer, cannot_answer, imports
+from ...generator.stand_ins import Properties, answer_in_torch, cannot_answer, imports
 
 _KEYS = {"cube_core_num": "cores", "vector_core_num": "cores", "name": "name", "total_memory": "memory"}
 _KEYS["L2_cache_size"] = "l2_cache"
@@ -23,23 +23,16 @@ def install(chip: dict[str, Any]) -> None:
             {name: chip.get(key) for name, key in _KEYS.items()} | {"vector_core_num": vector_cores}, _KEYS
         )
 
-    def in_npu(npu: Any) -> None:
-        answer(npu, "is_available", lambda: is_ours)
-        answer(npu, "device_count", lambda: int(is_ours))
-        answer(npu, "current_device", lambda: properties() and 0)
-        answer(npu, "get_device_properties", properties)
-        answer(npu, "get_device_name", lambda *_, **__: properties().name)
-
     def in_torch(torch: Any) -> None:
         from importlib.util import find_spec
 
         # torch_npu refuses to load if torch has an `npu` already.
         if is_ours and not hasattr(torch, "npu") and not find_spec("torch_npu"):
             torch.npu = ModuleType("torch.npu")
-            in_npu(torch.npu)
+            answer_in_torch(torch.npu, is_ours, properties)
 
     imports.after("torch", in_torch)
-    imports.after("torch_npu", lambda torch_npu: in_npu(torch_npu.npu))
+    imports.after("torch_npu", lambda torch_npu: answer_in_torch(torch_npu.npu, is_ours, properties))
     if is_ours:
         # A warm server brings all of tilelang's modules back with the one import.
         imports.after("tilelang", lambda _: imports.after("tilelang.utils.target", as_with_an_npu))

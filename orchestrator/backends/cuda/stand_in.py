@@ -6,7 +6,7 @@ import re
 import sys
 from typing import Any
 
-from ...generator.stand_ins import Properties, answer, cannot_answer, imports
+from ...generator.stand_ins import Properties, answer, answer_in_torch, cannot_answer, imports
 
 # By compute capability: KiB of shared memory, and resident threads, for each multiprocessor.
 _LIMITS = {70: (96, 2048), 75: (64, 1024), 80: (164, 2048), 86: (100, 1536), 87: (164, 1536), 89: (100, 1536)}
@@ -32,11 +32,7 @@ def install(chip: dict[str, Any]) -> None:
 
     def in_torch(torch: Any) -> None:
         if hasattr(torch, "cuda"):
-            answer(torch.cuda, "is_available", lambda: is_ours)
-            answer(torch.cuda, "device_count", lambda: int(is_ours))
-            answer(torch.cuda, "current_device", lambda: properties() and 0)
-            answer(torch.cuda, "get_device_properties", properties)
-            answer(torch.cuda, "get_device_name", lambda *_, **__: properties().name)
+            answer_in_torch(torch.cuda, is_ours, properties)
             answer(torch.cuda, "get_device_capability", lambda *_, **__: (properties().major, properties().minor))
             answer(torch.cuda, "is_bf16_supported", lambda *_, **__: is_ours and properties().major >= 8)
 
