@@ -64,6 +64,7 @@ class CompileArgs(NamedTuple):
     workplace: str  # a class, as in steps/compiler.py
     ld: list[str]
     objcopy: list[str] | None
+    generator_folder: str = "${project}"  # where a relative path in a decorator's flags starts
 
 
 class LookupArgs(NamedTuple):

@@ -141,6 +141,10 @@ class KernelSteps:
         )
         return variant._replace(files=files, interface_file=outputs[1])
 
+    def _generator_folder(self) -> str:
+        key = "script" if self.spec.script else "module" if self.spec.module else "source"
+        return os.path.dirname(self.resolved.place_of(key).file.path)
+
     def _codegen(self, variant: Variant) -> CodegenArgs:
         context, spec = self.context, self.spec
         shorten = context.generator_roots.shorten
@@ -150,12 +154,11 @@ class KernelSteps:
             if spec.function
             else (command_line(spec.codegen_args, filler), {})
         )
-        written_in = self.resolved.place_of("script" if spec.script else "module").file.path
         chip = context.target.spec.chip.model_dump(exclude_none=True) if context.target.spec.chip else {}
         return CodegenArgs(
             *(self.file and shorten(self.file), spec.module, spec.function, arguments, dict(sorted(keywords.items()))),
             arg_types=dict(sorted(spec.arg_types.items())),
-            cwd=shorten(os.path.dirname(written_in)),
+            cwd=shorten(self._generator_folder()),
             python="${python}",
             interpreter=context.interpreter.version if context.interpreter else None,
             python_path=[shorten(folder) for folder in context.python_path],
@@ -216,6 +219,7 @@ class KernelSteps:
             workplace=toolchain.workplace,
             ld=context.portable(tools.host.ld),
             objcopy=context.portable(tools.host.objcopy) if toolchain.hides_symbols else None,
+            generator_folder=context.roots.shorten(self._generator_folder()),
         )
         subject = group[0].label(kernel.key) if len(group) == 1 else f"{kernel.key} ({len(group)} variants, {name}.o)"
         inputs = [path for variant in group for path in (variant.files.source, variant.interface_file)]

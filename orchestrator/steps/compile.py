@@ -10,6 +10,7 @@ from ..base.files import read_bytes, read_text, write_file
 from ..base.typed_json import loads
 from ..cxx import batching
 from ..cxx.elf import read_symbols
+from ..cxx.flags import with_absolute_paths
 from ..cxx.tokens import tokenize
 from ..model.signature import Interface
 from .compiler import Compile, CompileError, Compiler
@@ -30,7 +31,9 @@ def members_of(job: Compile) -> Iterator[Member]:
         interface = loads(Interface, read_bytes(job.path(variant.interface_file)))
         symbols = [variant.symbol, *filter(None, [variant._replace(interface=interface).last_error_symbol])]
         label = variant.label(job.args.group.key)
-        yield Member(label, variant.stem, variant.files.source, interface.flags, symbols, bool(interface.alone))
+        words = with_absolute_paths(interface.flags, job.roots.expand(job.args.generator_folder), job.observer.is_file)
+        flags = [word.start + word.value for word in words]
+        yield Member(label, variant.stem, variant.files.source, flags, symbols, bool(interface.alone))
 
 
 def _compile(job: Compile, compiler: Compiler, source: str, member: Member, name: str) -> str:

@@ -10,7 +10,7 @@ from ..base.code import load
 from ..base.files import read_text
 from ..base.processes import describe_exit
 from ..cxx.depfile import parse_depfile
-from ..cxx.flags import note_flag_files
+from ..cxx.flags import SEARCH_OPTIONS, note_flag_files, values_of
 from ..cxx.hidden_headers import note_hiding_places
 from ..cxx.includes import find_includes
 from ..model.steps import CompileArgs
@@ -98,7 +98,8 @@ class Compiler:
         if self.keeps_log:
             job.log(text)
         headers = parse_depfile(read_text(depfile)) if os.path.exists(depfile) else None
-        self._note_headers(source, headers and [path for path in headers if path != precompiled], started_ns)
+        listed = headers and [path for path in headers if path != precompiled]
+        self._note_headers(source, listed, values_of(own_flags, SEARCH_OPTIONS), started_ns)
         return output
 
     def _typed(self, source: str, own_flags: list[str]) -> str:
@@ -113,9 +114,10 @@ class Compiler:
         # `link/..` is not the folder that holds the link.
         return plain if "/../" not in path or os.path.realpath(plain) == os.path.realpath(path) else path
 
-    def _note_headers(self, source: str, listed: list[str] | None, started_ns: int) -> None:
+    def _note_headers(self, source: str, listed: list[str] | None, own_search: list[str], started_ns: int) -> None:
         job, observer = self.job, self.job.observer
         own, others = job.roots.expand_all(job.args.search), job.roots.expand_all(job.args.library_search)
+        own += own_search
         # With no dependency file, follow every #include, whatever #if stands around it.
         search = own + others if listed is None else own
         paths = [self._real_path(path) for path in listed or []]
