@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import marshal
 import os
 from _thread import get_ident
+from collections.abc import Iterable
 from hashlib import sha256
 from typing import Any
 
@@ -64,6 +66,19 @@ def remove(path: str) -> None:
         os.unlink(path)
     except (FileNotFoundError, NotADirectoryError):
         return
+
+
+def remove_made(build: str, paths: Iterable[str]) -> None:
+    """Remove files, and the folders that this leaves empty."""
+    folders = set()
+    for path in paths:
+        if not os.path.isabs(path) and ".." not in path.split("/"):
+            remove(os.path.join(build, path))
+            while path := os.path.dirname(path):
+                folders.add(path)
+    for folder in sorted(folders, reverse=True):
+        with contextlib.suppress(OSError):
+            os.rmdir(os.path.join(build, folder))
 
 
 def write_file(path: str, content: str | bytes, scratch: str | None = None) -> bool:

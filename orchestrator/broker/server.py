@@ -57,6 +57,7 @@ class Broker:
         services = self.runner.services
         if order == "begin":
             services.warm.drop_outdated(services.prober)
+            services.store.forget()
             self._precompiled.clear()
             if self.sharing:
                 self.sharing.begin()

@@ -8,12 +8,12 @@ import time
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..base.errors import StepError, UsageError
-from ..base.files import STATE_FOLDER, read_marshalled, remove, state_path, write_file
+from ..base.files import STATE_FOLDER, read_marshalled, remove, remove_made, state_path, write_file
 from ..model.sharing import SharingSettings
 from ..plan.stored import Summary, read_plan
 from ..tracking.records import RecordStore, Survey, depfile_path, plan_path, record_path, survey_of
 from ..tracking.saved_digests import merge_saved_digests, save_prober
-from .folder import Ledger, locked, remove_made
+from .folder import Ledger, locked
 from .plans import choose_targets, current_summaries, files_of, write_top_files
 from .workspace import Workspace
 
@@ -127,21 +127,25 @@ class Builder:
             return []
         from ..model.selector import check_selectors
         from ..plan.selection import select_steps
+        from .contested import settle_contested
 
         plans = [read_plan(self.workspace.build, name) for name in doubtful]
         check_selectors([kernel for plan in plans for kernel in plan.kernels], options.kernels)
         stale: list[Step] = []
-        self._selected = {}
+        self._selected = {p.target.name: select_steps(p, options.kernels, options.until, options.also) for p in plans}
+        steps = {step.id: step for selected in self._selected.values() for step in selected}
+        outcome.steps |= steps
+        stored = {step.id: record for step in steps.values() if (record := survey.store.read(step))}
+        clashes = settle_contested([(steps[id], stored[id]) for id in stored], survey, self.workspace.project)
         for plan in plans:
-            own = Survey(survey.store, survey.prober)
-            selected = select_steps(plan, options.kernels, options.until, options.also)
-            self._selected[plan.target.name] = selected
-            outcome.steps.update((step.id, step) for step in selected)
-            records = [survey.store.read(step) for step in selected]
-            found = [step for step, record in zip(selected, records, strict=True) if not own.holds(step, record)]
-            warnings = [warning for record in records if record for warning in record.warnings]
+            own, selected = Survey(survey.store, survey.prober), self._selected[plan.target.name]
+            records = [stored[step.id] for step in selected if step.id in stored]
+            found = [step for step in selected if not own.holds(step, stored.get(step.id))]
+            warnings = [*(warning for record in records for warning in record.warnings), *clashes]
             if not found and not options.is_partial:
-                self._settle(plan, own, warnings)
+                self._settle(
+                    plan, own, warnings, {path for each in records for path in each.made_in(survey.store.build)}
+                )
             survey.answers.update(own.answers)
             outcome.warnings += warnings
             stale += found
@@ -162,15 +166,15 @@ class Builder:
         outcome.warnings += snapshot["warnings"]
         return True
 
-    def _settle(self, plan: Plan, survey: Survey, warnings: list[str]) -> None:
+    def _settle(self, plan: Plan, survey: Survey, warnings: list[str], side_outputs: set[str]) -> None:
         """The target is complete: remove what a clean build would not have, and take the snapshot."""
         build, target = self.workspace.build, plan.target.name
         survey.answer(f"file:{plan_path(build, target)}")
         snapshot = marshal.dumps({"answers": survey.answers, "warnings": warnings})
         for step in plan.steps:
             if step.optional and (record := survey.store.read(step)) and not survey.holds(step, record):
-                remove_made(build, [*step.outputs, record_path(step)])
-        Ledger(build, target).keep_only(files_of(plan))
+                remove_made(build, [*step.outputs, *record.made_in(build), record_path(step)])
+        Ledger(build, target).keep_only(files_of(plan), side_outputs)
         write_file(self._snapshot_path(target), snapshot)
 
     def _run(self, outcome: Outcome, stale: list[Step]) -> None:

@@ -65,7 +65,7 @@ def causes_of(step: Step, survey: Survey, project: str, ignored: set[str] | None
         differing = ["code"] if "code" in differing else differing  # another release has other arguments
         causes += [f"{_ARGUMENTS.get(name, f'its `{name}`')} changed" for name in differing]
         causes = causes or ["the project, the build folder or a tool has moved"]
-    for question, _ in survey.changed(record.outputs):
+    for question, _ in survey.changed_outputs(record):
         what = "is missing" if survey.answer(question) == ABSENT else "was altered"
         causes.append(f"its output {display(question[5:], project)} {what}")
     made_by_others = {f"file:{os.path.join(survey.store.build, path)}" for path in step.inputs}

@@ -2,20 +2,20 @@
 
 import contextlib
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 
 from ..base.errors import UsageError
 from ..base.files import (
     STATE_FOLDER,
     is_within,
-    remove,
+    remove_made,
     scratch_folder,
     state_path,
     text_if_there,
     write_file,
 )
 from ..base.locks import lock_folder
-from ..tracking.records import Survey, survey_of
+from ..tracking.records import RecordStore, Survey, survey_of
 from ..tracking.saved_digests import save_prober
 from .workspace import Workspace
 
@@ -78,26 +78,17 @@ class Ledger:
     def add(self, paths: set[str]) -> None:
         self._write(self.read() | paths)
 
-    def keep_only(self, paths: set[str]) -> None:
-        made = self.read()
+    def keep_only(self, paths: set[str], side_outputs: Collection[str] = ()) -> None:
+        """A record that goes takes its side outputs along, except those that another step now writes."""
+        made, store = self.read(), RecordStore(self.build)
+        records = filter(None, (store.read_at(path) for path in made - paths if path.startswith(STATE_FOLDER)))
+        gone = {path for record in records for path in record.made_in(self.build)}.difference(side_outputs)
+        remove_made(self.build, gone - paths)
         remove_made(self.build, made - paths)
         self._write(made & paths)
 
     def _write(self, paths: set[str]) -> None:
         write_file(self.path, "".join(f"{path}\n" for path in sorted(paths)))
-
-
-def remove_made(build: str, paths: Iterable[str]) -> None:
-    """Remove files, and the folders that this leaves empty."""
-    folders = set()
-    for path in paths:
-        if not os.path.isabs(path) and ".." not in path.split("/"):
-            remove(os.path.join(build, path))
-            while path := os.path.dirname(path):
-                folders.add(path)
-    for folder in sorted(folders, reverse=True):
-        with contextlib.suppress(OSError):
-            os.rmdir(os.path.join(build, folder))
 
 
 def planned_targets(build: str) -> list[str]:

@@ -6,12 +6,12 @@ import shutil
 from collections.abc import Callable
 
 from ..base.errors import UsageError
-from ..base.files import read_json, remove, text_if_there, write_file
+from ..base.files import read_json, remove, remove_made, text_if_there, write_file
 from ..export.checks import install_checks
 from ..export.prefix import PrefixLayout, share_folder
 from ..model.registry import parse_registry
 from ..plan.stored import Summary, read_plan
-from .folder import locked, remove_made, surveyed
+from .folder import locked, surveyed
 from .plans import choose_targets, current_summaries
 from .workspace import Workspace
 

@@ -109,8 +109,8 @@ class Checkout:
         yield from self._roots_in(json.dumps(job.step, ensure_ascii=False).encode(errors="replace"), CHECKOUT_ROOTS)
         files = (question[5:] for question in job.observer.seen if question.startswith("file:/"))
         beside = {os.path.dirname(path) for path in files if len(self.spellings(path)) > 1}
-        for output in filter(os.path.exists, map(job.path, job.step.outputs)):
-            content = read_bytes(output)
+        planned = map(read_bytes, filter(os.path.exists, map(job.path, job.step.outputs)))
+        for content in [*planned, *job.side_outputs.values()]:
             yield from self._roots_in(content, self.roots.paths)
             if any(mentions(content, folder) for folder in beside):
                 yield "root:project"

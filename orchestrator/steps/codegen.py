@@ -46,7 +46,8 @@ def codegen(job: Codegen) -> None:
         for output in job.step.outputs:
             remove(job.path(output))
         raise
-    job.used_device = result.used_device
+    if result.used_device:
+        job.unshareable = "their generator opens a GPU or an NPU"
     job.warnings += [f"{job.step.subject}: {warning}" for warning in result.warnings]
     job.publish(source, request.output)
     job.write(ir, result.ir)

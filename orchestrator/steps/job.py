@@ -3,7 +3,7 @@
 import os
 import shutil
 import subprocess
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Generic, TypeVar, cast
 
@@ -49,7 +49,9 @@ class Job(Generic[A]):
         self.commands: list[str] = []  # as a user could type them
         self.repeat = ""  # the one that failed, if it can be typed
         self.warnings: list[str] = []
-        self.used_device = False
+        self.side_outputs: dict[str, bytes] = {}  # by absolute path: see `wrote`
+        self.earlier_side_outputs: Sequence[str] = ()  # of the step's last run
+        self.unshareable = ""  # why no cache or worker may stand in for it, as in "their generator opens a GPU"
         self.waited = 0.0  # seconds, for the warm server's import
 
     def path(self, relative: str) -> str:
@@ -76,6 +78,20 @@ class Job(Generic[A]):
         same_size = os.path.exists(destination) and os.path.getsize(destination) == os.path.getsize(finished)
         if not (same_size and read_bytes(destination) == read_bytes(finished)):
             os.replace(finished, destination)
+
+    def wrote(self, path: str, content: bytes | None = None) -> None:
+        """Report a side output: a file that the plan did not foresee, once it is in its final place.
+
+        It is then tracked, cached and sent back by a worker like any output. A relative path starts at the build
+        folder, where the step's next run first removes it. `content` is for a file that others may have written since.
+        """
+        path = os.path.normpath(self.path(path))
+        self.side_outputs[path] = read_bytes(path) if content is None else content
+
+    def write_side_output(self, path: str, content: bytes) -> None:
+        path = self.path(path)
+        write_file(path, content, scratch_folder(self.build) if self.services.prober.is_ours(path) else None)
+        self.wrote(path, content)
 
     def log(self, text: str) -> None:
         if text:

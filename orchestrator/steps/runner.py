@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from ..base.code import load
 from ..base.errors import StepError
-from ..base.files import describe_os_error, remove
+from ..base.files import describe_os_error, digest_of, remove, remove_made
 from ..base.roots import Roots
 from ..cxx.depfile import format_depfile
 from ..model.steps import Event, Step
@@ -58,6 +58,8 @@ class Runner:
         status = "fresh"
         # ninja goes by time stamps, so it also asks for steps whose inputs were merely touched.
         if record is None or not Survey(self.store, self.prober).holds(step, record):
+            job.earlier_side_outputs = record.side_outputs if record else ()
+            remove_made(job.build, record.made_in(job.build) if record else ())
             remove(job.path(record_path(step)))
             remove(job.log_path)
             note_declared_inputs(job)
@@ -76,4 +78,6 @@ class Runner:
         own = {question: answer for question, answer in job.observer.seen.items() if question not in common}
         shared = job.shared + ([self.store.share(common)] if common else [])
         outputs = {f"file:{path}": self.prober.file(path) for path in map(job.path, job.step.outputs)}
-        return Record(job.step.local, argument_digests(job.step), own, shared, outputs, job.warnings, seconds)
+        outputs |= {f"file:{path}": digest_of(content) for path, content in job.side_outputs.items()}
+        arguments, side_outputs = argument_digests(job.step), sorted(job.side_outputs)
+        return Record(job.step.local, arguments, own, shared, outputs, job.warnings, seconds, side_outputs)

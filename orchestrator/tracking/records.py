@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from ..base.files import STATE_FOLDER, digest_of, read_json, scratch_folder, state_path, write_file
+from ..base.files import STATE_FOLDER, digest_of, is_within, read_json, remove, scratch_folder, state_path, write_file
 from ..base.typed_json import dumps, read_as
 from .inputs import Prober
 from .saved_digests import load_prober
@@ -26,6 +26,11 @@ class Record(NamedTuple):
     outputs: dict[str, str]
     warnings: list[str]
     seconds: float
+    side_outputs: Sequence[str] = ()  # those of `outputs` that the plan did not foresee
+
+    def made_in(self, build: str) -> list[str]:
+        """Its side outputs in the build folder, relative to that. Those elsewhere are never removed."""
+        return [path[len(build) + 1 :] for path in self.side_outputs if is_within(path, build)]
 
 
 def record_path(step: Step) -> str:
@@ -51,9 +56,17 @@ class RecordStore:
     def __init__(self, build: str) -> None:
         self.build = build
         self._shared: dict[str, dict[str, str]] = {}
+        self._contested: dict[str, list[str]] | None = None
+
+    def forget(self) -> None:
+        """Between two runs of ninja: the files may have changed."""
+        self._shared, self._contested = {}, None
 
     def read(self, step: Step) -> Record | None:
-        return read_as(Record, os.path.join(self.build, record_path(step)))
+        return self.read_at(record_path(step))
+
+    def read_at(self, path: str) -> Record | None:
+        return read_as(Record, os.path.join(self.build, path))
 
     def write(self, step: Step, record: Record) -> None:
         write_file(os.path.join(self.build, record_path(step)), dumps(record), scratch_folder(self.build))
@@ -75,6 +88,18 @@ class RecordStore:
 
     def shared_path(self, name: str) -> str:
         return state_path(self.build, "shared", f"{name}.json")
+
+    def contested(self) -> dict[str, list[str]]:
+        """Side outputs that several steps write differently, with those steps' targets: see driver/contested.py."""
+        if self._contested is None:
+            stored = read_json(state_path(self.build, "contested.json"))
+            self._contested = stored if isinstance(stored, dict) else {}
+        return self._contested
+
+    def set_contested(self, contested: dict[str, list[str]]) -> None:
+        if contested != self.contested():
+            self._contested, path = contested, state_path(self.build, "contested.json")
+            write_file(path, json.dumps(contested)) if contested else remove(path)
 
     def all_inputs(self, record: Record) -> dict[str, str]:
         inputs = dict(record.inputs)
@@ -111,13 +136,22 @@ class Survey:
                 self.changed_in_shared[name] = lost if inputs is None else list(self.changed(inputs))
             yield from self.changed_in_shared[name]
 
+    def changed_outputs(self, record: Record) -> Iterator[tuple[str, str]]:
+        contested = self.store.contested() if record.side_outputs else {}
+        for question, then in record.outputs.items():
+            if (
+                self.answer(f"exists:{question[5:]}") != "file"
+                if question in contested
+                else self.answer(question) != then
+            ):
+                yield question, then
+
+    def is_current(self, step: Step, record: Record) -> bool:
+        """Whether the step would do the same again, whatever has become of its outputs."""
+        return record.local == step.local and not any(self.changed_inputs(record))
+
     def holds(self, step: Step, record: Record | None) -> bool:
-        return (
-            record is not None
-            and record.local == step.local
-            and not any(self.changed(record.outputs))
-            and not any(self.changed_inputs(record))
-        )
+        return record is not None and not any(self.changed_outputs(record)) and self.is_current(step, record)
 
 
 def survey_of(build: str, environ: Mapping[str, str] | None = None) -> Survey:

@@ -4,13 +4,15 @@
     groups/NAME    questions that many steps share, named by their content
     results/NAME   a step's outputs, named by its key and by the answers to one set of questions
 
-No answer is stored, and no path of an output: outputs go where the reader's own plan says.
+No answer is stored. Outputs go where the reader's own plan says; only side outputs have names (../side_outputs.py).
 """
 
 import json
 import re
 import zlib
+from collections.abc import Mapping
 from hashlib import sha256
+from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 FORMAT = 1
@@ -32,6 +34,7 @@ class Candidate(NamedTuple):
 class Result(NamedTuple):
     outputs: list[bytes]
     warnings: list[str]
+    side_outputs: Mapping[str, bytes] = {}
 
 
 def digest(value: Any) -> str:
@@ -88,19 +91,23 @@ def decode_group(payload: bytes, name: str) -> list[str]:
 
 
 def encode_result(result: Result) -> bytes:
-    return b"".join([encode([list(map(len, result.outputs)), result.warnings]), b"\n", *result.outputs])
+    contents, names = [*result.outputs, *result.side_outputs.values()], list(result.side_outputs)
+    header = [list(map(len, contents)), result.warnings, *([names] if names else [])]
+    return b"".join([encode(header), b"\n", *contents])
 
 
 def decode_result(payload: bytes, outputs: int) -> Result:
     line, _, rest = payload.partition(b"\n")
     header = _list_of(list, _parse(line))
-    if len(header) != 2:
+    if len(header) not in (2, 3):
         raise DamagedError
     sizes, warnings = _list_of(int, header[0]), _list_of(str, header[1])
-    if len(sizes) != outputs or min(sizes, default=0) < 0 or sum(sizes) != len(rest):
+    names = _list_of(str, header[2]) if len(header) == 3 else []
+    if len(sizes) != outputs + len(names) or min(sizes, default=0) < 0 or sum(sizes) != len(rest):
         raise DamagedError
-    contents = [rest[sum(sizes[:index]) : sum(sizes[: index + 1])] for index in range(outputs)]
-    return Result(contents, [re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", "?", warning) for warning in warnings])
+    contents = [rest[start:end] for start, end in pairwise(accumulate(sizes, initial=0))]
+    warnings = [re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", "?", warning) for warning in warnings]
+    return Result(contents[:outputs], warnings, dict(zip(names, contents[outputs:], strict=True)))
 
 
 def _parse(payload: bytes) -> Any:

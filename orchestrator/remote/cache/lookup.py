@@ -11,7 +11,7 @@ from ...model.sharing import CacheSettings
 from ...model.steps import CodegenArgs
 from ...steps.job import AnyJob
 from ...steps.runner import Performer
-from .. import SHARED_KINDS
+from .. import SHARED_KINDS, side_outputs
 from ..portable import Checkout, agrees
 from ..secrets import redact
 from . import entries
@@ -59,8 +59,8 @@ class Cache:
                 if self._restore(job, checkout, key, candidate):
                     return "cached"
         status = self._perform(job)
-        if self.store.writable and not job.used_device:
-            with contextlib.suppress(ValueError, OSError):  # an input has gone, which the records will notice
+        if self.store.writable and not job.unshareable:
+            with contextlib.suppress(ValueError, OSError):  # an input has gone, or a side output cannot travel
                 self._save(job, checkout, key, candidates)
         return status
 
@@ -77,6 +77,7 @@ class Cache:
         result = self._read("results", name, lambda payload: entries.decode_result(payload, len(outputs)))
         if result is None:
             return False
+        side_outputs.unpack(job, result.side_outputs)
         for path, content in zip(outputs, result.outputs, strict=True):
             job.write(path, content)
         job.observer.seen.update(own.local)
@@ -93,7 +94,7 @@ class Cache:
         recorded = [job.observer.seen, *(job.services.store.shared(name) or {} for name in job.shared)]
         if not all(agrees(then, now) for then in recorded for now in [own.local, *(g.local for g in groups)]):
             return
-        result = Result([read_bytes(job.path(path)) for path in job.step.outputs], job.warnings)
+        result = Result([read_bytes(job.path(path)) for path in job.step.outputs], job.warnings, side_outputs.pack(job))
         # What an object refers to is written before it.
         if not all(self._save_group(name, questions) for name, questions in named.items()):
             return

@@ -25,6 +25,7 @@ from ...plan.planner import load_project
 from ...steps.job import AnyJob, Services
 from ...steps.runner import note_declared_inputs, perform_locally
 from ...tracking.inputs import Known, Prober
+from .. import side_outputs
 from ..cache.entries import digest
 from ..portable import CHECKOUT_ROOTS, Checkout, mentions
 from . import variables
@@ -121,9 +122,13 @@ class Agent:
         job = AnyJob(step, Roots(roots), services)
         failure = self._perform(job, inputs)
         outputs = [] if failure else [read_bytes(job.path(path)) for path in step.outputs]
-        if job.used_device:
-            failure = "their generator opens a GPU or an NPU"
-        elif any(mentions(content, self._mirror.folder) for content in outputs):
+        try:
+            beside = side_outputs.pack(job)
+        except side_outputs.UnshareableError as error:
+            beside, failure = {}, self._as_on_client(str(error))
+        if job.unshareable:
+            failure = job.unshareable
+        elif any(mentions(content, self._mirror.folder) for content in [*outputs, *beside.values()]):
             failure = "their output holds an absolute path of the project"
         asked = checkout.inputs_of(job)
         own = checkout.answer(asked.own)
@@ -137,7 +142,7 @@ class Agent:
         named = {(name := digest(group)): {} if name in known_groups else group for group in groups}
         warnings, commands = (list(map(self._as_on_client, texts)) for texts in (job.warnings, job.commands))
         log = self._as_on_client(text_if_there(job.log_path))
-        return StepReply(failure, outputs, own.portable, named, warnings, commands, log, job.waited)
+        return StepReply(failure, outputs, beside, own.portable, named, warnings, commands, log, job.waited)
 
     def _perform(self, job: AnyJob, inputs: list[bytes]) -> str:
         """Returns why it failed, if it did."""

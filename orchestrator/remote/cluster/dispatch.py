@@ -19,7 +19,7 @@ from ...model.sharing import ClusterSettings
 from ...steps.job import AnyJob
 from ...steps.runner import perform_locally
 from ...tracking.inputs import ABSENT
-from .. import SHARED_KINDS
+from .. import SHARED_KINDS, side_outputs
 from ..portable import Checkout, agrees
 from ..secrets import redact
 from . import variables
@@ -138,6 +138,10 @@ class Cluster:
         raise NotRemoteError(f"{_MOST_ATTEMPTS} attempts on workers came to nothing")
 
     def _accept(self, job: AnyJob, reply: StepReply, own: Checked, groups: dict[str, Checked]) -> None:
+        try:
+            side_outputs.unpack(job, reply.side_outputs)
+        except side_outputs.UnshareableError as error:
+            raise NotRemoteError(str(error)) from None
         for path, content in zip(job.step.outputs, reply.outputs, strict=True):
             job.write(path, content)
         job.observer.seen.update(own.local)

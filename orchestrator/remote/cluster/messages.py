@@ -33,6 +33,7 @@ class TargetOrder(NamedTuple):
 class StepReply(NamedTuple):
     failure: str  # why the step has to run on the client after all
     outputs: list[bytes]
+    side_outputs: dict[str, bytes]
     own: dict[str, str]  # portable questions, with the worker's answers
     groups: dict[str, dict[str, str]]  # the same, by name; empty if the client knows it already
     warnings: list[str]
