@@ -1,11 +1,12 @@
 """A build folder's lock, which keeps two builds from writing there at once."""
 
+import errno
 import fcntl
 import os
 import time
 from collections.abc import Callable
 
-from .files import state_path
+from .files import digest_of, state_path
 
 
 def lock_folder(build: str, on_wait: Callable[[], None]) -> int:
@@ -24,6 +25,21 @@ def lock_folder(build: str, on_wait: Callable[[], None]) -> int:
         if os.fstat(descriptor).st_nlink:  # `clean` may have removed it meanwhile
             return descriptor
         os.close(descriptor)
+
+
+def lock_path(folder: str, path: str) -> int:
+    """Keeps a build's other processes from writing `path` while the returned descriptor is open.
+
+    The kernel refuses such a lock, with an OSError, where two processes would wait for each other.
+    """
+    descriptor = os.open(os.path.join(folder, digest_of(path)), os.O_RDWR | os.O_CREAT, 0o600)
+    try:
+        fcntl.lockf(descriptor, fcntl.LOCK_EX)
+    except OSError as error:
+        if error.errno == errno.EDEADLK:
+            os.close(descriptor)
+            raise
+    return descriptor
 
 
 def _try_lock(descriptor: int) -> bool:

@@ -128,6 +128,8 @@ def _describe_change(step: Step, question: str, then: str, now: str, project: st
         return f"the link {name} leads elsewhere now, followed by {who}"
     if kind == "module":
         return f"a module {name} {'has gone' if now == ABSENT else 'has appeared'} where {who} imports from"
+    if kind in ("mode", "status") and ABSENT not in (then, now):
+        return f"{name} has other {'permissions' if kind == 'mode' else 'times'} now, looked at by {who}"
     if then == ABSENT:
         return f"{name} now exists, looked for by {who}"
     what = "was deleted" if now == ABSENT else "changed while the step ran" if then == UNSETTLED else "changed"

@@ -65,6 +65,7 @@ class Execution:
 
     def _note_start(self) -> None:
         self.tracer.journal = Journal(self.request.result + ".forks")
+        self.tracer.checkout, self.tracer.writes.locks = self.request.checkout, self.request.locks
         script = self.request.script
         if script and os.path.realpath(script) != script:  # where it leads is where its helpers are
             self.tracer.note("link", script)
@@ -104,8 +105,10 @@ class Execution:
 
     def _report(self) -> None:
         if os.getpid() == self._pid:
-            inputs, used_device = self.tracer.inputs(), _has_open(tuple(self.request.device_files))
-            self._write_result(Result(inputs, self.tracer.started_ns, used_device, lowering.last_ir, lowering.warnings))
+            tracer, used_device = self.tracer, _has_open(tuple(self.request.device_files))
+            result = Result(tracer.inputs(), tracer.started_ns, used_device, lowering.last_ir, lowering.warnings)
+            side_outputs = tracer.writes.copy_outputs(self.request.result)
+            self._write_result(result._replace(untraced=tracer.marked("untraced"), side_outputs=side_outputs))
 
     def _write_result(self, result: Result) -> None:
         with io.FileIO(self.request.result, "w") as file:

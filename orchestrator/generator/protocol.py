@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 # A lowered source's last line starts so, and holds its tensors and its own compile flags as JSON.
@@ -28,6 +28,8 @@ class Request(NamedTuple):
     device_modules: list[str]
     stand_ins: list[str]  # for each kind of device, code that answers a generator's questions about it
     chip: dict[str, Any]  # with the target's `arch` and `device`
+    checkout: list[str]  # the project's folder, and the repository's
+    locks: str  # a folder: see `lock_path` in base/locks.py
     stops_at_tilelang: bool = False  # so that it can start again warm
 
 
@@ -37,6 +39,8 @@ class Result(NamedTuple):
     used_device: bool = False
     ir: str = ""
     warnings: Sequence[str] = ()
+    untraced: Sequence[str] = ()  # programs that it ran, of which nobody knows what they read
+    side_outputs: Mapping[str, str] = {}  # where a copy of each is
     restart: str = ""  # the way in which it has to run again
 
 

@@ -9,6 +9,7 @@ A generator runs in one of three ways:
 
 import json
 import os
+import shutil
 import subprocess
 import tempfile
 import time
@@ -22,6 +23,7 @@ from ..base.typed_json import dumps, loads, read_as
 from ..generator.protocol import Lowering, Request, Result
 from ..model.steps import CodegenArgs, Step
 from ..tracking.inputs import Observer
+from .beside import keep_side_outputs
 from .excerpts import generator_failure
 from .job import Job
 from .report import shell_line
@@ -48,6 +50,14 @@ def codegen(job: Codegen) -> None:
         raise
     if result.used_device:
         job.unshareable = "their generator opens a GPU or an NPU"
+    if result.untraced and not job.step.depends:  # with `depends`, the author has said what they read
+        job.unshareable = "their generator runs a program whose inputs nobody knows"
+        job.warnings.append(
+            f"{job.step.kernel}: its generator runs {min(result.untraced)}, and what that reads cannot be seen, so the "
+            "kernel may go stale and is kept out of the shared cache. List the files that it reads in the kernel's "
+            "`depends` (the script itself if there are none), and pass its variables in the target's `env`"
+        )
+    keep_side_outputs(job, request.output, dict(result.side_outputs), os.path.dirname(request.result))
     job.warnings += [f"{job.step.subject}: {warning}" for warning in result.warnings]
     job.publish(source, request.output)
     job.write(ir, result.ir)
@@ -72,7 +82,7 @@ def _request(job: Codegen) -> Request:
         arg_types=args.arg_types,
         cwd=job.roots.expand(args.cwd),
         output=os.path.join(job.scratch, os.path.basename(job.step.outputs[0])),
-        result=os.path.join(job.scratch, "result.json"),
+        result=os.path.join(job.scratch, STATE_FOLDER, "result.json"),
         log=job.log_path,
         build=job.build,
         env=_step_env(args),
@@ -80,6 +90,8 @@ def _request(job: Codegen) -> Request:
         device_modules=args.device_modules,
         stand_ins=args.stand_ins,
         chip=args.chip,
+        checkout=[job.project, job.roots.paths.get("repository", job.project)],
+        locks=job.services.private_folder,
     )
 
 
@@ -105,8 +117,8 @@ def _generate(job: Codegen, request: Request) -> Result:
     mode = (read_json(job.path(memory)) or ("warm" if names_tilelang else "plain")) if job.args.warm else "fresh"
     env = job.target_env | _interpreter_env(job.args, job.roots, job.environ.get("PYTHONPATH"))
     while True:
-        remove(request.result)
-        remove(request.output)
+        shutil.rmtree(job.scratch)  # what an earlier try has left
+        os.makedirs(os.path.dirname(request.result))
         try:
             run = _run_warm if mode == "warm" else _run_new
             status, shared = run(job, python, env, request._replace(stops_at_tilelang=mode == "plain"))
@@ -130,7 +142,7 @@ def _generate(job: Codegen, request: Request) -> Result:
 
 
 def _run_new(job: Codegen, python: str, env: dict[str, str], request: Request) -> tuple[int, list[str]]:
-    request_file = os.path.join(job.scratch, "request.json")
+    request_file = os.path.join(job.scratch, STATE_FOLDER, "request.json")
     write_file(request_file, dumps(request))
     with open(job.log_path, "wb") as log:
         command = [python, BOOTSTRAP, "generator.fresh:main", request_file]

@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import threading
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Generic, TypeVar, cast
@@ -10,6 +11,7 @@ from typing import Generic, TypeVar, cast
 from ..base import processes
 from ..base.errors import StepError
 from ..base.files import digest_of, display, read_bytes, read_text, scratch_folder, write_file
+from ..base.locks import lock_path
 from ..base.roots import Roots, UnsetVariableError, expand_variables
 from ..model.steps import Step
 from ..tracking.inputs import Observer, Prober
@@ -19,6 +21,7 @@ from .report import shell_line
 from .warm import WarmServers
 
 _NOT_INHERITED = frozenset({"ORCHESTRATOR_BROKER", "NINJA_STATUS", "MAKEFLAGS", "MFLAGS"})
+_writing_elsewhere = threading.Lock()
 A = TypeVar("A", covariant=True)
 
 
@@ -90,7 +93,11 @@ class Job(Generic[A]):
 
     def write_side_output(self, path: str, content: bytes) -> None:
         path = self.path(path)
-        write_file(path, content, scratch_folder(self.build) if self.services.prober.is_ours(path) else None)
+        if self.services.prober.is_ours(path):
+            write_file(path, content, scratch_folder(self.build))
+        else:  # another variant's generator may be writing it
+            with _writing_elsewhere, open(lock_path(self.services.private_folder, path)):
+                write_file(path, content)
         self.wrote(path, content)
 
     def log(self, text: str) -> None:

@@ -4,7 +4,9 @@ A question is a string, `kind:subject`:
 
     file:PATH          a file's content
     exists:PATH        whether a file, a folder or nothing is there
-    dir:PATH           the names in a folder
+    mode:PATH          its permissions
+    status:PATH        the rest of what `stat` says, such as its times
+    dir:PATH           the names in a folder, and which of them are folders
     among:DIR/A|B|C    which of these names a folder has
     module:DIR/NAME    what `import NAME` could find in a folder, or through the editable installs in it
     imports:PATH       whether a Python file imports tilelang by name
@@ -32,7 +34,7 @@ from .editable import places_in, redirections_in
 ABSENT = "absent"
 # Stands for an input that changed while its step ran. It equals no answer, so the step runs again.
 UNSETTLED = "unsettled"
-PATH_KINDS = ("file", "exists", "dir", "among", "module", "imports", "glob", "link")
+PATH_KINDS = ("file", "exists", "mode", "status", "dir", "among", "module", "imports", "glob", "link")
 
 # These differ between two runs of one command, so a walk over all variables leaves them out.
 _VOLATILE = frozenset({"_", "OLDPWD", "PWD", "SHLVL", "MAKEFLAGS", "MAKELEVEL", "MFLAGS", "NINJA_STATUS"})
@@ -92,9 +94,19 @@ class Prober:
         except (OSError, ValueError):
             return ABSENT
 
+    def mode(self, path: str) -> str:
+        return _fields_of(path, "st_mode")
+
+    def status(self, path: str) -> str:
+        return _fields_of(path, "st_mtime_ns", "st_ctime_ns", "st_ino", "st_nlink", "st_uid", "st_gid")
+
     def dir(self, path: str) -> str:
-        stems = self.listing(path)
-        return ABSENT if stems is None else digest_of("/".join(sorted(n for names in stems.values() for n in names)))
+        try:
+            with os.scandir(path) as entries:
+                shown = [entry for entry in entries if entry.name != "__pycache__" and entry.path != self.build]
+                return digest_of("\0".join(sorted(entry.name + "/" * entry.is_dir() for entry in shown)))
+        except OSError:
+            return ABSENT
 
     def among(self, subject: str) -> str:
         folder, _, names = subject.rpartition("/")
@@ -200,6 +212,14 @@ class Prober:
             self.known[path] = (signature, value)
             self.learned = True
         return value
+
+
+def _fields_of(path: str, *names: str) -> str:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return ABSENT
+    return digest_of(str([getattr(status, name) for name in names]))
 
 
 def _hash_file(path: str) -> str:

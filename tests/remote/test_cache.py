@@ -179,7 +179,8 @@ def test_a_generator_that_opened_a_device_is_not_cached(project, cache):
 
 def test_an_input_that_changes_during_the_step_is_not_stored_under_its_old_content(project, cache, tmp_path):
     edit = f"test -e {tmp_path}/edited || (echo 2 > number; touch {tmp_path}/edited)"
-    one_generator(project, f"open('number').close()\nos.system({edit!r})\nvalue = int(open('number').read())")
+    body = f"open('number').close()\nos.system({edit!r})\nvalue = int(open('number').read())"
+    one_generator(project, body, depends=["gen.py"])
     project.write("number", "1\n")
     assert generate(project)[1] == "2"
     project.write("number", "1\n")

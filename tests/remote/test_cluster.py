@@ -51,8 +51,8 @@ def fill_for_workers(project, tmp_path, body="", **options):
     runs = tmp_path / "runs"
     runs.touch()
     text = (project.root / "gen.py").read_text().splitlines()
-    # A shell reads the variable, so that it is no input.
-    report = f"os.system('echo ${{WORKER:-client}} %d >> {runs}' % os.getpid())\n{body}"
+    # Another program reads the variable, so that it is no input.
+    report = f"os.system('echo $(printenv WORKER || echo client) %d >> {runs}' % os.getpid())\n{body}"
     project.write("gen.py", "\n".join(report if '"ran' in line else line for line in text) + "\n")
     return runs
 
@@ -128,6 +128,19 @@ def test_watch_sends_each_edit(project, cluster, tmp_path):
                 edit()
         finally:
             watch.terminate()
+
+
+def test_side_outputs_come_back_and_a_generator_with_unknown_inputs_stays_here(project, cluster):
+    body = """
+        open(os.path.dirname(args.output) + "/beside.h", "w").write("1")
+        open("here.h", "w").write("+ 2")
+        value = '\\n#include "beside.h"\\n#include "here.h"\\n'
+    """
+    project.write("gen.py", script(body))
+    project.write("runs.py", script("os.system('true')"))
+    project.manifest({"gen": {"script": "gen.py"}, "runs": {"script": "runs.py"}})
+    assert project.build("--scheduler", cluster.address).ran("codegen") == ["gen (remote)", "runs"]
+    assert project.value("gen") == 3
 
 
 def test_failures_read_as_local_ones_do(project, cluster):

@@ -26,7 +26,7 @@ value += helper.VALUE + int(open("data/tile.txt").read())
 
 def set_flag(project, flag, variants=(1, 2)):
     kernels = {
-        "gen": {"script": "gen.py", "variants": {"n": list(variants)}},
+        "gen": {"script": "gen.py", "variants": {"n": list(variants)}, "depends": ["gen.py"]},
         "hand": {"source": "hand.cpp", "flags": [f"-DFLAG={flag}"]},
     }
     project.manifest(kernels, {"cpu": {"toolchain": "host", "include_dirs": ["include"], "flags": ["-g"]}})
