@@ -14,6 +14,7 @@ from ..cxx.flags import with_absolute_paths
 from ..cxx.includes import may_look_beside_itself
 from ..driver.catalogs import PathLike, project_catalogs
 from ..driver.workspace import Workspace
+from ..tracking.inputs import UNSETTLED
 from .object_cache import ObjectCache
 
 SUFFIXES = {"object": ".o", "shared": ".so", "binary": ".bin"}
@@ -122,7 +123,9 @@ def _build(folder: str, path: str, content: bytes, order: _Order, emit: str) -> 
         raise kind(f"cannot compile {path}: {_without_project(str(error), folder, source, path)}") from None
     if is_object:
         made = {name + ".so": made[name + ".so"]}
-    return made, {question: answer for question, answer in answers.items() if folder not in question}
+    return made, {
+        question: answer for question, answer in answers.items() if folder not in question or answer == UNSETTLED
+    }
 
 
 def _run(workspace: Workspace, name: str, emit: str) -> tuple[dict[str, str], dict[str, str]]:

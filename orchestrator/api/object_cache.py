@@ -7,10 +7,9 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ..base.files import digest_of, read_bytes, remove, write_file
-from ..base.typed_json import dumps, read_as
 from ..driver.caller_environment import build_environment
 from ..driver.catalogs import PathLike
-from ..tracking.records import survey_of
+from ..tracking.records import read_sealed, seal, survey_of
 from ..tracking.saved_digests import save_prober
 
 # Gets an empty folder. Returns the files that it made there, by name, and its questions with their answers.
@@ -51,7 +50,7 @@ class ObjectCache:
     def _find(self, records: list[str], name: str) -> str | None:
         survey = survey_of(self.folder, build_environment())
         try:
-            for record in filter(None, (read_as(Made, path) for path in records)):
+            for record in filter(None, (read_sealed(Made, path) for path in records)):
                 files = {f"file:{self._objects}/{record.result}/{n}": d for n, d in record.files.items()}
                 if name in record.files and not any(survey.changed(record.answers | files)):
                     return os.path.join(self._objects, record.result, name)
@@ -73,7 +72,7 @@ class ObjectCache:
         result = digest_of(json.dumps(digests, sort_keys=True))
         for name, content in contents.items():
             write_file(os.path.join(self._objects, result, name), content)
-        record = dumps(Made(result, digests, answers))
+        record = seal(Made(result, digests, answers))
         write_file(os.path.join(request_folder, f"{digest_of(record)}.json"), record)
         return os.path.join(self._objects, result)
 

@@ -116,8 +116,16 @@ def describe_os_error(error: OSError) -> str:
     return f"{place}{error.strerror or error}{advice}"
 
 
+def write_marshalled(path: str, value: Any) -> None:
+    """With a checksum, since damaged data may well load, as something else."""
+    data = marshal.dumps(value)
+    write_file(path, sha256(data).digest() + data)
+
+
 def read_marshalled(path: str) -> Any:
+    """The file's value, or None if it is missing or damaged."""
     try:
-        return marshal.loads(read_bytes(path))
+        stored = read_bytes(path)
+        return marshal.loads(stored[32:]) if sha256(stored[32:]).digest() == stored[:32] else None
     except (OSError, EOFError, ValueError, TypeError):
         return None

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import marshal
 import os
 import time
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..base.errors import StepError, UsageError
-from ..base.files import STATE_FOLDER, read_marshalled, remove, remove_made, state_path, write_file
+from ..base.files import STATE_FOLDER, read_marshalled, remove, remove_made, state_path, write_file, write_marshalled
 from ..model.sharing import SharingSettings
 from ..plan.stored import Summary, read_plan
 from ..tracking.records import RecordStore, Survey, depfile_path, plan_path, record_path, survey_of
@@ -170,12 +169,12 @@ class Builder:
         """The target is complete: remove what a clean build would not have, and take the snapshot."""
         build, target = self.workspace.build, plan.target.name
         survey.answer(f"file:{plan_path(build, target)}")
-        snapshot = marshal.dumps({"answers": survey.answers, "warnings": warnings})
+        snapshot = {"answers": dict(survey.answers), "warnings": warnings}
         for step in plan.steps:
             if step.optional and (record := survey.store.read(step)) and not survey.holds(step, record):
                 remove_made(build, [*step.outputs, *record.made_in(build), record_path(step)])
         Ledger(build, target).keep_only(files_of(plan), side_outputs)
-        write_file(self._snapshot_path(target), snapshot)
+        write_marshalled(self._snapshot_path(target), snapshot)
 
     def _run(self, outcome: Outcome, stale: list[Step]) -> None:
         from ..plan.ninja import run_text

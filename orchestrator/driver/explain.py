@@ -72,7 +72,9 @@ def causes_of(step: Step, survey: Survey, project: str, ignored: set[str] | None
     for question, then in survey.changed_inputs(record):
         if question in (ignored or ()):
             continue
-        if question in made_by_others:
+        if question in map("file:{}".format, map(survey.store.shared_path, record.shared)):
+            causes.append("the record of what it read is missing or damaged")
+        elif question in made_by_others:
             causes.append(f"{display(question[5:], project)} was made again, and differs")
         else:
             causes.append(_describe_change(step, question, then, survey.answer(question), project))

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import json
-import marshal
 import os
 import sys
 from typing import TYPE_CHECKING
 
 from ..base.errors import MissingToolchainError, UsageError
-from ..base.files import read_marshalled, read_text, state_path, usual_spelling, write_file
+from ..base.files import read_marshalled, read_text, state_path, usual_spelling, write_file, write_marshalled
 from ..base.typed_json import dumps
 from ..plan.stored import Summary, read_summary, summary_path
 from ..tracking.inputs import ABSENT, is_installed
@@ -69,7 +68,7 @@ def _plan_again(workspace: Workspace, survey: Survey) -> list[Summary]:
         forget_target(workspace.build, gone)
     summaries = [_store(workspace, target, survey) for target in planned.values()]
     index = {"made_for": _made_for(workspace, None), "inputs": project.observer.seen, "targets": list(project.targets)}
-    write_file(state_path(workspace.build, "targets"), marshal.dumps(index))
+    write_marshalled(state_path(workspace.build, "targets"), index)
     return summaries
 
 
@@ -87,7 +86,7 @@ def _store(workspace: Workspace, planned: PlannedTarget, survey: Survey) -> Summ
     for path, text in files.items():
         write_file(path, text)
         summary.inputs[f"file:{path}"] = survey.answers[f"file:{path}"] = survey.prober.file(path)
-    write_file(summary_path(build, name), marshal.dumps(tuple(summary)))
+    write_marshalled(summary_path(build, name), tuple(summary))
     return summary
 
 
@@ -137,7 +136,7 @@ def write_top_files(workspace: Workspace, summaries: list[Summary], survey: Surv
     os.utime(os.path.join(build, "build.ninja"))  # newer than the manifest, or plain ninja would plan again
     answers = {f"file:{path}": survey.prober.file(path) for path in files}
     survey.answers.update(answers)
-    write_file(state_path(build, "top"), marshal.dumps([state, answers]))
+    write_marshalled(state_path(build, "top"), [state, answers])
 
 
 def _watched(summaries: list[Summary], build: str) -> set[str]:

@@ -12,9 +12,9 @@ from typing import NamedTuple
 
 from ..base.errors import StepError
 from ..base.files import digest_of, read_text, scratch_folder, state_path, write_file
-from ..base.typed_json import dumps, read_as
 from ..cxx.flags import words_of
 from ..cxx.tokens import included_name, tokenize
+from ..tracking.records import read_sealed, seal
 from .compiler import Compile, CompileError, Compiler
 
 # One for the process: a compile waits for a header that is being made, which costs less than doing without.
@@ -41,7 +41,7 @@ def _identity(job: Compile) -> str:
 
 def _true_inputs(job: Compile) -> dict[str, str] | None:
     """What the stored header was made from, if it fits this job and none of that has changed."""
-    stamp = read_as(Stamp, _header_path(job) + ".json")
+    stamp = read_sealed(Stamp, _header_path(job) + ".json")
     if not stamp or stamp.identity != _identity(job):
         return None
     answer = job.observer.prober.answer
@@ -70,7 +70,7 @@ def _make(job: Compile) -> None:
         os.replace(compiler.compile(header, ["-x", "c++-header"], "precompiled"), header + ".gch")
     outputs = {f"file:{path}": job.observer.prober.file(path) for path in (header, header + ".gch")}
     inputs = {question: answer for question, answer in job.observer.seen.items() if question not in outputs}
-    write_file(header + ".json", dumps(Stamp(_identity(job), inputs, outputs)), scratch)
+    write_file(header + ".json", seal(Stamp(_identity(job), inputs, outputs)), scratch)
 
 
 def precompiled_for(job: Compile, source: str, own_flags: list[str]) -> str | None:

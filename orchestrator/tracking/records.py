@@ -5,15 +5,27 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
-from ..base.files import STATE_FOLDER, digest_of, is_within, read_json, remove, scratch_folder, state_path, write_file
-from ..base.typed_json import dumps, read_as
-from .inputs import Prober
+from ..base.files import (
+    STATE_FOLDER,
+    digest_of,
+    is_within,
+    read_json,
+    remove,
+    scratch_folder,
+    state_path,
+    text_if_there,
+    write_file,
+)
+from ..base.typed_json import dumps, loads
+from .inputs import UNSETTLED, Prober
 from .saved_digests import load_prober
 
 if TYPE_CHECKING:
     from ..model.steps import Step
+
+T = TypeVar("T")
 
 
 class Record(NamedTuple):
@@ -52,6 +64,24 @@ def argument_digests(step: Step) -> dict[str, str]:
     return {name: digest_of(dumps(value))[:8] for name, value in given.items()}
 
 
+def seal(value: object) -> str:
+    """A named tuple as JSON that starts with a digest of the rest. One that has lost an input would always hold."""
+    return _sealed(dumps(value)[1:])
+
+
+def _sealed(fields: str) -> str:
+    return f'{{"digest": "{digest_of(fields)}", {fields}'
+
+
+def read_sealed(kind: type[T], path: str) -> T | None:
+    """None if the file is missing or damaged, or another release wrote it in another form."""
+    text = text_if_there(path)
+    try:
+        return loads(kind, text) if text == _sealed(text.partition(", ")[2]) else None
+    except ValueError:
+        return None
+
+
 class RecordStore:
     def __init__(self, build: str) -> None:
         self.build = build
@@ -66,10 +96,10 @@ class RecordStore:
         return self.read_at(record_path(step))
 
     def read_at(self, path: str) -> Record | None:
-        return read_as(Record, os.path.join(self.build, path))
+        return read_sealed(Record, os.path.join(self.build, path))
 
     def write(self, step: Step, record: Record) -> None:
-        write_file(os.path.join(self.build, record_path(step)), dumps(record), scratch_folder(self.build))
+        write_file(os.path.join(self.build, record_path(step)), seal(record), scratch_folder(self.build))
 
     def share(self, inputs: Mapping[str, str]) -> str:
         """Store inputs that many steps have in common, and return their name."""
@@ -79,12 +109,18 @@ class RecordStore:
         return name
 
     def shared(self, name: str) -> dict[str, str] | None:
+        """None if the file is missing or damaged: its name is its digest."""
         if name not in self._shared:
-            inputs = read_json(self.shared_path(name))
-            if inputs is None:
+            text = text_if_there(self.shared_path(name))
+            if digest_of(text) != name:
                 return None
-            self._shared[name] = inputs
+            self._shared[name] = json.loads(text)
         return self._shared[name]
+
+    def shared_or_lost(self, name: str) -> dict[str, str]:
+        """What is lost has an answer that never holds."""
+        inputs = self.shared(name)
+        return {f"file:{self.shared_path(name)}": UNSETTLED} if inputs is None else inputs
 
     def shared_path(self, name: str) -> str:
         return state_path(self.build, "shared", f"{name}.json")
@@ -104,7 +140,7 @@ class RecordStore:
     def all_inputs(self, record: Record) -> dict[str, str]:
         inputs = dict(record.inputs)
         for name in record.shared:
-            inputs.update(self.shared(name) or {})
+            inputs.update(self.shared_or_lost(name))
         return inputs
 
 
@@ -131,9 +167,7 @@ class Survey:
         yield from self.changed(record.inputs)
         for name in record.shared:
             if name not in self.changed_in_shared:
-                inputs = self.store.shared(name)
-                lost = [(f"file:{self.store.shared_path(name)}", name)]
-                self.changed_in_shared[name] = lost if inputs is None else list(self.changed(inputs))
+                self.changed_in_shared[name] = list(self.changed(self.store.shared_or_lost(name)))
             yield from self.changed_in_shared[name]
 
     def changed_outputs(self, record: Record) -> Iterator[tuple[str, str]]:

@@ -1,10 +1,9 @@
 """What a build folder remembers of files' digests, so that the next build need not read the files again."""
 
-import marshal
 import os
 from collections.abc import Mapping
 
-from ..base.files import read_marshalled, state_path, write_file
+from ..base.files import read_marshalled, state_path, write_marshalled
 from .inputs import Prober
 
 
@@ -25,4 +24,4 @@ def merge_saved_digests(prober: Prober) -> None:
 def save_prober(prober: Prober) -> None:
     if prober.learned:
         prober.learned = False
-        write_file(_digests_path(prober.build), marshal.dumps(dict(prober.known)))
+        write_marshalled(_digests_path(prober.build), dict(prober.known))
