@@ -54,7 +54,7 @@ class Outcome:
         self.skipped: dict[str, str] = {}
         self.events: list[Event] = []  # of steps that did something
         self.steps: dict[str, Step] = {}  # those that were selected, in targets that had to be looked at closely
-        self.warnings: list[str] = []  # of steps that had nothing to do
+        self.warnings: list[str] = []  # of the manifest, and of steps that had nothing to do
 
     @property
     def failures(self) -> list[Event]:
@@ -108,7 +108,7 @@ class Builder:
             outcome.built, outcome.skipped = choose_targets(self.workspace, summaries, self.options.until)
             if not self.options.aside:
                 write_top_files(self.workspace, summaries, self.survey)
-            outcome.warnings = []
+            outcome.warnings = [warning for summary in outcome.built for warning in summary.warnings]
             stale = self._stale_steps(outcome)
             if not stale:
                 self.completed = True

@@ -1,11 +1,13 @@
 """One target's kernels with their variants and names, checked against each other."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..model.kernel import FUNC_IDS, Kernel, Variant
 from ..model.values import Scalar
 from ..tracking.inputs import Observer
 from . import keys
+from .columns import odd_values
 from .family import name_variants, read_dispatch, variants_place
 from .nodes import Node, Problems, SourceFile
 from .project import KernelEntry, Project, TargetEntry
@@ -19,6 +21,7 @@ class ResolvedKernel(NamedTuple):
     key_node: Node
     spec: keys.Kernel
     node: Node
+    warnings: Sequence[str] = ()
 
     def place_of(self, key: str) -> Node:
         """Where a key is written, or the kernel's own line if it has its default."""
@@ -71,7 +74,9 @@ def _resolve(project: Project, target: TargetEntry, entry: KernelEntry, matrices
     kernel = Kernel(entry.key, stem, matrices is not None, variants, dispatch, spec.kernel_name or identifier)
     kernel = kernel._replace(entry_macro=spec.entry_macro or f"{macro}_ENTRY", find_macro=f"{macro}_FIND")
     kernel = kernel._replace(cmake_name=spec.cmake_name or entry.key, defines=dict(sorted(spec.defines.items())))
-    return ResolvedKernel(kernel._replace(func_id=spec.func_id, core=spec.core), entry.key_node, spec, entry.node)
+    warnings = list(odd_values(variants, dispatch, matrices.written, entry.node.get("variants"))) if matrices else []
+    kernel = kernel._replace(func_id=spec.func_id, core=spec.core)
+    return ResolvedKernel(kernel, entry.key_node, spec, entry.node, warnings)
 
 
 def _check_collisions(kernels: list[ResolvedKernel], problems: Problems) -> None:

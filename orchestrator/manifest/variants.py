@@ -65,6 +65,7 @@ class Matrices:
         self.problems = problems
         self.products: list[list[Axis]] = []
         self.names: dict[str, str] = {}  # by how they are written
+        self.written: list[Node] = []
 
     @property
     def size(self) -> int:
@@ -75,6 +76,7 @@ class Matrices:
         return max((sum(axis.width for axis in axes) for axes in self.products), default=0)
 
     def add_matrices(self, node: Node) -> None:
+        self.written.append(node)
         matrices = node.value if isinstance(node.value, list) else [node]
         if not matrices:
             self.problems.add(node, "`variants` is empty; give a parameter and its values, as in `n: [64, 128]`")
@@ -92,6 +94,7 @@ class Matrices:
             found = "an empty list" if node.value == [] else describe(node)
             self.problems.add(node, f'this must be a list of assignments, as in [{{"n": 64}}], but is {found}')
             return
+        self.written.append(node)
         rows = [self._assignment(item) for item in node.value if self._has_parameters(item, "an assignment")]
         self.products.append([_axis_of(rows)])
 

@@ -25,6 +25,7 @@ class Summary(NamedTuple):
     missing_compiler: str | None
     compile_seconds: float
     compile_megabytes: int
+    warnings: list[str]  # about the manifest
 
     def missing(self, until: str | None) -> str | None:
         return (

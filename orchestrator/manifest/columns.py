@@ -1,0 +1,63 @@
+"""Finds the odd value in a family's column, such as 64.0, "64" or null among whole numbers.
+
+Such a value changes its variant's symbol and the type of the lookup's argument. It is a warning and no error, and is
+not mended, because a manifest may mean it and programs may use those symbols.
+"""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from ..model.kernel import DispatchKey, Variant
+from ..model.values import Scalar, parameter_name, scalar_of
+from .nodes import Node, plain, show
+
+_WHOLE, _FLOAT, _NUMBER, _TEXT, _NULL = "whole numbers", "floats", "numbers", "text", "null"
+_KINDS = {int: _WHOLE, float: _FLOAT, bool: "booleans", str: _TEXT, type(None): _NULL}
+_PRECEDENCE = [_NULL, _TEXT, "lists", "booleans", _FLOAT, _NUMBER, _WHOLE]  # where two are as common
+
+
+def odd_values(
+    variants: list[Variant], dispatch: list[DispatchKey], written: list[Node], typed: Node | None
+) -> Iterator[str]:
+    """A warning for each column that has any. `written` are the nodes that the rows came from, with `typed`."""
+    looked_up = {key.name: key.type for key in dispatch}
+    for name in dict.fromkeys(name for variant in variants for name in variant.params):
+        having = [variant for variant in variants if name in variant.params]
+        kinds = [_KINDS.get(type(variant.params[name].value), "lists") for variant in having]
+        if len(set(kinds)) == 1:
+            continue
+        values = [variant.params[name].value for variant in having]
+        if any(isinstance(value, float) and not value.is_integer() for value in values):  # as in 0.5, 1, 2
+            kinds = [_NUMBER if kind in (_WHOLE, _FLOAT) else kind for kind in kinds]
+        counts = Counter(kinds)
+        usual = max(counts.keys() - {_NULL}, key=lambda kind: (counts[kind], _PRECEDENCE.index(kind)))
+        odd = [v for v, kind in zip(having, kinds, strict=True) if kind != usual and (kind, usual) != (_NULL, _TEXT)]
+        for variant in odd:
+            scalar = variant.params[name]
+            root, node = next(((r, n) for r in written for n in _nodes_of(r, name, scalar)), (written[0], written[0]))
+            is_word = scalar.value is None or (isinstance(scalar.value, str) and scalar_of(scalar.value) == scalar)
+            if is_word and name not in looked_up and root is typed:
+                continue  # as in `stages: [auto, 2]`, typed by hand and of no effect on the lookup
+            others = f" (and {len(odd) - 1} more)" if len(odd) > 1 else ""
+            effect = f", and the lookup takes '{name}' as {looked_up[name]}" if name in looked_up else ""
+            what = f'the text "{scalar.text[:60]}"' if isinstance(scalar.value, str) else scalar.text[:60] or "null"
+            yield show(
+                node,
+                f"'{name}' is {what} here{others}, where its other values are {usual}. So this variant's key is "
+                f"'{variant.key}'{effect}. Write the value as the others are, or remove its row",
+            )
+            break
+
+
+def _nodes_of(node: Node, name: str, scalar: Scalar, is_named: bool = False) -> Iterator[Node]:
+    if isinstance(node.value, Scalar):
+        if is_named and node.value is scalar:
+            yield node
+    elif isinstance(node.value, dict):
+        for key, item in node.value.items():
+            yield from _nodes_of(item, name, scalar, parameter_name(key) == name)
+    elif is_named and isinstance(scalar.value, list) and plain(node.data()) == scalar.value:
+        yield node
+    else:
+        for item in node.value:
+            yield from _nodes_of(item, name, scalar, is_named)
