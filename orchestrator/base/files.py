@@ -6,6 +6,7 @@ import contextlib
 import json
 import marshal
 import os
+import re
 from _thread import get_ident
 from collections.abc import Iterable
 from hashlib import sha256
@@ -100,10 +101,24 @@ def write_file(path: str, content: str | bytes, scratch: str | None = None) -> b
     return True
 
 
+def can_write_in(folder: str) -> bool:
+    """Whether it can be written, or else made."""
+    folder = os.path.abspath(folder)
+    while not os.path.lexists(folder):
+        folder = os.path.dirname(folder)
+    return os.path.isdir(folder) and os.access(folder, os.W_OK | os.X_OK)
+
+
 def usual_spelling(python: str) -> str:
     """`python` and `python3` in one folder are one interpreter, and must not look like two."""
     usual = os.path.join(os.path.dirname(python), "python3")
     return usual if os.path.realpath(usual) == os.path.realpath(python) else python
+
+
+def bytes_in(size: str) -> int | None:
+    """Of a size such as 500M or 1.5 GiB."""
+    match = re.fullmatch(r"(\d{1,15}(?:\.\d+)?) ?([kmgt]?)(?:i?b)?", size.lower())
+    return int(float(match[1]) * 1024 ** ["", *"kmgt"].index(match[2])) if match else None
 
 
 def describe_os_error(error: OSError) -> str:

@@ -15,7 +15,7 @@ import traceback
 from typing import TYPE_CHECKING
 
 from ..base.files import scratch_folder
-from ..base.locks import lock_folder
+from ..base.locks import folder_lock
 from ..base.processes import process_info
 from ..base.roots import Roots
 from ..base.servers import serving
@@ -119,7 +119,7 @@ def main(descriptor: str, folder: str) -> None:
     cleanups = [broker.runner.services.warm.refuse_new, *([broker.sharing.close] if broker.sharing else [])]
     with serving(descriptor, folder, *cleanups) as listener:
         if not broker.driven:
-            lock_folder(broker.build, on_wait=lambda: None)
+            folder_lock(broker.build).acquire()
             os.makedirs(scratch_folder(broker.build), exist_ok=True)
         while process_info(settings.owner):
             if select.select([listener], [], [], 0.05)[0]:

@@ -3,14 +3,15 @@
 import argparse
 import re
 
-_BYTES = {"": 1, "k": 1 << 10, "m": 1 << 20, "g": 1 << 30, "t": 1 << 40}
+from ..base.files import bytes_in
+
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 
 
 def size(text: str) -> int:
-    if not (match := re.fullmatch(r"(\d{1,15}(?:\.\d+)?) ?([kmgt]?)(?:i?b)?", text.lower())):
+    if (number := bytes_in(text)) is None:
         raise argparse.ArgumentTypeError(f"'{text}' is not a size; write one such as 500M or 20G")
-    return int(float(match[1]) * _BYTES[match[2]])
+    return number
 
 
 def age(text: str) -> float:

@@ -14,7 +14,7 @@ from ..base.files import (
     text_if_there,
     write_file,
 )
-from ..base.locks import lock_folder
+from ..base.locks import folder_lock
 from ..tracking.records import RecordStore, Survey, survey_of
 from ..tracking.saved_digests import save_prober
 from .workspace import Workspace
@@ -37,12 +37,9 @@ def locked(workspace: Workspace, on_wait: Callable[[], None]) -> Iterator[None]:
         theirs = [name for name in TOP_FILES if os.path.exists(os.path.join(build, name))]
         if theirs and not _is_ours(build):
             raise UsageError(f"{build} has a {theirs[0]} that is not ours; give -B a new or an empty folder")
-    descriptor = lock_folder(build, on_wait)
-    try:
+    with folder_lock(build).held(on_wait):
         _empty(scratch_folder(build))
         yield
-    finally:
-        os.close(descriptor)
 
 
 @contextlib.contextmanager

@@ -1,11 +1,11 @@
 """Starts the broker, which does the steps. Under a ninja that was started by hand, the first client has to."""
 
-import fcntl
 import os
 import stat
 import subprocess
 import sys
 
+from ..base.locks import Lock
 from ..base.servers import socket_in, socket_parent, start_server
 from ..model.sharing import BrokerSettings, SharingSettings
 
@@ -30,8 +30,7 @@ def join_plain_ninja() -> str:
     if status.st_uid != os.getuid() or not stat.S_ISDIR(status.st_mode) or status.st_mode & 0o077:
         sys.exit(f"error: {folder} is not private to this user; remove it")
     address = socket_in(folder)
-    with open(os.path.join(folder, "lock"), "w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with Lock(os.path.join(folder, "lock")).held():
         if not os.path.exists(address):
             start_broker(folder, BrokerSettings(os.getcwd(), ninja, False, SharingSettings()))
     return address

@@ -17,7 +17,7 @@ import time
 from ..base import processes
 from ..base.code import BOOTSTRAP
 from ..base.errors import StepError
-from ..base.files import STATE_FOLDER, digest_of, read_bytes, read_json, remove, write_file
+from ..base.files import STATE_FOLDER, can_write_in, digest_of, read_bytes, read_json, remove, write_file
 from ..base.roots import Roots
 from ..base.typed_json import dumps, loads, read_as
 from ..generator.protocol import Lowering, Request, Result
@@ -30,6 +30,7 @@ from .report import shell_line
 from .warm import ServerLostError, WarmServer
 
 _IMPORT_TIMEOUT = 120.0
+_CACHES_IN_HOME = {"TILELANG_CACHE_DIR": ".tilelang/cache", "TVM_FFI_CACHE_DIR": ".cache/tvm-ffi"}
 
 
 Codegen = Job[CodegenArgs]
@@ -109,6 +110,16 @@ def _interpreter_env(args: CodegenArgs, roots: Roots, inherited_path: str | None
     return env
 
 
+def _cache_folders(job: Codegen) -> dict[str, str]:
+    """`import tilelang` makes these even with its cache off, and fails where the home folder cannot be written."""
+    home = job.environ.get("HOME", os.path.expanduser("~"))
+    return {
+        variable: os.path.join(job.services.private_folder, usual)
+        for variable, usual in _CACHES_IN_HOME.items()
+        if variable not in job.environ and not can_write_in(f"{home}/{usual}")
+    }
+
+
 def _generate(job: Codegen, request: Request) -> Result:
     script, python = request.script, job.roots.expand(job.args.python)
     content = job.observer.note(f"file:{script}") if script else ""
@@ -116,6 +127,7 @@ def _generate(job: Codegen, request: Request) -> Result:
     names_tilelang = script and job.observer.prober.imports(script).startswith("tilelang")
     mode = (read_json(job.path(memory)) or ("warm" if names_tilelang else "plain")) if job.args.warm else "fresh"
     env = job.target_env | _interpreter_env(job.args, job.roots, job.environ.get("PYTHONPATH"))
+    env |= _cache_folders(job)
     while True:
         shutil.rmtree(job.scratch)  # what an earlier try has left
         os.makedirs(os.path.dirname(request.result))
