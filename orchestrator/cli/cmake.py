@@ -1,4 +1,4 @@
-"""`cmake`, which is what `orchestrator_add_library` runs."""
+"""`cmake`, which is what `orchestrator_add_library` and `orchestrator_install` run."""
 
 import argparse
 
@@ -12,5 +12,10 @@ def run(parsed: argparse.Namespace) -> int:
     library = CMakeLibrary(parsed.folder, Progress(parsed.folder).waiting)
     if parsed.phase == "configure":
         library.configure()
-        return 0
-    return 0 if parsed.make and make_only_pretends() else main(library.prepare_build())
+    elif parsed.phase == "export":
+        library.export(parsed.destination)
+    elif parsed.phase == "install":
+        print(*library.install(parsed.configuration, parsed.prefix, parsed.destination, parsed.exported), sep="\n")
+    elif not (parsed.make and make_only_pretends()):
+        return main(library.prepare_build(parsed.configuration))
+    return 0

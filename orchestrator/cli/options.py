@@ -80,7 +80,9 @@ def completion(parser: ArgumentParser) -> None:
 
 
 def cmake(parser: ArgumentParser) -> None:
-    parser.add_argument("phase", choices=["configure", "build"])
+    parser.add_argument("phase", choices=["configure", "build", "export", "install"])
+    for name in ("--configuration", "--destination", "--prefix", "--exported"):
+        parser.add_argument(name, default="", help=SUPPRESS)
     parser.add_argument("folder", metavar="DIR")
     parser.add_argument("make", nargs="*", help=SUPPRESS)
 

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from ..base.errors import UsageError
 from ..base.files import read_json, remove, remove_made, text_if_there, write_file
 from ..export.checks import install_checks
+from ..export.package import BASE
 from ..export.prefix import PrefixLayout, share_folder
 from ..model.registry import parse_registry
 from ..plan.stored import Summary, read_plan
@@ -39,13 +40,17 @@ def install(workspace: Workspace, target: str, prefix: str, on_wait: Callable[[]
     with locked(workspace, on_wait):
         plan = read_plan(workspace.build, target)
         layout = PrefixLayout(plan, prefix)
+        texts = layout.texts()
         for path, source in layout.copies.items():
             _copy(source, os.path.join(prefix, path))
-    for path, text in layout.texts.items():
+    for folder in layout.package.include_dirs:  # CMake refuses one that is missing
+        if folder.startswith(BASE):
+            os.makedirs(folder.replace(BASE, prefix), exist_ok=True)
+    for path, text in texts.items():
         write_file(os.path.join(prefix, path), text)
     share = os.path.join(prefix, share_folder(plan.target.library))
     checks = [os.path.relpath(path, prefix) for path in install_checks(plan, share)]
-    installed = sorted([*layout.copies, *layout.texts, *checks])
+    installed = sorted([*layout.copies, *texts, *checks])
     ledger = os.path.join(share, "installed.txt")
     remove_made(prefix, set(filter(None, text_if_there(ledger).split("\n"))) - set(installed))
     write_file(ledger, "".join(f"{path}\n" for path in installed))

@@ -1,26 +1,64 @@
 """What `orchestrator_add_library` includes: the rule that runs the build, and what makes CMake configure again."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from .cmake_text import BASE_VARIABLE, NOTICE, call, quoted, targets_text, variables_text
 from .package import BASE, Package
 
 
-def driving_text(package: Package, name: str, target: str) -> str:
-    """The variables `_orchestrator_*` come from OrchestratorConfig.cmake."""
+def driving_text(packages: Mapping[str, Package], name: str, target: str) -> str:
+    """The variables `_orchestrator_*` come from OrchestratorConfig.cmake.
+
+    `packages` has one for each configuration, or one without a name for all.
+    """
     maker = f"{name}_build"
+    package = packages.get("") or _by_configuration(packages, target)
     # It runs every time, since only it knows its inputs. As byproducts, unchanged outputs relink nothing.
     byproducts = [package.archive, package.registry, *package.headers, *package.objects]
-    rule = f"add_custom_target({maker} ${{_orchestrator_all}} COMMAND ${{_orchestrator_command}}"
-    return f"""\
-{NOTICE}
-set({BASE_VARIABLE} "${{_orchestrator_output}}/{target}")
-file(MAKE_DIRECTORY {quoted(f"{BASE}/include")})
-{call(f'{rule} COMMENT "Building the kernels of {name}" VERBATIM USES_TERMINAL BYPRODUCTS', byproducts)}
-{targets_text(package, name, is_global=True)}
-add_dependencies({name}::kernels {maker})
-{variables_text(package, name, maker, in_function=True)}
-"""
+    chosen = "" if "" in packages else " $<OUTPUT_CONFIG:--configuration=$<CONFIG>>"
+    rule = f"add_custom_target({maker} ${{_orchestrator_all}} COMMAND ${{_orchestrator_command}}{chosen}"
+    lines = [NOTICE]
+    for configuration, each in packages.items():
+        suffix = configuration and f"_{configuration}"
+        lines += [
+            f'set({BASE_VARIABLE} "${{_orchestrator_output}}{suffix}/{target}")',
+            f"file(MAKE_DIRECTORY {quoted(f'{BASE}/include')})",
+            targets_text(each, name + suffix, is_global=True),
+        ]
+    if "" not in packages:
+        lines.append(f'set({BASE_VARIABLE} "${{_orchestrator_output}}")')
+        for part in ("kernels", "wrappers"):
+            choices = [f"$<$<CONFIG:{configuration}>:{name}_{configuration}::{part}>" for configuration in packages]
+            lines.append(f"add_library({name}::{part} INTERFACE IMPORTED GLOBAL)")
+            lines.append(call(f"set_property(TARGET {name}::{part} PROPERTY INTERFACE_LINK_LIBRARIES", choices))
+    lines += [
+        call(f'{rule} COMMENT "Building the kernels of {name}" VERBATIM USES_TERMINAL BYPRODUCTS', byproducts),
+        *(f"add_dependencies({name}{each and f'_{each}'}::kernels {maker})" for each in packages),
+        variables_text(package, name, maker, in_function=True),
+    ]
+    return "\n".join([*lines, ""])
+
+
+def _by_configuration(packages: Mapping[str, Package], target: str) -> Package:
+    """Its files as generator expressions, with the start of every configuration's build folder as BASE."""
+
+    def placed(path: str) -> str:
+        return path.replace(BASE, f"{BASE}_$<CONFIG>/{target}")
+
+    def chosen(paths: Iterable[list[str]]) -> list[str]:
+        return [f"$<$<CONFIG:{c}>:{placed(path)}>" for c, each in zip(packages, paths, strict=True) for path in each]
+
+    first, every = next(iter(packages.values())), packages.values()
+    return first._replace(
+        archive=placed(first.archive),
+        registry=placed(first.registry),
+        headers=chosen(each.headers for each in every),
+        table_objects=chosen(each.table_objects for each in every),
+        kernels=[
+            same[0]._replace(objects=chosen(kernel.objects for kernel in same))
+            for same in zip(*(each.kernels for each in every), strict=True)
+        ],
+    )
 
 
 def watched_text(files: Iterable[str], globs: Iterable[str]) -> str:

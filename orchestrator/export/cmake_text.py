@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from .package import BASE, Package
 
@@ -26,14 +27,25 @@ def _property(target: str, name: str, items: list[str]) -> str:
     return call(f"set_property(TARGET {target} PROPERTY {name}", items) if items else ""
 
 
-def targets_text(package: Package, name: str, is_global: bool = False) -> str:
-    """Defines `name::kernels` and `name::wrappers`."""
-    kernels, wrappers = f"{name}::kernels", f"{name}::wrappers"
-    imported = "IMPORTED GLOBAL" if is_global else "IMPORTED"
+class LinkerArguments(NamedTuple):
+    folders: list[str]
+    options: list[str]
+    libraries: list[str]
+
+
+def linker_arguments(package: Package) -> LinkerArguments:
     folders = [word[2:] for word in package.link_libraries if word.startswith("-L")]
     words = [word for word in package.link_libraries if not word.startswith("-L")]
     # CMake keeps a flag in its place among the libraries, but quotes it only among the options.
     options = [word for word in words if word.startswith("-") and not _PLAIN_FLAG.fullmatch(word)]
+    return LinkerArguments(folders, options, [word for word in words if word not in options])
+
+
+def targets_text(package: Package, name: str, is_global: bool = False) -> str:
+    """Defines `name::kernels` and `name::wrappers`."""
+    kernels, wrappers = f"{name}::kernels", f"{name}::wrappers"
+    imported = "IMPORTED GLOBAL" if is_global else "IMPORTED"
+    folders, options, libraries = linker_arguments(package)
     forced = [f"SHELL:-include {package.forced_include}"] if package.forced_include else []
     commands = [
         f"add_library({kernels} STATIC {imported})",
@@ -50,7 +62,7 @@ def targets_text(package: Package, name: str, is_global: bool = False) -> str:
         "endforeach()",
         _property(kernels, "INTERFACE_LINK_DIRECTORIES", folders),
         _property(kernels, "INTERFACE_LINK_OPTIONS", options),
-        _property(kernels, "INTERFACE_LINK_LIBRARIES", [word for word in words if word not in options]),
+        _property(kernels, "INTERFACE_LINK_LIBRARIES", libraries),
         "if(CMAKE_CXX_COMPILER_LOADED)",
         f"  set_property(TARGET {kernels} PROPERTY IMPORTED_LINK_INTERFACE_LANGUAGES CXX)",
         "else()",

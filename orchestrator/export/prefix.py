@@ -23,7 +23,7 @@ def share_folder(library: str) -> str:
 
 
 class PrefixLayout:
-    """`copies` maps a path in the prefix to the file that it is a copy of, and `texts` to its content."""
+    """`copies` maps a path in the prefix to the file that it is a copy of."""
 
     def __init__(self, plan: Plan, prefix: str) -> None:
         target = plan.target
@@ -32,13 +32,17 @@ class PrefixLayout:
         self._library = library = target.library
         self._share, self._cmake = share_folder(library), f"lib/cmake/{library}"
         self.copies: dict[str, str] = {}
-        package = self._installed(built_package(target, plan.kernels, Roots(self._roots)))
+        self._plan = plan
+        self.package = self._installed(built_package(target, plan.kernels, Roots(self._roots)))
         if os.path.exists(shared := f"{self._folder}/shared/lib{library}.so"):
             self.copies[f"lib/lib{library}.so"] = shared
-        self.texts = {
-            f"{self._cmake}/{library}Config.cmake": config_text(package, "../../.."),
-            f"lib/pkgconfig/{library}.pc": pkg_config_text(package, target.name),
-            f"{self._share}/registry.json": self._registry(plan).text(),
+
+    def texts(self) -> dict[str, str]:
+        """By path in the prefix. They need a finished build, and add to `copies`."""
+        return {
+            f"{self._cmake}/{self._library}Config.cmake": config_text(self.package, "../../.."),
+            f"lib/pkgconfig/{self._library}.pc": pkg_config_text(self.package, self._plan.target.name),
+            f"{self._share}/registry.json": self._registry(self._plan).text(),
         }
 
     def _copy(self, source: str, path: str) -> str:
