@@ -15,6 +15,7 @@ import sys
 from collections.abc import Callable
 from typing import NoReturn
 
+from ..base.code import load
 from .execute import Execution
 from .preload import Preload
 from .protocol import Notice, Request
@@ -60,6 +61,7 @@ class Server:
                 _send(self.connection, Notice(number=self.children.pop(pid), status=os.waitstatus_to_exitcode(status)))
 
     def _fork(self, number: int, request: Request) -> None:
+        _import_back_ends(request)
         pid = os.fork()
         if pid == 0:
             try:
@@ -92,6 +94,13 @@ class Server:
         execution = Execution(request, self.preload.tracer)
         self.preload.enter(execution)
         execution.run()
+
+
+def _import_back_ends(request: Request) -> None:
+    """Our own code that a request names, which each child would otherwise import again."""
+    for name in [*request.stand_ins, json.loads(request.env["ORCHESTRATOR_LOWERING"])["lowerer"]]:
+        with contextlib.suppress(ImportError):  # the child then says so, if it needs it
+            load(name)
 
 
 def _heap_preparation() -> Callable[[], None]:

@@ -57,6 +57,13 @@ def test_one_import_serves_every_variant_and_target_and_ends_with_the_build(proj
     assert "return gpu;" in (project.generated / "gpu/kernels/gen/gen_n2.lowered.cu").read_text()
 
 
+def test_a_child_imports_none_of_our_code_again(project, imports):
+    project.env["PYTHONPROFILEIMPORTTIME"] = 1
+    generate(project, "import tilelang, colorsys, orchestrator.backends.host.lowering", 1)
+    (log,) = project.generated.rglob("*.codegen.log")
+    assert "colorsys" in log.read_text() and "orchestrator" not in log.read_text()
+
+
 @pytest.mark.cxx
 def test_plain_ninja_is_warm_too(project, imports):
     generate(project, "import tilelang")
