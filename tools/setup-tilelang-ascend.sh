@@ -50,6 +50,8 @@ cat > "$D/stubs/torch/__init__.py" <<'EOT'
 class Tensor: pass
 class device: pass
 LongTensor = Tensor
+def manual_seed(seed): pass  # kernel files often call these two as they are imported
+def set_default_device(device): pass
 from . import nn
 class dtype:
     def __init__(self, name): self.name = name

@@ -79,19 +79,20 @@ def source_of(kernel: Kernel) -> str:
     configs = {str(key): value for key, value in (attribute(function, "tilelang_pass_configs") or {}).items()}
     configs |= {getattr(key, "value", key): value for key, value in (kernel.pass_configs or {}).items()}
     lowered: Lowered = load(chosen.lowerer)(kernel._replace(pass_configs=configs | (chosen.pass_configs or {})), chosen)
-    count = len(function.params)
+    # As in tilelang-ascend's JIT, a negative position counts from the last workspace that the passes added.
+    count = len(lowered.tensors)
     for place in _positions(kernel.workspace_idx, count):
         lowered.tensors[place] = (lowered.tensors[place] or {}) | {"role": "workspace"}
     returned = attribute(function, "tilelang_out_idx") if kernel.out_idx is None else kernel.out_idx
     metadata = {"parameters": lowered.tensors, "flags": lowered.flags, "names": lowered.names}
-    metadata |= {"outputs": _positions(returned, count), "added": len(lowered.tensors) - count}
+    metadata |= {"outputs": _positions(returned, count), "added": count - len(function.params)}
     return f"{lowered.source.rstrip()}\n\n{METADATA_MARK}{json.dumps(metadata)}\n"
 
 
 def _positions(indexes: Any, count: int) -> list[int]:
     given = [int(each) for each in ([indexes] if isinstance(indexes, int) else indexes or [])]
     if not all(-count <= each < count for each in given):
-        raise StepError(f"the decorator names the parameters {given}, but the function has {count}")
+        raise StepError(f"the decorator names the parameters {given}, but the kernel has {count}")
     return [each % count for each in given]
 
 

@@ -55,17 +55,18 @@ def lower_with_fork(kernel: Kernel, chosen: Lowering) -> Lowered:
 
 
 def _check_decorator(option: str, given: Any, ours: str, key: str) -> None:
-    kind = given.get("kind") if isinstance(given, dict) else getattr(getattr(given, "kind", None), "name", given)
-    if kind not in (None, "auto", ours):
+    if given not in (None, "auto", ours):
         raise StepError(
-            f"its decorator says {option}={kind!r}, but this target is built as {ours!r}. Change the decorator or the "
+            f"its decorator says {option}={given!r}, but this target is built as {ours!r}. Change the decorator or the "
             f"target's `{key}`, or leave this target out of the kernel's `targets`"
         )
 
 
 class AscendLauncher(Launcher):
     tensor_types: ClassVar[dict[str, str]] = {"float16": "half", "bfloat16": "bfloat16_t", "bool": "int8_t"}
-    tensor_types |= {"int32": "int", "uint32": "unsigned int"}
+    tensor_types |= {"int32": "int", "uint32": "unsigned int", "float4_e2m1fn": "float4_e2m1x2_t"}
+    tensor_types |= {"float8_e4m3": "fp8_e4_t", "float8_e4m3fn": "fp8_e4_t"}
+    tensor_types |= {"float8_e5m2": "fp8_e5_t", "float8_e8m0fnu": "fp8_e8_t"}
     restrict = "__restrict__"
     stream = "void *stream = nullptr"
 
@@ -83,8 +84,18 @@ class AscendLauncher(Launcher):
             self.line(f'return ORCHESTRATOR_FAIL("%s: aclError %d", {c_string(name)}, error);')
 
 
+def _language_of(given: Any) -> str | None:
+    """Upstream has several spellings of a target, and its PTO is the kind `ascend` with a key."""
+    if given is None or isinstance(given, str):
+        return "ascend" if given == "asc" else given
+    kind, keys = (
+        (given.get("kind"), given.get("keys", ())) if isinstance(given, dict) else (given.kind.name, given.keys)
+    )
+    return "pto" if "pto" in keys else str(kind)
+
+
 def lower_for_950(kernel: Kernel, chosen: Lowering) -> Lowered:
-    _check_decorator("target", kernel.target, "ascend", "toolchain")
+    _check_decorator("target", _language_of(kernel.target), "ascend", "toolchain")
     lowered = lower_and_launch(kernel, chosen, AscendLauncher, str.split)
     header = "#include <tl_templates/ascend/common.h>\n"
     return lowered._replace(source=header * (header not in lowered.source) + lowered.source)
