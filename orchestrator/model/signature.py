@@ -23,6 +23,14 @@ class Parameter(NamedTuple):
     tensor: Tensor | None = None
 
 
+def python_names(parameters: Sequence[Parameter]) -> list[str]:
+    """tilelang-ascend calls each tensor `x` `x_handle`. Any other name that ends so is the author's own."""
+    names = [each.name for each in parameters]
+    plain = [each.name.removesuffix("_handle") if each.tensor else each.name for each in parameters]
+    all_have_it = all(each.name.endswith("_handle") for each in parameters if each.tensor)
+    return plain if all_have_it and len(set(plain)) == len(set(names)) else names
+
+
 class Signature(NamedTuple):
     returns: str
     parameters: list[Parameter]

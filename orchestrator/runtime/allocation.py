@@ -2,12 +2,14 @@
 
 import contextlib
 import sys
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import Any
 
 from ..base.errors import ArgumentError
 from .device import Device
 from .parameters import CallParameter
-from .tensors import Memory, is_instance, read_numpy, read_torch
+from .tensors import Memory, contiguous_strides, is_instance, read_numpy, read_torch
 
 
 def allocate(
@@ -35,7 +37,17 @@ def allocate(
         raise ArgumentError(f"'{parameter.name}' cannot be allocated ({error}); pass it") from None
 
 
-def _numpy_array(dtype: str, shape: list[int], strides: list[int]) -> Any:
+def maker_of(made: Memory) -> Callable[[], Any]:
+    """What allocates another tensor like this one, on the current stream."""
+    tensor, layout = made.owner, made.layout
+    is_plain = layout.strides == contiguous_strides(layout.shape)
+    if is_instance(tensor, "numpy", "ndarray"):
+        return partial(_numpy_array, tensor.dtype, layout.shape, () if is_plain else layout.strides)
+    options = {"dtype": tensor.dtype, "device": tensor.device}
+    return partial(sys.modules["torch"].empty_strided, layout.shape, layout.strides, **options)
+
+
+def _numpy_array(dtype: Any, shape: Sequence[int], strides: Sequence[int]) -> Any:
     numpy = sys.modules["numpy"]
     if not strides or 0 in shape:
         return numpy.empty(shape, dtype)
@@ -53,8 +65,12 @@ def _allocating_on(device: Device, stream: Any, place: Any) -> Any:
     return module.stream(stream)
 
 
+def returned(made: Iterable[CallParameter]) -> list[CallParameter]:
+    """The outputs among them, in the order in which a call returns them."""
+    return sorted((each for each in made if each.result is not None), key=lambda each: each.result or 0)
+
+
 def results(made: dict[CallParameter, Memory]) -> Any:
     """As the JIT returns them: one tensor, or a list."""
-    by_place = {each.result: memory.owner for each, memory in made.items() if each.result is not None}
-    tensors = [by_place[place] for place in sorted(by_place)]
+    tensors = [made[each].owner for each in returned(made)]
     return tensors[0] if len(tensors) == 1 else tensors or None

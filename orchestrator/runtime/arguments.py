@@ -7,7 +7,7 @@ from numbers import Number
 from typing import Any, NamedTuple, cast
 
 from ..base.errors import ArgumentError, suggest
-from ..model.signature import Signature
+from ..model.signature import Signature, python_names
 from .device import Device
 from .extents import evaluate, solve
 from .parameters import CallParameter
@@ -58,7 +58,10 @@ class CallSignature:
     def __init__(self, described: Signature, device: Device) -> None:
         self.returns, self.is_on_host = described.returns, device.is_host
         self.device, self.alignment, self.has_formats = device.memory, device.alignment, device.has_formats
-        self.parameters = [CallParameter(each, device.vendor) for each in described.parameters]
+        self.parameters = [
+            CallParameter(each._replace(name=name), device.vendor)
+            for each, name in zip(described.parameters, python_names(described.parameters), strict=True)
+        ]
         self.tensors = [each for each in self.parameters if each.shape is not None]
         extents = [extent for each in self.tensors for extent in [*(each.shape or ()), *(each.strides or ())]]
         self.size_names = {word for extent in extents for word in _words(extent)}
@@ -141,7 +144,9 @@ class CallSignature:
         for parameter in self.full:
             if parameter.name not in values:
                 values[parameter.name] = parameter.scalar(sizes.needed(parameter.name, parameter))
-        is_empty = bool(self.tensors) and all(0 in layout.shape for _, layout in layouts)
+        # A raw pointer may lead to elements.
+        has_only_tensors = len(layouts) == sum(each.kind == "pointer" for each in self.full)
+        is_empty = bool(self.tensors) and has_only_tensors and all(0 in layout.shape for _, layout in layouts)
         return Bound(values, layouts[0][1].index if layouts else None, is_empty, made)
 
     def _check_memory(self, parameter: CallParameter, memory: Memory) -> None:

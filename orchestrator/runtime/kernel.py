@@ -83,9 +83,11 @@ class KernelCall:
         except ArgumentError as error:
             raise ArgumentError(f"{self.label}: {error}") from None
         if bound.is_empty:
-            return results(bound.made)  # a GPU refuses a launch of no blocks
-        if not bound.made and all(can_shortcut(*pair) for pair in given):
-            self._learn(matched, tuple(named), [v.layout.item_size for _, v in given if isinstance(v, Memory)], bound)
+            return results(bound.made)  # nothing can be written, and a GPU refuses a launch of no blocks
+        item_sizes = [value.layout.item_size for _, value in given if isinstance(value, Memory)]
+        # With no tensor given, outputs go to the current device, which no key shows.
+        if (item_sizes or not bound.made) and all(can_shortcut(*pair) for pair in given):
+            self._learn(matched, tuple(named), item_sizes, bound)
         handle = self.runs_on.stream(bound.index) if stream is None else self.runs_on.handle_of(stream)
         values = [bound.values.get(each.name, handle) for each in signature.parameters]
         returned = self._finish(self.runs_on.run(self._entry, values, bound.index))
@@ -125,7 +127,7 @@ class KernelCall:
                     "zero_is_success": self._returns_status and not self._launch_error,
                     "otherwise": self._call,
                 }
-                self._shortcuts[way] = Shortcut(self.signature, given, keywords, helpers)
+                self._shortcuts[way] = Shortcut(self.signature, given, keywords, bound.made, helpers)
                 self._call = self._shortcuts[way].call
             if way in self._shortcuts:
                 self._shortcuts[way].learn(values, item_sizes, bound)

@@ -44,8 +44,7 @@ class CallParameter:
     def __init__(self, described: Parameter, vendor: VendorNames) -> None:
         self.type, self.kind, tensor = described.type, described.kind, described.tensor
         self.is_const = self.type.startswith("const ")
-        # tilelang-ascend calls the tensor `x` `x_handle`.
-        self.name = described.name.removesuffix("_handle") if tensor else described.name
+        self.name = described.name
         self.shape = tensor.shape if tensor else None
         self.strides = tensor.strides if tensor else None
         self.is_allocated = bool(tensor and tensor.allocated)

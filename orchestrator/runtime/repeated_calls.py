@@ -7,6 +7,7 @@ the checks depend on into a key, and launches at once if that key is known. It d
 from collections.abc import Callable
 from typing import Any
 
+from .allocation import maker_of, returned
 from .arguments import Bound, CallSignature
 from .parameters import CallParameter, c_type
 from .tensors import Memory, is_instance
@@ -24,15 +25,17 @@ def shortcut(*arguments, stream=None, **named):
         return otherwise(*arguments, stream=stream, **named)
     try:
         found = known.get(({key}))
-        [{addresses}] = [{read_addresses}]
+        if found is not None:
+            [_, index, {learnt}] = found
+            {allocate}
+            [{addresses}] = [{read_addresses}]
     except RuntimeError:  # a tensor without strides or memory
         found = None
     if found is None or {unusable} or ({address_bits}) & found[0]:
         return otherwise(*arguments, stream=stream, **named)
-    [_, index, {sizes}] = found
     {choose_stream}
     result = {launch}
-    return {finish}
+    {finish}
 """
 
 
@@ -57,9 +60,11 @@ class Shortcut:
         signature: CallSignature,
         given: list[tuple[CallParameter, Any]],
         keywords: tuple[str, ...],
+        made: dict[CallParameter, Memory],
         helpers: dict[str, object],
     ) -> None:
-        passed = [parameter for parameter, _ in given]
+        tensors = [*given, *((parameter, memory.owner) for parameter, memory in made.items())]
+        passed = [parameter for parameter, _ in tensors]
         self._inferred = [parameter for parameter in signature.full if parameter not in passed]
         self._alignment = signature.alignment
         self._known: dict[tuple[Any, ...], tuple[Any, ...]] = {}
@@ -69,7 +74,7 @@ class Shortcut:
         values = [f"value{place}" for place in range(len(given))]
         pointers = {
             f"address{place}": f"value{place}." + ("data_ptr()" if _is_torch(value) else "ctypes.data")
-            for place, (parameter, value) in enumerate(given)
+            for place, (parameter, value) in enumerate(tensors)
             if parameter.kind == "pointer"
         }
         sizes = [f"size{place}" for place in range(len(self._inferred))]
@@ -81,22 +86,28 @@ class Shortcut:
         } | dict(zip(self._inferred, sizes, strict=True))
         ordered = "".join(f"{converted[each]}, " for each in signature.parameters)
         takes_stream = len(signature.full) < len(signature.parameters)
+        places = range(len(given), len(tensors))  # of what the call leaves out
+        outputs = [f"value{passed.index(each)}" for each in returned(made)]
+        finish = "finish(result) if result else None" if helpers["zero_is_success"] else "finish(result)"
+        giving = outputs[0] if len(outputs) == 1 else f"[{', '.join(outputs)}]" if outputs else "None"
         source = _SOURCE.format(
             values=", ".join(values),
             key="".join(f"{_key(signature, *pair, name)}, " for pair, name in zip(given, values, strict=True)),
             positional=len(given) - len(keywords),
             other_keywords=("tuple(named) != keywords" if keywords else "named")
-            + ("" if takes_stream else " or stream is not None"),
+            # A tensor for another stream has to be allocated on that one.
+            + ("" if takes_stream and not made else " or stream is not None"),
             given="*arguments, *named.values()" if keywords else "arguments",
             other_types=" or ".join(f"type(value{place}) is not type{place}" for place in range(len(given))) or False,
             addresses=", ".join(pointers),
             read_addresses=", ".join(pointers.values()),
             unusable=" or ".join(f"not {address}" for address in pointers) or False,
             address_bits=" | ".join(pointers) or 0,
-            sizes=", ".join(sizes),
+            learnt=", ".join([*sizes, *(f"make{place}" for place in places)]),
+            allocate="; ".join(f"value{place} = make{place}()" for place in places),
             choose_stream="stream = current_stream(index) if stream is None else handle_of(stream)" * takes_stream,
             launch=f"entry({ordered})" if signature.is_on_host else f"run(entry, ({ordered}), index)",
-            finish="finish(result) if result else None" if helpers["zero_is_success"] else "finish(result)",
+            finish=f"{finish}; return {giving}" if made else f"return {finish}",
         )
         exec(source, scope)
         self.call: Callable[..., Any] = scope["shortcut"]
@@ -108,7 +119,7 @@ class Shortcut:
             self._known.clear()
         misaligned = max([self._alignment, *item_sizes]) - 1
         sizes = [c_type(each.type).from_param(bound.values[each.name]) for each in self._inferred]
-        self._known[self._key_of(*values)] = (misaligned, bound.index, *sizes)
+        self._known[self._key_of(*values)] = (misaligned, bound.index, *sizes, *map(maker_of, bound.made.values()))
 
 
 def _key(signature: CallSignature, parameter: CallParameter, value: Any, name: str) -> str:

@@ -17,7 +17,7 @@ class Layout(NamedTuple):
 class Memory(NamedTuple):
     address: int
     layout: Layout
-    owner: object  # to be kept until the launch
+    owner: Any  # to be kept until the launch
 
 
 def contiguous_strides(shape: tuple[int, ...]) -> tuple[int, ...]:

@@ -15,6 +15,7 @@ pytestmark = [pytest.mark.cxx, pytest.mark.xdist_group("load")]
 
 SOURCES = {
     "scale": scaling(),
+    "returns": scaling(outputs=[1]),
     "strided": kernel(
         "float *x, long *seen, int step, int rows",
         "seen[0] = rows; seen[1] = step",
@@ -26,6 +27,7 @@ SOURCES = {
     "packed": kernel(
         "char *x, long *n_seen, int n", "*n_seen = n", tensor("n", dtype="int4"), tensor(1, dtype="int64")
     ),
+    "raw": kernel("float *x, long *seen, int n", "*seen = n + 1", tensor("n"), None),
     "fails": kernel("float *x", "return 7", before='extern "C" const char *get_last_error() { return "no room"; }'),
 }
 
@@ -141,6 +143,22 @@ def test_torch_tensors(load):
     ]:
         with pytest.raises(ValueError, match=f"'x' {message}"):
             scale(wrong, out, 2.0)
+
+
+@pytest.mark.parametrize("library", ["numpy", pytest.param("torch", marks=pytest.mark.tilelang)])
+def test_every_call_that_leaves_an_output_out_gets_a_new_one(load, library):
+    ones, scale = pytest.importorskip(library).ones, load("returns")
+    inputs = [ones(count, dtype=sys.modules[library].float32) for count in (2, 2, 3, 2, 0, 3)]
+    outputs = [scale(x, float(place)) for place, x in enumerate(inputs)]
+    assert [each.tolist() for each in outputs] == [[0, 0], [1, 1], [2, 2, 2], [3, 3], [], [5, 5, 5]]
+    assert {(type(each), each.dtype) for each in outputs} == {(type(inputs[0]), inputs[0].dtype)}
+    assert scale(inputs[0], outputs[0], 7.0) is None and outputs[0].tolist() == [7, 7]
+
+
+def test_empty_tensors_beside_a_raw_pointer_are_launched(load):
+    seen = np.zeros(1, np.int64)
+    load("raw")(floats(0), seen)
+    assert seen[0] == 1
 
 
 def test_strides_expressions_and_packed_elements(load):
@@ -276,3 +294,29 @@ def test_an_npu_launch_takes_torch_npus_current_stream(project, monkeypatch):
     monkeypatch.setitem(sys.modules, "torch_npu", SimpleNamespace(npu=npu))
     launch = orchestrator.load("npu", manifest=project.root)
     assert [launch(), launch(), launch(stream=5), launch(stream=SimpleNamespace(npu_stream=6))] == [77, 77, 5, 6]
+
+
+@pytest.mark.tilelang
+def test_a_private_npu_format_is_refused_even_after_an_equal_call(project, monkeypatch):
+    from collections import namedtuple
+    from contextlib import nullcontext
+    from types import SimpleNamespace
+
+    import torch
+    from support.ascend import StandInCann
+
+    class OnNpu(torch.Tensor):
+        device, format = namedtuple("Device", "type index")("npu", 0), 2
+
+    project.write("npu.cpp", kernel("float *x, void *stream", "x[0] += 1", tensor(1)))
+    project.manifest({"npu": {"source": "npu.cpp"}}, {"a3": {"toolchain": "ascendc", "arch": "a3"}})
+    monkeypatch.setenv("ASCEND_HOME_PATH", str(StandInCann(project.root / "cann").root))
+    npu = SimpleNamespace(current_stream=lambda _: SimpleNamespace(npu_stream=0), device=nullcontext)
+    monkeypatch.setitem(sys.modules, "torch_npu", SimpleNamespace(npu=npu, get_npu_format=lambda x: x.format))
+    launch, x = orchestrator.load("npu", manifest=project.root), torch.zeros(1).as_subclass(OnNpu)
+    launch(x)
+    launch(x)
+    x.format = 29
+    with pytest.raises(ArgumentError, match=r"'x' cannot be passed .* FRACTAL_NZ .*npu_format_cast"):
+        launch(x)
+    assert x.tolist() == [2]
