@@ -17,7 +17,8 @@ _RESERVED = re.compile(
     r"|template|this|thread_local|throw|true|typeid|typename|typeof|using|virtual|volatile|wchar_t|xor(_eq)?"
     r"|(thread|block)Idx|(block|grid)Dim|warpSize|half|u?(char|short|int|long|longlong|float|double)\d|uchar|ushort|uint"
     r"|(u?int\d+|size|half|bfloat16|fp\d_e\d)_t|Barrier"
-    r"|NULL|EOF|NAN|INFINITY|BUFSIZ|M_PI|M_E|errno|linux|unix|std(in|out|err)|__\w+|.*[^\0-\x7f].*"
+    r"|NULL|EOF|NAN|INFINITY|BUFSIZ|M_PI|M_E|errno|linux|unix|std(in|out|err)|_[_A-Z]\w*|.*[^\0-\x7f].*"
+    r"|(U?INT\d*|U?L?LONG|U?SHRT|[SU]?CHAR|SIZE|RAND|FLT|L?DBL)_(MAX|MIN|EPSILON)|CUDA(RT)?_VERSION"
 )
 
 

@@ -1,22 +1,28 @@
 """A built kernel does what it does under TileLang's JIT: the same bytes from the same inputs."""
 
 import json
+import os
 import shutil
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+from support.needs import REPOSITORY, TOOLS
+from support.project import Project
+
+import orchestrator
 
 pytestmark = [pytest.mark.tilelang, pytest.mark.cxx]
+CONSTRUCTS = Path(__file__).with_name("constructs")
 HOPPER = {"gpu": {"toolchain": "cuda", "arch": "sm_90a"}}
-ANYWHERE = {
-    name: {"script": "anywhere.py", "function": name}
-    for name in "branch loop computed_grid assumes names dtypes first_is_output".split()
-}
+CONTROL = "branch loop computed_grid assumes zero_rows workspace first_is_output".split()
+SPELLING = "names more_names dtypes tensor_dtypes scalar_dtypes".split()
+LAUNCHES = "sized_workspace tensor_maps cluster cooperative dependent_launch_and_l2_hint".split()
+ANYWHERE = {name: {"script": "anywhere.py", "function": name} for name in [*CONTROL, *SPELLING]}
 ANYWHERE["first_is_output"]["outputs"] = "y"
 FOR_CUDA = {
-    name: {"script": "gpu.py", "function": name}
-    for name in "workspace tensor_maps composite_size cluster cooperative dependent_launch_and_l2_hint eager".split()
+    name: {"script": "gpu.py", "function": name} for name in [*LAUNCHES, "composite_size", "gpu_dtypes", "eager"]
 }
 FOR_CUDA["eager"]["codegen_args"] = {"width": 128}
 ASKS = """
@@ -41,18 +47,23 @@ PARALLEL = """
 
 @pytest.fixture
 def constructs(project):
-    shutil.copytree(Path(__file__).with_name("constructs"), project.root, dirs_exist_ok=True)
+    shutil.copytree(CONSTRUCTS, project.root, dirs_exist_ok=True)
     return project
 
 
-def compare(project, kernels, *arguments):
-    project.execute([sys.executable, "compare.py", *arguments], env={"TILELANG_DISABLE_CACHE": "1"})
+def compare(project, kernels, device, python=sys.executable):
+    project.manifest(
+        kernels, {"it": {"python": python, **(HOPPER["gpu"] if device == "cuda" else {"toolchain": "host"})}}
+    )
+    project.run("install", "--prefix", "prefix")
+    env = {"TILELANG_DISABLE_CACHE": "1", "PYTHONPATH": f"{REPOSITORY}:{os.getenv('PYTHONPATH', '')}"}
+    project.execute([python, "compare.py", device, *kernels], env=env)
     results = json.loads((project.root / "results.json").read_text())
     assert results.keys() == kernels.keys()
-    if "cpu" in arguments:  # the JIT checks T.assume only on a GPU
+    if device == "cpu" and python == sys.executable:  # T.assume is in the host IR, which this JIT does not run
         results["assumes"]["jit"][-1] = "refused"
     assert {name: each["ours"] for name, each in results.items()} == {n: each["jit"] for n, each in results.items()}
-    assert [name for name, each in results.items() if "refused" in each["ours"]] == ["assumes"]
+    return {name for name, each in results.items() if "refused" in each["ours"]}
 
 
 def tensors(project, kernel, target):
@@ -61,25 +72,69 @@ def tensors(project, kernel, target):
 
 
 def test_on_the_cpu(constructs):
-    constructs.manifest(ANYWHERE)
-    constructs.build()
-    compare(constructs, ANYWHERE, "cpu", "anywhere")
-    assert tensors(constructs, "first_is_output", "cpu") == {"y": ("output", True), "x": ("input", False)}
-    assert tensors(constructs, "loop", "cpu") == {"x": ("inout", False)}
-    assert constructs.evaluate("names_call(0, 0, 0, 1.0f, 1, 0)", "assumes_call(0, 3)") == [0, -1]
+    assert compare(constructs, ANYWHERE, "cpu") == {"assumes"}
+    assert tensors(constructs, "first_is_output", "it") == {"y": ("output", True), "x": ("input", False)}
+    assert tensors(constructs, "loop", "it") == {"x": ("inout", False)}
+    assert constructs.evaluate("names_call(0, 0, 0, 1.0f, 1, 0)", "assumes_call(0, 3)", target="it") == [0, -1]
+
+
+@pytest.mark.pinned_tilelang
+def test_on_the_cpu_with_the_oldest_tilelang(constructs):
+    """It never checks T.assume, and its JIT cannot call `first_is_output`."""
+    kernels = {name: ANYWHERE[name] for name in [*CONTROL, "names"] if name != "first_is_output"}
+    assert compare(constructs, kernels, "cpu", str(TOOLS / "pinned-tilelang/bin/python")) == set()
 
 
 @pytest.mark.gpu
 @pytest.mark.cuda
 def test_on_a_gpu(constructs):
-    constructs.manifest(ANYWHERE | FOR_CUDA, HOPPER)
-    constructs.build()
-    compare(constructs, ANYWHERE | FOR_CUDA, "cuda", "anywhere", "gpu")
+    assert compare(constructs, ANYWHERE | FOR_CUDA, "cuda") == {"assumes", "zero_rows", "first_is_output"}
+
+
+@pytest.fixture(scope="module")
+def with_workspace(tmp_path_factory):
+    """It writes 2 * x, reversed, by way of T.alloc_global."""
+    project = Project(shutil.copytree(CONSTRUCTS, tmp_path_factory.mktemp("workspace") / "project"))
+    project.manifest({"k": FOR_CUDA["sized_workspace"]}, HOPPER)
+    project.build()
+    return orchestrator.load("k", manifest=project.root)
+
+
+@pytest.mark.gpu
+@pytest.mark.cuda
+def test_a_workspace_is_captured_in_a_graph_even_by_the_first_call(with_workspace):
+    import torch
+
+    x, y, other = torch.rand(3, 4096, device="cuda")
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        with_workspace(x, y)
+    for _ in range(3):
+        x.uniform_()
+        with_workspace(other, torch.empty_like(other))
+        graph.replay()
+        assert torch.equal(y, 2 * x.flip(0))
+
+
+@pytest.mark.gpu
+@pytest.mark.cuda
+def test_each_thread_and_stream_has_a_workspace_of_its_own(with_workspace):
+    import torch
+
+    def is_right(count):
+        with torch.cuda.stream(torch.cuda.Stream()):
+            inputs, outputs = torch.rand(2, 100, count, device="cuda")
+            for x, y in zip(inputs, outputs, strict=True):
+                with_workspace(x, y)
+            return torch.equal(outputs, 2 * inputs.flip(1))
+
+    with ThreadPoolExecutor(8) as pool:
+        assert list(pool.map(is_right, [1 << 16, 1 << 14] * 4)) == [True] * 8
 
 
 @pytest.mark.cuda
 def test_every_part_of_a_cuda_launcher_compiles_and_links(constructs):
-    kernels = {name: FOR_CUDA[name] for name in ("workspace", "tensor_maps", "dependent_launch_and_l2_hint")}
+    kernels = {name: FOR_CUDA[name] for name in ("sized_workspace", "tensor_maps", "dependent_launch_and_l2_hint")}
     constructs.manifest(kernels, HOPPER)
     constructs.build()
     assert constructs.evaluate(*(f"sizeof((void *){name}_call)" for name in kernels), target="gpu") == [8] * 3
@@ -106,14 +161,10 @@ def test_a_decorators_openmp_reaches_the_link_lists_and_load(project):
     assert project.execute([sys.executable, "-c", call]).out == "array([5], dtype=int32)\n"
 
 
-@pytest.mark.parametrize(
-    ("keys", "message"),
-    [
-        ({"outputs": ["why"]}, "`outputs` names 'why', which is no tensor"),
-        ({"outputs": [2]}, "it has 0 (y), 1 (x)"),
-        ({"arg_types": {"fact": "dtype"}}, "`arg_types` names 'fact'"),
-    ],
-)
-def test_a_key_that_names_nothing_is_an_error(constructs, keys, message):
-    constructs.manifest({"k": ANYWHERE["first_is_output"] | keys})
-    assert message in constructs.build(status=1).err
+def test_a_key_that_names_nothing_is_an_error(constructs):
+    wrong = {"a": {"outputs": ["why"]}, "b": {"outputs": [2]}, "c": {"arg_types": {"fact": "dtype"}}}
+    constructs.manifest({name: ANYWHERE["first_is_output"] | keys for name, keys in wrong.items()})
+    errors = constructs.build("-k", status=1).err
+    assert "`outputs` names 'why', which is no tensor" in errors
+    assert "it has 0 (y), 1 (x)" in errors
+    assert "`arg_types` names 'fact'" in errors

@@ -5,24 +5,56 @@ import functools
 import tilelang
 import tilelang.language as T
 import torch
+from anywhere import noise, pair
 
 ROWS = T.dynamic("rows")
+ClusterKernel = getattr(T, "ClusterKernel", T.Kernel)  # one function does both in 0.1.9
 
 
 def line():
     return T.Tensor((256,), "float32")
 
 
-def workspace():
+def sized_workspace():
     @T.prim_func
-    def main(x: line(), y: line()):
-        doubled = T.alloc_global((256,), "float32")
-        with T.Kernel(1, threads=256):
-            for i in T.Parallel(256):
-                doubled[i] = x[i] * 2.0
-        with T.Kernel(1, threads=256):
-            for i in T.Parallel(256):
-                y[i] = doubled[255 - i]
+    def main(x: T.Tensor((ROWS,), "float32"), y: T.Tensor((ROWS,), "float32")):
+        doubled = T.alloc_global((ROWS,), "float32")
+        with T.Kernel(ROWS, threads=1) as i:
+            doubled[i] = x[i] * 2.0
+        with T.Kernel(ROWS, threads=1) as i:
+            y[i] = doubled[ROWS - 1 - i]
+
+    return main
+
+
+def gpu_dtypes():
+    """Those that only the JIT for a GPU takes. The last two tensors have two elements in each byte."""
+
+    @T.prim_func
+    def main(
+        out: T.Tensor((9,), "float32"),
+        a: pair("uint32"),
+        b: pair("bfloat16"),
+        c: pair("float8_e4m3fn"),
+        d: pair("float8_e5m2"),
+        e: pair("float8_e8m0fnu"),
+        f: T.Tensor((4,), "float4_e2m1fn"),
+        g: T.Tensor((2,), "float4_e2m1fnx2"),
+        h: T.uint32,
+        i: T.uint16,
+        j: T.uint8,
+    ):
+        with T.Kernel(1, threads=1):
+            out[0] = a[1]
+            out[1] = b[1]
+            out[2] = c[1]
+            out[3] = d[1]
+            out[4] = e[1]
+            out[5] = f[3]
+            out[6] = h
+            out[7] = i
+            out[8] = j
+            g[0] = g[1]
 
     return main
 
@@ -61,7 +93,7 @@ def composite_size():
 def cluster():
     @T.prim_func
     def main(rank: T.Tensor((4,), "int32")):
-        with T.ClusterKernel(4, threads=32, cluster_dims=2) as block:
+        with ClusterKernel(4, threads=32, cluster_dims=2) as block:
             rank[block] = T.block_rank_in_cluster()
 
     return main
@@ -109,9 +141,11 @@ def eager(x, dtype=T.float8_e4m3fn):
 
 
 tensor_maps_for_the_jit = functools.partial(tensor_maps, stages=4)  # its tuner cannot time a size known at run time
+DTYPES = "uint32 bfloat16 float8_e4m3fn float8_e5m2 float8_e8m0fnu float4_e2m1fn_x2 float4_e2m1fn_x2".split()
 ARGUMENTS = {"eager": {"width": 128}}
 CALLS = {
-    "workspace": [(torch.rand(256), torch.zeros(256))],
+    "sized_workspace": [(torch.rand(count), torch.zeros(count)) for count in (300, 7)],
+    "gpu_dtypes": [(torch.zeros(9), *map(noise, DTYPES), 3_000_000_000, 60000, 200)],
     "tensor_maps": [(torch.rand(rows, 256).half(), torch.rand(256, 128).half()) for rows in (300, 128)],
     "composite_size": [(torch.arange(6, dtype=torch.int32), torch.zeros(1, dtype=torch.int32))],
     "cluster": [(torch.zeros(4, dtype=torch.int32),)],
