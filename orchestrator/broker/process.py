@@ -6,11 +6,14 @@ import shutil
 import socket
 import tempfile
 
-from ..base.files import text_if_there
+from ..base.errors import StepError
+from ..base.files import remove, text_if_there
 from ..base.processes import kill_session
 from ..base.servers import socket_in, socket_parent
+from ..base.typed_json import dumps, read_as
 from ..model.sharing import BrokerSettings, SharingSettings
 from ..steps.broker_start import start_broker
+from ..steps.declarations import Answer, Question
 
 
 class BrokerProcess:
@@ -36,6 +39,17 @@ class BrokerProcess:
         """How many steps the cluster can take at once. Those that stay here keep within `local_jobs`."""
         answer = self.tell(f"jobs={local_jobs}")
         return int(answer) if answer.isdigit() else 0
+
+    def ask(self, question: Question) -> Answer:
+        descriptor, path = tempfile.mkstemp(dir=self._folder)
+        with open(descriptor, "w") as file:
+            file.write(dumps(question))
+        problem = self.tell(f"ask={os.path.basename(path)}")
+        answer = read_as(Answer, path)
+        remove(path)
+        if answer is None:
+            raise StepError(problem or self.log() or "the broker ended while it read what a family declares")
+        return answer
 
     def log(self) -> str:
         return text_if_there(self._folder, "log")

@@ -14,7 +14,7 @@ import threading
 import traceback
 from typing import TYPE_CHECKING
 
-from ..base.files import scratch_folder
+from ..base.files import read_bytes, scratch_folder, write_file
 from ..base.locks import folder_lock
 from ..base.processes import process_info
 from ..base.roots import Roots
@@ -53,7 +53,7 @@ class Broker:
             connection.sendall(f"{failed:d}{text}".encode(errors="replace"))
 
     def _obey(self, order: str) -> tuple[bool, str]:
-        """The driver says when each run of ninja begins and ends, and asks how many jobs it may have."""
+        """The driver says when each run of ninja begins and ends, and asks about jobs and declarations."""
         services = self.runner.services
         if order == "begin":
             services.warm.drop_outdated(services.prober)
@@ -63,6 +63,11 @@ class Broker:
                 self.sharing.begin()
         elif order.startswith("jobs="):
             return False, str(self.sharing.remote_jobs(int(order[5:])) if self.sharing else 0)
+        elif order.startswith("ask="):
+            from ..steps.declarations import Question, answer
+
+            path = os.path.join(services.private_folder, os.path.basename(order[4:]))
+            write_file(path, dumps(answer(loads(Question, read_bytes(path)), services)))
         else:
             save_prober(services.prober)  # so that the check after ninja need not read large files again
         return False, ""

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from ..broker.process import BrokerProcess
     from ..model.selector import Selector
     from ..model.steps import Event, Plan, Step
+    from ..plan.declarations import Asker
 
 # An input may change while its step runs, so the records are checked again after ninja.
 _MOST_PASSES = 4
@@ -104,7 +105,7 @@ class Builder:
     def _build(self, outcome: Outcome) -> None:
         for attempt in range(_MOST_PASSES + 1):
             self.survey = Survey(RecordStore(self.workspace.build), self.prober)
-            summaries = current_summaries(self.workspace, self.survey)
+            summaries = current_summaries(self.workspace, self.survey, self._asker)
             outcome.built, outcome.skipped = choose_targets(self.workspace, summaries, self.options.until)
             if not self.options.aside:
                 write_top_files(self.workspace, summaries, self.survey)
@@ -118,6 +119,12 @@ class Builder:
             self._run(outcome, stale)
             if outcome.failures:
                 return
+
+    def _asker(self) -> Asker:
+        """Through the broker, so that one import of tilelang serves the plan and the generators."""
+        from ..plan.declarations import Asker
+
+        return Asker(lambda: self._live_broker().ask, self.options.jobs)
 
     def _stale_steps(self, outcome: Outcome) -> list[Step]:
         options, survey = self.options, self.survey

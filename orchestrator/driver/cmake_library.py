@@ -154,7 +154,7 @@ class CMakeLibrary:
         """Returns whether the targets changed. CMake configures again when either file does."""
         files = {cmake_rules.__file__}  # it is new after an upgrade
         for workspace, summary, _ in planned.values():
-            read = (q[5:] for q, answer in summary.inputs.items() if q.startswith("file:") and answer != ABSENT)
+            read = (q[5:] for q, answer in summary.all_inputs.items() if q.startswith("file:") and answer != ABSENT)
             files |= {path for path in read if not is_installed(path) and not path.startswith(workspace.build + "/")}
         # Only the manifest's own globs: what `depends` matches makes no difference to CMake.
         of_manifest = read_marshalled(state_path(workspace.build, "targets"))["inputs"]

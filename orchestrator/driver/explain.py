@@ -5,7 +5,7 @@ import re
 from typing import NamedTuple
 
 from ..base.files import display
-from ..model.steps import CodegenArgs, RenameArgs, Step
+from ..model.steps import CodegenArgs, RenameArgs, Step, TemplateArgs
 from ..tracking.inputs import ABSENT, UNSETTLED
 from ..tracking.records import Survey, argument_digests
 
@@ -91,13 +91,15 @@ def origin_of(step: Step) -> str | None:
     """The script or the source that the manifest names for it."""
     if isinstance(step.args, RenameArgs):
         return step.args.source
+    if isinstance(step.args, TemplateArgs):
+        return step.args.template
     return step.args.script if isinstance(step.args, CodegenArgs) else None
 
 
 def use_of(step: Step, path: str) -> str:
     """How a step came to read a file."""
     if path.endswith(re.sub(r"^\$\{\w+\}", "", origin_of(step) or "\0").replace("$$", "$")):
-        return "the script of" if step.kind == "codegen" else "the source of"
+        return {"codegen": "the script of", "template": "a template of"}.get(step.kind, "the source of")
     if step.kind == "codegen":
         return "imported by" if path.endswith((".py", ".so")) else "read by"
     return "included by" if step.kind in ("rename", "compile") and not path.endswith(".json") else "read by"

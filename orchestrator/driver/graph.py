@@ -120,7 +120,8 @@ class _Reach:
         self.path = os.path.join(os.path.realpath(os.path.dirname(path)), os.path.basename(path))
         self.real = os.path.realpath(path)
         self.exists = os.path.exists(path)
-        planning = (question for target in view.targets.values() for question in target.context.observer.seen)
+        contexts = [target.context for target in view.targets.values()]
+        planning = (question for each in contexts for question in (*each.observer.seen, *each.declarations.inputs))
         self.plans = any(self._leads_here(question[5:]) for question in planning if question.startswith("file:"))
         self.unknown = 0
         self._touched: dict[str, bool] = {}

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import sys
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from ..base.errors import MissingToolchainError, UsageError
@@ -18,7 +19,10 @@ from .workspace import Workspace
 
 if TYPE_CHECKING:
     from ..model.steps import Plan
+    from ..plan.declarations import Asker
     from ..plan.planner import PlannedTarget
+
+_EMPTY = "it has no kernels"
 
 
 def summarise(workspace: Workspace, planned: PlannedTarget) -> Summary:
@@ -26,8 +30,9 @@ def summarise(workspace: Workspace, planned: PlannedTarget) -> Summary:
     what = context.name, _made_for(workspace, context.name), context.observer.seen, planned.plan.target.library
     variants = sum(len(kernel.variants) for kernel in planned.plan.kernels)
     missing = planned.missing_generator, planned.missing_compiler
-    warnings = [warning for kernel in context.kernels for warning in kernel.warnings]
-    return Summary(*what, variants, *missing, toolchain.compile_seconds, toolchain.compile_megabytes, warnings)
+    warnings = [warning for kernel in context.kernels for warning in kernel.warnings] + context.declarations.warnings
+    costs = toolchain.compile_seconds, toolchain.compile_megabytes
+    return Summary(*what, variants, *missing, *costs, warnings, context.declarations.inputs)
 
 
 def _made_for(workspace: Workspace, target: str | None) -> list[str]:
@@ -43,28 +48,28 @@ def plan_in_memory(workspace: Workspace, survey: Survey) -> dict[str, PlannedTar
     )
 
 
-def current_summaries(workspace: Workspace, survey: Survey) -> list[Summary]:
+def current_summaries(workspace: Workspace, survey: Survey, asker: Callable[[], Asker] | None = None) -> list[Summary]:
     """Plans again what has to be. The caller holds the folder's lock."""
     index = read_marshalled(state_path(workspace.build, "targets"))
     if index and index["made_for"] == _made_for(workspace, None) and not any(survey.changed(index["inputs"])):
         summaries = [_stored_summary(workspace, name, survey) for name in workspace.targets or index["targets"]]
         if all(summaries):
             return [summary for summary in summaries if summary]
-    return _plan_again(workspace, survey)
+    return _plan_again(workspace, survey, asker() if asker else None)
 
 
 def _stored_summary(workspace: Workspace, name: str, survey: Survey) -> Summary | None:
     summary = read_summary(workspace.build, name)
     holds = summary and summary.made_for == _made_for(workspace, name) and not any(survey.changed(summary.inputs))
-    return summary if holds else None
+    return summary if summary and holds and not any(survey.changed(summary.declared)) else None
 
 
-def _plan_again(workspace: Workspace, survey: Survey) -> list[Summary]:
+def _plan_again(workspace: Workspace, survey: Survey, asker: Asker | None) -> list[Summary]:
     from ..plan.planner import load_project, plan_targets
 
     # The survey gets a copy of what planning reads, so that after an error `--watch` knows what might mend it.
     project = load_project(workspace.manifest, workspace.overrides, survey.prober, survey.answers)
-    planned = plan_targets(project, workspace.targets, workspace.build)
+    planned = plan_targets(project, workspace.targets, workspace.build, asker)
     for gone in set(planned_targets(workspace.build)) - set(project.targets):
         forget_target(workspace.build, gone)
     summaries = [_store(workspace, target, survey) for target in planned.values()]
@@ -99,7 +104,8 @@ def choose_targets(
     workspace: Workspace, summaries: list[Summary], until: str | None
 ) -> tuple[list[Summary], dict[str, str]]:
     """Returns the targets to build, the slowest first, and why each of the others is skipped."""
-    skipped = {s.name: reason for s in summaries if (reason := s.missing(until) if s.variants else "it has no kernels")}
+    reasons = ((s.name, s.missing(until) if s.variants else s.missing_generator or _EMPTY) for s in summaries)
+    skipped = {name: reason for name, reason in reasons if reason}
     if workspace.targets and skipped:
         raise MissingToolchainError(
             "\n".join(f"cannot build the target {name}: {why}" for name, why in skipped.items())
@@ -115,7 +121,7 @@ def write_top_files(workspace: Workspace, summaries: list[Summary], survey: Surv
     """build.ninja and compile_commands.json, for the targets of this workspace that can be built."""
     build = workspace.build
     names = [summary.name for summary in summaries if summary.variants and not summary.missing(None)]
-    state = [*workspace, [summary.inputs for summary in summaries]]
+    state = [*workspace, [summary.all_inputs for summary in summaries]]
     stored = read_marshalled(state_path(build, "top"))
     if not always and stored and stored[0] == state and not any(survey.changed(stored[1])):
         return
@@ -143,7 +149,7 @@ def write_top_files(workspace: Workspace, summaries: list[Summary], survey: Surv
 def _watched(summaries: list[Summary], build: str) -> set[str]:
     """What plain ninja looks at to decide whether to plan again."""
     paths = set()
-    for question, answer in (pair for summary in summaries for pair in summary.inputs.items()):
+    for question, answer in (pair for summary in summaries for pair in summary.all_inputs.items()):
         kind, _, subject = question.partition(":")
         if kind == "file" and answer != ABSENT:
             paths.add(subject)

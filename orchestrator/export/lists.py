@@ -14,7 +14,7 @@ def definitions(kernel: Kernel) -> dict[str, str]:
     if kernel.device_only:  # a runtime loads it from a file, so it has no symbol
         return dict(kernel.defines)
     if not kernel.family:
-        return {kernel.entry_macro: f"{stem}_call", **kernel.defines}
+        return {kernel.entry_macro: kernel.variants[0].symbol, **kernel.defines}
     # A wrapper written for one kernel must not call the lookup as if it were that kernel.
     unusable = f"{stem}_has_variants_so_look_one_up_with_{kernel.find_macro}"
     return {kernel.entry_macro: unusable, kernel.find_macro: f"{stem}_find", **kernel.defines}

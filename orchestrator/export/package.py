@@ -74,7 +74,7 @@ def built_package(target: Target, kernels: list[Kernel], roots: Roots) -> Packag
         library=library,
         archive=f"{BASE}/lib{library}.a",
         registry=f"{BASE}/registry.json",
-        headers=[f"{BASE}/include/{name}" for name in (f"{library}.h", *forced)],
+        headers=[f"{BASE}/include/{name}" for name in (f"{library}.h", *forced, *target.rendered)],
         include_dirs=[f"{BASE}/include", *roots.expand_all(target.include_dirs)],
         definitions=[f"{n}={value}" for n, value in _all_definitions(kernels).items() if _PLAIN_VALUE.fullmatch(value)],
         forced_include=forced[0] if forced else None,

@@ -67,7 +67,7 @@ class PrefixLayout:
         return built._replace(
             archive=self._copy(built.archive, f"lib/lib{self._library}.a"),
             registry=f"{BASE}/{self._share}/registry.json",
-            headers=[self._copy(path, f"include/{os.path.basename(path)}") for path in built.headers],
+            headers=[self._copy(path, path.removeprefix(f"{BASE}/")) for path in built.headers],
             include_dirs=[f"{BASE}/{mirrored(path)}" if path in own_dirs else path for path in built.include_dirs],
             link_libraries=[self._linker_argument(word, built.link_libraries) for word in built.link_libraries],
             wrappers=[f"{BASE}/{mirrored(path)}" for path in built.wrappers],

@@ -16,12 +16,16 @@ from typing import NoReturn
 
 from ..base.code import PACKAGE
 from ..base.errors import OrchestratorError
-from . import functions, lowering, stand_ins
+from ..base.files import text_if_there, write_file
+from . import declarations, functions, lowering, own_lowering, stand_ins
+from .advice import why_nothing_was_written
+from .failures import Diagnosis
 from .forks import Journal, to_json
 from .protocol import Request, Result
 from .trace import Tracer
 
 _exit = os._exit
+_USAGE_ERROR = 2  # argparse's, as for an --output that it does not know
 
 
 class Execution:
@@ -31,6 +35,7 @@ class Execution:
         self.before_report: Callable[[], None] = lambda: None
         self.is_warm = False
         self._pid = os.getpid()
+        self._failure = Result({})
 
     def first_folder(self) -> str:
         """What Python puts first on `sys.path`."""
@@ -48,20 +53,34 @@ class Execution:
         status = 0
         try:
             stand_ins.install(self.request)
+            own_lowering.install()
             self._generate()
         except SystemExit as request:
             if isinstance(request.code, int):
                 status = request.code
             elif request.code is not None:
                 print(request.code, file=sys.stderr)
+                self.tracer.quietly(self._diagnose, request)
                 status = 1
         except BaseException as error:
             if self.is_warm and "in forked subprocess" in str(error):  # torch refuses to use a device there
                 self.restart("fresh")
+            self.tracer.quietly(self._diagnose, error)
             _print_error(error, tuple(self.request.device_modules))
             status = 1
         _shut_down()
+        if status in (0, _USAGE_ERROR) and not self.request.function:
+            self.tracer.quietly(self._advise)
         self._leave(status)
+
+    def _diagnose(self, error: BaseException) -> None:
+        request = self.request
+        found = Diagnosis(error, request.script or request.module or "", text_if_there(request.log))
+        self._failure = Result({}, cause=found.cause, places=found.places, failed_in_tvm=found.is_of_tvm)
+
+    def _advise(self) -> None:
+        if not os.path.exists(self.request.output):
+            self._failure = Result({}, cause=why_nothing_was_written(sys.modules["__main__"]))
 
     def _note_start(self) -> None:
         self.tracer.journal = Journal(self.request.result + ".forks")
@@ -76,6 +95,9 @@ class Execution:
         vars(main)["__builtins__"] = builtins
         if request.function:
             sys.argv = [request.script or request.module or ""]
+            if request.declares:
+                self.tracer.quietly(write_file, request.output, to_json(declarations.read(request)._asdict()))
+                return
             source = functions.generate(request)
             with open(request.output, "w", encoding="utf-8") as file:
                 file.write(source)
@@ -106,7 +128,8 @@ class Execution:
     def _report(self) -> None:
         if os.getpid() == self._pid:
             tracer, used_device = self.tracer, _has_open(tuple(self.request.device_files))
-            result = Result(tracer.inputs(), tracer.started_ns, used_device, lowering.last_ir, lowering.warnings)
+            result = self._failure._replace(inputs=tracer.inputs(), started_ns=tracer.started_ns, ir=own_lowering.ir())
+            result = result._replace(used_device=used_device, warnings=lowering.warnings)
             side_outputs = tracer.writes.copy_outputs(self.request.result)
             self._write_result(result._replace(untraced=tracer.marked("untraced"), side_outputs=side_outputs))
 

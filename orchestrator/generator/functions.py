@@ -20,9 +20,11 @@ _RELATIVE_IMPORT = re.compile(rb"^[ \t]*from[ \t]+(\.+)", re.MULTILINE)
 
 def generate(request: Request) -> str:
     assert request.function
-    module = import_file(request.script) if request.script else importlib.import_module(request.module or "")
-    function = find_function(module, request.function)
-    return source_from(function, request)
+    return source_from(find_function(import_generator(request), request.function), request)
+
+
+def import_generator(request: Request) -> ModuleType:
+    return import_file(request.script) if request.script else importlib.import_module(request.module or "")
 
 
 def import_file(path: str) -> ModuleType:
@@ -50,14 +52,15 @@ def import_file(path: str) -> ModuleType:
     return module
 
 
-def find_function(module: ModuleType, dotted: str) -> Any:
+def find_function(module: ModuleType, dotted: str, what: str = "function") -> Any:
     found: Any = module
     for name in dotted.split("."):
         owner = found
         if not hasattr(owner, name):
-            choices = [key for key in dir(owner) if not key.startswith("__") and callable(getattr(owner, key, None))]
+            choices = [key for key in dir(owner) if not key.startswith("__")]
+            choices = [key for key in choices if what != "function" or callable(getattr(owner, key, None))]
             place = getattr(owner, "__file__", None) or getattr(owner, "__name__", owner)
-            raise StepError(f"{place} has no function '{name}'; {suggest(name, choices)}")
+            raise StepError(f"{place} has no {what} '{name}'; {suggest(name, choices)}")
         found = getattr(owner, name)
     if isinstance(owner, type):
         import inspect

@@ -134,7 +134,8 @@ def lower_and_launch(
 
 def is_fork() -> bool:
     """Whether this is tilelang-ascend."""
-    return "platform" in sys.modules["tilelang"].engine.lower.__code__.co_varnames
+    function = sys.modules["tilelang"].engine.lower
+    return "platform" in getattr(function, "__wrapped__", function).__code__.co_varnames
 
 
 def _check_family(chosen: Lowering) -> None:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 # A lowered source's last line starts so, and holds its tensors and its own compile flags as JSON.
 METADATA_MARK = "// orchestrator: "
+MOST_ROWS = 100_000
 
 
 class Request(NamedTuple):
@@ -31,6 +32,13 @@ class Request(NamedTuple):
     checkout: list[str]  # the project's folder, and the repository's
     locks: str  # a folder: see `lock_path` in base/locks.py
     stops_at_tilelang: bool = False  # so that it can start again warm
+    declares: str = ""  # `variants` or `dispatch`: then `function` names those, and the output is a Declared
+
+
+class Declared(NamedTuple):
+    file: str
+    text: str  # a JSON list, with an item on each line
+    arg_types: dict[str, str]  # for the columns whose type JSON lacks
 
 
 class Result(NamedTuple):
@@ -42,6 +50,9 @@ class Result(NamedTuple):
     untraced: Sequence[str] = ()  # programs that it ran, of which nobody knows what they read
     side_outputs: Mapping[str, str] = {}  # where a copy of each is
     restart: str = ""  # the way in which it has to run again
+    cause: str = ""  # of its failure, or of its writing nothing
+    places: Sequence[str] = ()  # of the failure in the user's code, each as file:line
+    failed_in_tvm: bool = False
 
 
 class Notice(NamedTuple):

@@ -9,7 +9,7 @@ from ..model.values import Scalar, parameter_name
 from .keys import DISPATCH_MODES
 from .nodes import Node, Problems
 from .validation import describe
-from .variants import Assignment
+from .variants import Assignment, Matrices, identity_of_row
 
 PLACEHOLDER = re.compile(r"\{([A-Za-z_][\w-]*)\}")
 
@@ -31,58 +31,79 @@ def key_text(value: Any) -> str:
 
 
 def name_variants(
-    assignments: list[Assignment], kernel: Node, context: Assignment, problems: Problems
+    assignments: list[Assignment], kernel: Node, context: Assignment, matrices: Matrices
 ) -> list[Variant]:
-    """In the order of their values, so that the order in the manifest makes no difference."""
+    problems = matrices.problems
     template = kernel.get("variant_key")
     place = template or variants_place(kernel)
     variants: dict[str, Variant] = {}
-    for params in sorted(assignments, key=_order):
-        if template is None or not isinstance(template.value, Scalar):
+    for params in assignments:
+        own = matrices.own_keys.get(identity_of_row(params)) if matrices.own_keys else None
+        if own:
+            key = own.value.text
+        elif template is None or not isinstance(template.value, Scalar):
             key = "_".join(f"{name}{key_text(value.value)}" for name, value in params.items())
-        elif (filled := _fill(template, context | params, problems)) is None:
+        elif (filled := _fill("variant_key", template, context | params, problems)) is None:
             return []
         else:
             key = filled
         variant = Variant(key, params)
         if (other := variants.setdefault(key, variant)) is not variant:
             fix = "add a parameter to `variant_key`" if template else "change a value, or set `variant_key`"
-            problems.add(
-                place, f"the variants ({_spelling(other)}) and ({_spelling(variant)}) both get the key '{key}'; {fix}"
-            )
+            clash = f"the variants ({_spelling(other)}) and ({_spelling(variant)}) both get the key '{key}'"
+            problems.add(own or place, f"{clash}; {'give this row another' if own else fix}")
             return []
     return list(variants.values())
+
+
+def with_symbols(
+    variants: list[Variant], template: Node, context: Assignment, prefix: str, problems: Problems
+) -> list[Variant]:
+    """By the kernel's `symbol`."""
+    named: dict[str, Variant] = {}
+    for variant in variants:
+        values = variant.params | context | {"variant_key": Scalar(variant.key, variant.key)}
+        if (symbol := _fill("symbol", template, values, problems)) is None:
+            return variants
+        if (prefix + symbol)[0].isdigit() or not symbol.endswith("_call"):
+            problems.add(template, f"`symbol` gives '{symbol}'; it must start with a letter, and end with _call")
+            return variants
+        if symbol in named:
+            both = f"({_spelling(named[symbol])}) and ({_spelling(variant)})"
+            problems.add(template, f"the variants {both} both get the symbol {symbol}; put {{variant_key}} in it")
+            return variants
+        named[symbol] = variant._replace(stem=prefix + symbol.removesuffix("_call"))
+    return list(named.values())
 
 
 def variants_place(kernel: Node) -> Node:
     return kernel.key("variants" if kernel.get("variants") else "variants_from")
 
 
-def _order(params: Assignment) -> list[tuple[str, bool, Any]]:
+def by_values(params: Assignment) -> list[tuple[str, bool, Any]]:
+    """An order in which that of the manifest makes no difference."""
     is_number = {name: isinstance(scalar.value, (int, float)) for name, scalar in params.items()}
     return [(name, not is_number[name], s.value if is_number[name] else s.text) for name, s in params.items()]
 
 
-def _fill(template: Node, values: Assignment, problems: Problems) -> str | None:
+def _fill(what: str, template: Node, values: Assignment, problems: Problems) -> str | None:
     text = template.value.text
     for name in PLACEHOLDER.findall(text):
         if parameter_name(name) not in values:
-            problems.add(
-                template, f"`variant_key` names no parameter '{name}' of every variant; {suggest(name, values)}"
-            )
+            problems.add(template, f"`{what}` names no parameter '{name}' of every variant; {suggest(name, values)}")
             return None
     key = PLACEHOLDER.sub(lambda match: key_text(values[parameter_name(match[1])].value), text)
     if not re.fullmatch(r"[A-Za-z0-9_]+", key):
-        problems.add(
-            template, f"`variant_key` gives '{key}', which cannot be part of a symbol; use letters, digits and _"
-        )
+        problems.add(template, f"`{what}` gives '{key}', which cannot be part of a symbol; use letters, digits and _")
         return None
     return key
 
 
-def read_dispatch(variants: list[Variant], kernel: Node, problems: Problems) -> list[DispatchKey]:
+def read_dispatch(
+    variants: list[Variant], kernel: Node, declared: Node | None, problems: Problems
+) -> list[DispatchKey]:
     parameters = list(dict.fromkeys(name for variant in variants for name in variant.params))
-    node = kernel.get("dispatch")
+    node = declared or kernel.get("dispatch")
     place = node or variants_place(kernel)
     modes = _written_modes(node, parameters, problems) if node else dict.fromkeys(parameters, "exact")
     if modes is None:

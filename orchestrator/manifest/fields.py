@@ -69,6 +69,11 @@ DottedName = Annotated[
     Text, _matching(r"[^\W\d]\w*(\.[^\W\d]\w*)*", "write a Python name, as in `name` or `outer.name`")
 ]
 CheckName = Annotated[Text, _matching(r"[^\n]+:[^\W\d][\w.]*", "write `file.py:function`")]
+PythonName = Annotated[Text, _matching(r"[^\n]+:[^\n:/]+", "write `file.py:NAME` or `module:NAME`")]
+OutputName = Annotated[
+    Text,
+    _matching(r"(?=.{1,200}$)(?a:\w[\w.-]*(/\w[\w.-]*)*)", "use letters, digits and _.- with / between folders"),
+]
 VariableName = Annotated[Text, _matching(r"[^=\n]+", "a variable's name has no `=`")]
 
 Words = Annotated[list[Word], BeforeValidator(split_words), _one_or_list(_ANY_SCALAR)]

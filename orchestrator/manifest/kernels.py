@@ -1,6 +1,6 @@
 """One target's kernels with their variants and names, checked against each other."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from ..model.kernel import FUNC_IDS, Kernel, Variant
@@ -8,10 +8,14 @@ from ..model.values import Scalar
 from ..tracking.inputs import Observer
 from . import keys
 from .columns import odd_values
-from .family import name_variants, read_dispatch, variants_place
+from .declared import OF_THE_TARGET, Declaration, depends_on_target, reference_at
+from .defaults import expanded
+from .family import by_values, name_variants, read_dispatch, variants_place, with_symbols
 from .nodes import Node, Problems, SourceFile
 from .project import KernelEntry, Project, TargetEntry
 from .variants import Assignment, Matrices, without_excluded
+
+Declared = Mapping[tuple[str, str], Declaration]  # by kernel, and `variants` or `dispatch`
 
 
 class ResolvedKernel(NamedTuple):
@@ -22,6 +26,7 @@ class ResolvedKernel(NamedTuple):
     spec: keys.Kernel
     node: Node
     warnings: Sequence[str] = ()
+    row_types: Mapping[str, str] = {}  # as in `arg_types`, for the parameters of rows from Python
 
     def place_of(self, key: str) -> Node:
         """Where a key is written, or the kernel's own line if it has its default."""
@@ -37,11 +42,40 @@ def placeholders(target: TargetEntry) -> Assignment:
     return {name: Scalar(text, text) for name, text in values.items()}
 
 
-def resolve_kernels(project: Project, target: TargetEntry, observer: Observer) -> list[ResolvedKernel]:
-    entries = project.kernels[target.name]
-    kernels = [_resolve(project, target, entry, project.matrices_of(entry.node, observer)) for entry in entries]
+def resolve_kernels(
+    project: Project,
+    target: TargetEntry,
+    observer: Observer,
+    read_declared: Callable[[list[KernelEntry]], Declared] = lambda kernels: {},
+) -> list[ResolvedKernel]:
+    """A family whose Python could not be read has no variants."""
+    written = project.kernels[target.name]
+    entries = [_for_target(entry, target, project.problems) for entry in written]
+    declared, kernels = read_declared(entries), []
+    for entry, rows in zip(entries, (each.node.get("variants_from") for each in written), strict=True):
+        matrices = project.matrices_of(entry.node, observer)
+        if matrices and (declaration := declared.get((entry.key, "variants"))):
+            matrices.add_assignments(declaration.rows)
+        if matrices and matrices.products and rows and depends_on_target(rows):
+            axis = matrices.products[-1][0]
+            if excess := project.count(entry.node, axis.size, axis.width):
+                project.problems.add(rows, f"'{entry.key}' {excess}")
+                project.problems.raise_if_any()
+        kernels.append(_resolve(project, target, entry, matrices, declared))
     _check_collisions(kernels, project.problems)
     return kernels
+
+
+def _for_target(entry: KernelEntry, target: TargetEntry, problems: Problems) -> KernelEntry:
+    named = {key: node for key in ("variants_from", "dispatch_from") if (node := entry.node.get(key))}
+    if not named:
+        return entry
+    values, node = placeholders(target), entry.node.overlaid()
+    for key, item in named.items():
+        node.value[key] = expanded(item, lambda text: OF_THE_TARGET.sub(lambda match: values[match[1]].text, text))
+    if entry.spec.dispatch_from and not reference_at(node.get("dispatch_from")):
+        problems.add(node.at("dispatch_from"), "`dispatch_from` must be `file.py:NAME` or `module:NAME`")
+    return entry._replace(node=node)
 
 
 def check_unplanned(project: Project) -> None:
@@ -51,32 +85,41 @@ def check_unplanned(project: Project) -> None:
     anywhere = Node(None, SourceFile(project.path, "", ""), 0, 0)
     stand_in = TargetEntry("target", keys.Target.model_validate({"toolchain": "toolchain", "arch": "arch"}), anywhere)
     for entry in project.rejected:
-        _resolve(project, stand_in, entry, project.matrices_of(entry.node, project.observer))
+        _resolve(project, stand_in, entry, project.matrices_of(entry.node, project.observer), {})
     for name in project.kernels.keys() - project.targets.keys():
         resolve_kernels(project, stand_in._replace(name=name), project.observer)
 
 
-def _resolve(project: Project, target: TargetEntry, entry: KernelEntry, matrices: Matrices | None) -> ResolvedKernel:
+def _resolve(
+    project: Project, target: TargetEntry, entry: KernelEntry, matrices: Matrices | None, declared: Declared
+) -> ResolvedKernel:
     spec, problems = entry.spec, project.problems
     variants, dispatch = [Variant("", {})], []
+    rows, fields = (declared.get((entry.key, kind)) for kind in ("variants", "dispatch"))
     if matrices is not None:
-        assignments = matrices.expand()
+        is_unread = not rows and reference_at(entry.node.get("variants_from"))
+        assignments = [] if is_unread or (spec.dispatch_from and not fields) else matrices.expand()
         if assignments and (exclude := entry.node.get("exclude")):
             assignments = without_excluded(assignments, exclude, problems)
-        variants = name_variants(assignments, entry.node, placeholders(target), problems)
+        if (spec.variant_order or ("listed" if rows else "sorted")) == "sorted":
+            assignments.sort(key=by_values)
+        variants = name_variants(assignments, entry.node, placeholders(target), matrices)
         if not (spec.function or spec.source) and any("output" in variant.params for variant in variants):
             problems.add(variants_place(entry.node), "a script gets `--output` from the build; rename that parameter")
-        dispatch = read_dispatch(variants, entry.node, problems) if variants else []
+        dispatch = read_dispatch(variants, entry.node, fields.rows if fields else None, problems) if variants else []
     identifier = entry.key.replace("-", "_")
     macro = f"{project.macro_prefix}_{identifier.upper()}"
     stem = symbol_prefix(project, target) + (spec.kernel_name or identifier)
     variants = [each._replace(stem=stem if matrices is None else f"{stem}_{each.key}") for each in variants]
+    if spec.symbol is not None:
+        context = placeholders(target) | {"kernel_name": Scalar(*[spec.kernel_name or identifier] * 2)}
+        variants = with_symbols(variants, entry.node.at("symbol"), context, symbol_prefix(project, target), problems)
     kernel = Kernel(entry.key, stem, matrices is not None, variants, dispatch, spec.kernel_name or identifier)
     kernel = kernel._replace(entry_macro=spec.entry_macro or f"{macro}_ENTRY", find_macro=f"{macro}_FIND")
     kernel = kernel._replace(cmake_name=spec.cmake_name or entry.key, defines=dict(sorted(spec.defines.items())))
     warnings = list(odd_values(variants, dispatch, matrices.written, entry.node.get("variants"))) if matrices else []
     kernel = kernel._replace(func_id=spec.func_id, core=spec.core)
-    return ResolvedKernel(kernel, entry.key_node, spec, entry.node, warnings)
+    return ResolvedKernel(kernel, entry.key_node, spec, entry.node, warnings, rows.arg_types if rows else {})
 
 
 def _check_collisions(kernels: list[ResolvedKernel], problems: Problems) -> None:

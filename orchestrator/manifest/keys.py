@@ -107,16 +107,32 @@ class KernelKeys(Model):
         description="A mapping from parameter to a list or a `{from, to, step}` range: their product. "
         "A list of such mappings is their union. List items that are mappings set several parameters together.",
     )
-    variants_from: f.PathText | None = Field(None, description="A JSON or YAML file with a list of assignments.")
+    variants_from: f.PathText | None = Field(
+        None,
+        description="A JSON or YAML file with a list of rows; or `file.py:NAME` or `module:NAME`, which is such a list "
+        "or a function that gives one.",
+    )
     exclude: SkipValidation[list[Assignment] | None] = Field(None, description="Partial assignments to leave out.")
     variant_key: f.Text | None = Field(
         None,
         description="A template such as `w{width}_s{scale}`. Default: each name and value, as in `width64_scale2`.",
     )
+    variant_order: Annotated[Literal["sorted", "listed"], BeforeValidator(plain)] | None = Field(
+        None, description="In the registry and the header. Default: `listed` for rows from Python, else `sorted`."
+    )
+    symbol: f.Text | None = Field(
+        None, description="A template for each entry's symbol. Default: `{kernel_name}_{variant_key}_call`."
+    )
     dispatch: SkipValidation[dict[str, Mode] | list[str | dict[str, Mode]] | None] = Field(
         None,
         description="The lookup's arguments in order, each `exact`, `at_least`, `at_most` or `clamp`. "
         "Default: all parameters, `exact`.",
+    )
+    dispatch_from: f.PythonName | None = Field(
+        None, description="`dispatch` as `file.py:NAME` or `module:NAME`: names, or objects that have a `name`."
+    )
+    templates: dict[f.OutputName, f.PathText] = Field(
+        {}, description="Files to make beside the header, each from a Jinja2 file that sees `kernel` and `registry`."
     )
     pass_configs: dict[str, f.Data] = Field({}, description="TileLang pass options; they override a kernel's own.")
     timeout: f.Seconds | None = Field(None, description="Seconds that codegen may take for one variant.")
@@ -142,7 +158,7 @@ class Included(Model):
     version: Annotated[Literal[1], BeforeValidator(plain)] = Field(1, description="The manifest's format.")
     python_path: f.Paths = Field([], description="Folders from which generators can import.")
     include: f.Paths = Field([], description="Further manifests, or globs, which add kernels.")
-    kernels: dict[str, Kernel] = Field({}, description="The kernels, by key.")
+    kernels: dict[str, Kernel | None] = Field({}, description="The kernels, by key.")
 
 
 class Manifest(Included):
@@ -153,5 +169,11 @@ class Manifest(Included):
     macro_prefix: f.Identifier | None = Field(None, description="Starts each macro. Default: `library` in capitals.")
     symbol_prefix: f.Prefix = Field(
         "", description="Put before every symbol, so that two libraries fit in one program."
+    )
+    defaults: Kernel | None = Field(
+        None, description="Keys that each kernel starts from. `{kernel}`, `{KERNEL}` and `{Kernel}` stand for its key."
+    )
+    templates: dict[f.OutputName, f.PathText] = Field(
+        {}, description="Files to make beside the header, each from a Jinja2 file that sees `registry`."
     )
     targets: dict[str, Target] = Field(description="The targets, by name.")

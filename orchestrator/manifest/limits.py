@@ -4,8 +4,10 @@ import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from ..generator.protocol import MOST_ROWS
+
 MOST_BYTES = 16 << 20
-MOST_VARIANTS = 100_000  # of all targets together
+MOST_VARIANTS = MOST_ROWS  # of all targets together
 MOST_TARGETS = 256
 MOST_PARAMETERS = 100
 MOST_VALUES = 1_000_000  # with aliases expanded

@@ -18,10 +18,11 @@ class SourceFile(NamedTuple):
     path: str
     name: str  # as messages show it
     text: str
+    is_declared: bool = False  # rows from Python, as JSON with one on each line
 
     @property
     def is_json(self) -> bool:
-        return self.path.lower().endswith(".json")
+        return self.is_declared or self.path.lower().endswith(".json")
 
     def line(self, number: int) -> str:
         """Found block by block, since a list of millions of lines would take hundreds of megabytes."""
@@ -51,6 +52,8 @@ class Node:
 
     @property
     def place(self) -> str:
+        if self.file.is_declared:
+            return f"{self.file.name}, row {self.line + 1}"
         return f"{self.file.name}:{self.line + 1}:{self.column + 1}"
 
     def get(self, key: str) -> Node | None:

@@ -10,18 +10,21 @@ from ..base.errors import UsageError, suggest
 from ..base.roots import UnsetVariableError
 from ..model.values import Scalar, scalar_of
 from ..tracking.inputs import Observer
+from .declared import depends_on_target, reference_at
 from .decoding import note_version, read_source
+from .defaults import with_defaults
 from .family import variants_place
 from .fields import NAME_PATTERN, NAME_RULE, PATH_PATTERN
 from .keys import Included, Kernel, Manifest, Target
-from .limits import MOST_DEPTH, MOST_TARGETS, Budget, describe_excess
+from .limits import MOST_DEPTH, MOST_TARGETS, MOST_VALUES, Budget, describe_excess
 from .nodes import Node, Problems, SourceFile, fatal
 from .paths import matches_at, path_at
 from .reader import parse
-from .validation import describe, is_mapping, validate
+from .validation import describe, is_mapping, known_keys_of, validate
 from .variants import Matrices, unread_rows
 
 _ORIGINS = ("script", "module", "source")
+_DISPATCHES = ("dispatch", "dispatch_from")
 _FOR_GENERATORS = ("function", "codegen_args", "arg_types", "outputs", "pass_configs")
 
 
@@ -52,6 +55,9 @@ class Project:
     library: str = "kernels"
     macro_prefix: str = "KERNELS"
     symbol_prefix: str = ""
+    templates: Node | None = None
+    variants: int = 0  # of all targets, as far as they have been counted
+    arguments: int = 0
     parsed: dict[tuple[str, str], Node] = field(default_factory=dict)  # by path and digest
 
     @property
@@ -75,16 +81,20 @@ class Project:
             return None
 
     def matrices_of(self, kernel: Node, observer: Observer, only_size: bool = False) -> Matrices | None:
-        """None for a kernel that has no variants."""
+        """None for a kernel that has no variants. Rows from Python are for the caller to add."""
         written, file = kernel.get("variants"), kernel.get("variants_from")
         if not written and not file:
-            for key in filter(kernel.get, ("exclude", "variant_key", "dispatch")):
+            for key in filter(kernel.get, ("exclude", "variant_key", "variant_order", *_DISPATCHES)):
                 self.problems.add(kernel.key(key), f"`{key}` needs `variants` or `variants_from`")
             return None
         matrices = Matrices(self.problems)
         if written:
             matrices.add_matrices(written)
-        if file and isinstance(file.value, Scalar) and re.fullmatch(PATH_PATTERN, file.value.text):
+        if not file or reference_at(file) or (only_size and depends_on_target(file)):
+            return matrices
+        if isinstance(file.value, Scalar) and file.value.text.endswith(".py"):
+            self.problems.add(file, f"this needs the name of the rows in that file, as in {file.value.text}:ROWS")
+        elif isinstance(file.value, Scalar) and re.fullmatch(PATH_PATTERN, file.value.text):
             try:
                 if (
                     note_version(path := path_at(file, observer), observer)
@@ -97,6 +107,12 @@ class Project:
             except UnsetVariableError as error:
                 self.problems.add(file, str(error))
         return matrices
+
+    def count(self, kernel: Node, size: int, width: int) -> str | None:
+        """Adds some of a kernel's variants, and says which limit that passes."""
+        width += sum(each.size() for each in map(kernel.get, ("codegen_args", "flags", "pass_configs")) if each)
+        self.variants, self.arguments = self.variants + size, self.arguments + size * width
+        return describe_excess(self.variants, self.arguments)
 
 
 def items_of(node: Node | None) -> list[Node]:
@@ -117,10 +133,12 @@ def read_project(path: str, overrides: Sequence[str], observer: Observer) -> Pro
         )
     if not is_mapping(root, "the top of the manifest", project.problems):
         project.problems.raise_if_any()
-    manifest = validate(Manifest, _without_extensions(root), "the manifest", project.problems, ("targets", "kernels"))
+    later = ("targets", "kernels", "defaults")
+    manifest = validate(Manifest, _without_extensions(root), "the manifest", project.problems, later)
     if manifest is not None:
         project.library, project.symbol_prefix = manifest.library, manifest.symbol_prefix
         project.macro_prefix = manifest.macro_prefix or manifest.library.upper().replace("-", "_")
+        project.templates = root.get("templates") if manifest.templates else None
     listed = root.get("kernels")
     if not project.problems.found and (listed is None or listed.value == {}) and not root.get("include"):
         project.problems.add(root.key("kernels"), "the manifest needs the key 'kernels', with at least one kernel")
@@ -132,10 +150,21 @@ def read_project(path: str, overrides: Sequence[str], observer: Observer) -> Pro
             if (first := kernels.setdefault(name, (key, node))[0]) is not key:
                 project.problems.add(key, f"the kernel '{name}' is already at {first.place}; rename one", first)
     project.kernels = {name: [] for name in declared}
+    if (defaults := root.get("defaults")) and is_mapping(defaults, "`defaults`", project.problems):
+        _apply_defaults(known_keys_of(Kernel, defaults, "`defaults`", project.problems), kernels, budget)
     _count_variants(project, kernels)
     for name, (key, node) in sorted(kernels.items()):
         _read_kernel(project, name, key, node)
     return project
+
+
+def _apply_defaults(defaults: Node, kernels: dict[str, tuple[Node, Node]], budget: Budget) -> None:
+    if defaults.size() * len(kernels) > budget.values:
+        raise fatal(defaults, f"for {len(kernels):,} kernels, this is over the limit of {MOST_VALUES:,} values")
+    for name, (key, node) in kernels.items():
+        own = Node({}, key.file, key.line, key.column) if node.is_null else node
+        if own.keys is not None:
+            kernels[name] = key, with_defaults(defaults, name, own, _alternatives_to(own))
 
 
 def _count_variants(project: Project, kernels: dict[str, tuple[Node, Node]]) -> None:
@@ -143,7 +172,6 @@ def _count_variants(project: Project, kernels: dict[str, tuple[Node, Node]]) -> 
     # A target that is not in use must not add inputs, nor fail for a file or a variable that only it needs.
     aside, observer = replace(project, problems=Problems(), parsed={}), Observer(project.observer.prober)
     sizes: dict[object, tuple[int, int]] = {}
-    variants = arguments = 0
     for name, (key, written) in sorted(kernels.items()):
         for _, override in list(_targets_of(aside, written)) or [("", None)]:
             node = written.overlaid(override, _replaced_by(override)) if override else written
@@ -152,10 +180,7 @@ def _count_variants(project: Project, kernels: dict[str, tuple[Node, Node]]) -> 
                 matrices = aside.matrices_of(node, observer, only_size=True)
                 sizes[family] = (matrices.size, matrices.width) if matrices else (1, 0)
                 aside.parsed.clear()
-            size, width = sizes[family]
-            width += sum(each.size() for each in map(node.get, ("codegen_args", "flags", "pass_configs")) if each)
-            variants, arguments = variants + size, arguments + size * width
-            if excess := describe_excess(variants, arguments):
+            if excess := project.count(node, *sizes[family]):
                 for question in observer.seen:
                     project.observer.note(question)  # so that `--watch` knows what might mend it
                 project.problems.add(variants_place(node) if listed or file else key, f"'{name}' {excess}")
@@ -263,14 +288,20 @@ def _read_kernel(project: Project, name: str, key: Node, node: Node) -> None:
             spec = base.model_copy(update={field: getattr(own, field) for field in changed})
             if "targets" in override.value:
                 project.problems.add(override.key("targets"), "a target's overrides cannot hold `targets`")
+        if all(map(merged.get, _DISPATCHES)):
+            project.problems.add(merged.key("dispatch"), f"{what} has both `dispatch` and `dispatch_from`; keep one")
         is_usable = _has_one_origin(project.problems, what, key, merged, spec)
         (project.kernels[target] if is_usable else project.rejected).append(KernelEntry(name, key, spec, merged))
 
 
 def _replaced_by(override: Node) -> tuple[str, ...]:
-    """One origin replaces another, and a source has no use for what belongs to a generator."""
-    origins = _ORIGINS if any(map(override.get, _ORIGINS)) else ()
-    return (*origins, *(_FOR_GENERATORS if override.get("source") else ()), "targets")
+    return (*_alternatives_to(override), "targets")
+
+
+def _alternatives_to(keys: Node) -> tuple[str, ...]:
+    """One origin or dispatch replaces another, and a source has no use for what belongs to a generator."""
+    replaced = [key for group in (_ORIGINS, _DISPATCHES) if any(map(keys.get, group)) for key in group]
+    return (*replaced, *(_FOR_GENERATORS if keys.get("source") else ()))
 
 
 def _targets_of(project: Project, kernel: Node) -> Iterator[tuple[str, Node | None]]:

@@ -63,6 +63,14 @@ def validate(model: type[M], node: Node, what: str, problems: Problems, later: t
     return None
 
 
+def known_keys_of(model: type[Model], node: Node, what: str, problems: Problems) -> Node:
+    """Reports the others. The values are left for later."""
+    unknown = tuple(key for key in node.value if key not in _keys_of(model))
+    for key in unknown:
+        _report_unknown(node, key, what, _keys_of(model), problems)
+    return node.overlaid(without=unknown)
+
+
 def _report_unknown(node: Node, key: str, what: str, known: frozenset[str], problems: Problems) -> str:
     """Returns the hint that it gave."""
     hint = suggest(key.partition(":")[0], known)

@@ -58,6 +58,10 @@ def identity(scalar: Scalar) -> tuple[str, Any]:
     return type(value).__name__, scalar.text if isinstance(value, (list, dict)) else value
 
 
+def identity_of_row(row: Assignment) -> frozenset[object]:
+    return frozenset((name, identity(value)) for name, value in row.items())
+
+
 class Matrices:
     """A union of products."""
 
@@ -66,6 +70,7 @@ class Matrices:
         self.products: list[list[Axis]] = []
         self.names: dict[str, str] = {}  # by how they are written
         self.written: list[Node] = []
+        self.own_keys: dict[frozenset[object], Node] = {}  # of the rows that have one
 
     @property
     def size(self) -> int:
@@ -95,8 +100,21 @@ class Matrices:
             self.problems.add(node, f'this must be a list of assignments, as in [{{"n": 64}}], but is {found}')
             return
         self.written.append(node)
-        rows = [self._assignment(item) for item in node.value if self._has_parameters(item, "an assignment")]
-        self.products.append([_axis_of(rows)])
+        self.products.append([_axis_of(list(filter(None, map(self._row, node.value))))])
+
+    def _row(self, node: Node) -> Assignment | None:
+        has_own_key = node.file.is_declared and "variant_key" in (node.keys or ())
+        key = node.get("variant_key") if has_own_key else None
+        ignored = (*(name for name in node.keys or () if name.startswith("x-")), *["variant_key"] * has_own_key)
+        node = node.overlaid(without=ignored) if ignored else node
+        if not self._has_parameters(node, "an assignment"):
+            return None
+        row = self._assignment(node)
+        if key and not (isinstance(key.value, Scalar) and re.fullmatch(r"[A-Za-z0-9_]+", key.value.text)):
+            self.problems.add(key, f"the key {describe(key)} cannot be part of a symbol; use letters, digits and _")
+        elif key and (other := self.own_keys.setdefault(identity_of_row(row), key)).value != key.value:
+            self.problems.add(key, f"this row has the values of {describe(other)} under another key; remove one", other)
+        return row
 
     def expand(self) -> list[Assignment]:
         """Each assignment once, with the parameters in the order of their first mention."""
@@ -106,7 +124,7 @@ class Matrices:
             for parts in itertools.product(*(axis.values for axis in axes)) if all(a.size for a in axes) else ():
                 assignment = {name: value for part in parts for name, value in part.items()}
                 order.update(dict.fromkeys(assignment))
-                unique.setdefault(frozenset((name, identity(value)) for name, value in assignment.items()), assignment)
+                unique.setdefault(identity_of_row(assignment), assignment)
         return [{name: row[name] for name in order if name in row} for row in unique.values()]
 
     def _has_parameters(self, node: Node, what: str) -> bool:

@@ -111,3 +111,4 @@ class Target(NamedTuple):
     include_dirs: Sequence[str] = ()
     link_libraries: Sequence[str] = ()
     table_objects: Sequence[str] = ()  # those in the archive that belong to no one kernel
+    rendered: Sequence[str] = ()  # the templates' outputs, below the header's folder

@@ -101,7 +101,7 @@ def _parse_kernel(key: str, written: Json, target: Target) -> Kernel:
         Variant(
             each["key"],
             {name: scalar_for(value) for name, value in each["params"].items()},
-            f"{stem}_{each['key']}" if written["family"] else stem,
+            (each["symbol"] or stem).removesuffix("_call"),
             from_json(Files, each["files"]),
             interface=Interface(from_json(Signature, each["signature"]), bool(each["last_error_symbol"]), [], None),
         )

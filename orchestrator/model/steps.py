@@ -105,7 +105,23 @@ class ExportArgs(NamedTuple):
     kernels: list[Kernel]
 
 
-Args = CodegenArgs | RenameArgs | CompileArgs | LookupArgs | TableArgs | CheckArgs | ArchiveArgs | LinkArgs | ExportArgs
+class TemplateArgs(NamedTuple):
+    template: str
+    for_kernel: str  # empty for one of the whole library
+
+
+Args = (
+    CodegenArgs
+    | TemplateArgs
+    | RenameArgs
+    | CompileArgs
+    | LookupArgs
+    | TableArgs
+    | CheckArgs
+    | ArchiveArgs
+    | LinkArgs
+    | ExportArgs
+)
 
 
 class Step(NamedTuple):

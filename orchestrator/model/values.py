@@ -41,3 +41,7 @@ def parameter_name(written: str) -> str:
 def scalar_for(value: Any) -> Scalar:
     """For a value whose spelling is not known."""
     return Scalar(value, value if isinstance(value, str) else json.dumps(value))
+
+
+def pascal_case(name: str) -> str:
+    return "".join(part[:1].upper() + part[1:] for part in re.split(r"[\W_]+", name))

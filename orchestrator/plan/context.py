@@ -22,12 +22,13 @@ from ..manifest.project import Project, TargetEntry, items_of
 from ..model.steps import Step
 from ..tracking.inputs import Observer
 from .code_digest import code_digest, modules_named_in
+from .declarations import Asker, Declarations
 
 
 class TargetContext:
     """Looks for the target's tools. What is missing is kept as a reason, since a build may not need it."""
 
-    def __init__(self, project: Project, target: TargetEntry, build: str) -> None:
+    def __init__(self, project: Project, target: TargetEntry, build: str, asker: Asker | None = None) -> None:
         self.project = project
         self.target = target
         self.name = target.name
@@ -35,28 +36,38 @@ class TargetContext:
         self.observer.seen.update(project.observer.seen)
         self.machine = Machine(target.spec, project.folder, self.observer)
         self.toolchain = all_toolchains()[target.spec.toolchain](target, self.machine)
-        self.kernels = resolve_kernels(project, target, self.observer)
-        self.toolchain.check(self.kernels, project.problems)
         self.env = dict(sorted(target.spec.env.items()))  # as written: steps expand it
         # Files that the manifest names and this machine lacks; no error for a target that is skipped anyway.
         self.absent = Problems()
         self.python_path = [self.path_at(node) for node in project.python_path]
         self.interpreter: Interpreter | None = None
         self.tools: Tools | None = None
-        self.missing_generator = self._find_interpreter()
+        self.missing_interpreter = self._find_interpreter()
+        self.checkout = {"project": project.folder, "build": build}
+        if repository := _repository_above(project.folder):
+            self.checkout["repository"] = repository
+        self.declarations = Declarations(self, build, asker)
+        self.kernels = resolve_kernels(project, target, self.observer, self.declarations.read)
+        self.toolchain.check(self.kernels, project.problems)
+        self.missing_generator = self.declarations.missing or self._generator_problem()
         self.missing_compiler = self._find_tools()
-        self.roots = self._roots(build)
+        self.roots = self._roots()
         # Another release may plan differently.
         for path in glob.glob(f"{glob.escape(PACKAGE)}/**/*.py", recursive=True):
             self.observer.note(f"file:{path}")
         self._code_digest = cache(code_digest)
 
     def _find_interpreter(self) -> str | None:
-        generated = [kernel for kernel in self.kernels if not kernel.spec.source]
         try:
             self.interpreter = find_interpreter(self.machine, self.python_path)
         except MissingToolchainError as error:
-            return str(error) if generated else None
+            return str(error)
+        return None
+
+    def _generator_problem(self) -> str | None:
+        generated = [kernel for kernel in self.kernels if not kernel.spec.source]
+        if self.interpreter is None:
+            return self.missing_interpreter if generated else None
         problem = self.toolchain.tilelang_problem(self.interpreter)
         return problem if problem and any(map(self._mentions_tilelang, generated)) else None
 
@@ -73,10 +84,8 @@ class TargetContext:
             return str(error)
         return None
 
-    def _roots(self, build: str) -> Roots:
-        roots = {"project": self.project.folder, "build": build}
-        if repository := _repository_above(self.project.folder):
-            roots["repository"] = repository
+    def _roots(self) -> Roots:
+        roots = dict(self.checkout)
         if interpreter := self.interpreter:
             roots["python"] = interpreter.path
             roots |= {f"site{number}": folder for number, folder in enumerate(interpreter.site_folders)}

@@ -3,11 +3,9 @@
 import os
 from typing import NamedTuple
 
-from ..backends.common import interpreter
-from ..backends.common.backend import all_backends, vendor_names
+from ..backends.common.backend import vendor_names
 from ..backends.common.toolchain import Tools
 from ..base.files import digest_of
-from ..base.typed_json import dumps
 from ..cxx.flags import HEADER_OPTIONS, SEARCH_OPTIONS, values_of
 from ..manifest.arguments import Filler, command_line, function_arguments
 from ..manifest.kernels import ResolvedKernel, placeholders
@@ -15,10 +13,9 @@ from ..manifest.project import items_of
 from ..model.kernel import Check, Files, Kernel, Variant
 from ..model.steps import CheckArgs, CodegenArgs, CompileArgs, LookupArgs, RenameArgs, Step
 from .context import TargetContext
+from .generators import GENERATOR_VARIABLES, generator_args
 from .groups import stable_groups
 
-# tilelang's compiled code reads variables where no trace can see it.
-_GENERATOR_VARIABLES = ["TL_*", "TILELANG_*", "TVM_*", *interpreter.VARIABLES]
 _LONGEST_NAME = 120
 OWN_FLAGS = ("-std=c++11", "-O2", "-fPIC")  # for C++ of our own
 
@@ -117,7 +114,7 @@ class KernelSteps:
             step = Step(
                 "codegen", "steps.codegen:codegen", self._codegen(variant), label, [], [files.lowered, files.ir]
             )
-            step = step._replace(env=context.env, variables=_GENERATOR_VARIABLES, depends=self.depends)
+            step = step._replace(env=context.env, variables=GENERATOR_VARIABLES, depends=self.depends)
             self._add(step._replace(name=name, variants=[variant.key]))
         flags = self._user_flags(variant)
         args = RenameArgs(
@@ -154,24 +151,15 @@ class KernelSteps:
             if spec.function
             else (command_line(spec.codegen_args, filler), {})
         )
-        chip = context.target.spec.chip.model_dump(exclude_none=True) if context.target.spec.chip else {}
-        return CodegenArgs(
-            *(self.file and shorten(self.file), spec.module, spec.function, arguments, dict(sorted(keywords.items()))),
-            arg_types=dict(sorted(spec.arg_types.items())),
-            cwd=shorten(self._generator_folder()),
-            python="${python}",
-            interpreter=context.interpreter.version if context.interpreter else None,
-            python_path=[shorten(folder) for folder in context.python_path],
-            import_env=context.toolchain.import_env(),
-            step_env={f"ORCHESTRATOR_{name.upper()}": value.text for name, value in self.placeholders.items()},
-            lowering=dumps(context.toolchain.lowering()),
+        row_types = {name: kind for name, kind in self.resolved.row_types.items() if name in keywords}
+        return generator_args(context, shorten, spec, self._generator_folder())._replace(
+            script=self.file and shorten(self.file),
+            module=spec.module,
+            function=spec.function,
+            arguments=arguments,
+            keywords=dict(sorted(keywords.items())),
+            arg_types=dict(sorted({**row_types, **spec.arg_types}.items())),
             pass_configs=dict(sorted(spec.pass_configs.items())),
-            device_files=[path for backend in all_backends() for path in backend.device_files],
-            device_modules=[path for backend in all_backends() for path in backend.device_modules],
-            stand_ins=[backend.stand_in for backend in all_backends() if backend.stand_in],
-            chip=chip | {"arch": context.toolchain.arch, "device": context.toolchain.device},
-            timeout=spec.timeout,
-            warm=spec.warm,
         )
 
     def _compile_steps(self, variants: list[Variant]) -> list[Variant]:

@@ -1,7 +1,11 @@
 """From a manifest to each target's plan."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
-from typing import NamedTuple
+from contextlib import ExitStack
+from functools import cache
+from typing import TYPE_CHECKING, NamedTuple
 
 from ..backends.common.backend import all_toolchains
 from ..base.errors import UsageError, suggest
@@ -10,8 +14,13 @@ from ..manifest.project import Project, read_project
 from ..model.steps import Plan
 from ..tracking.inputs import Observer, Prober
 from .context import TargetContext
+from .declarations import Asker
 from .kernel_steps import CompileCommand, KernelSteps
 from .library_steps import library_steps, target_of
+from .template_steps import template_steps, templates_of
+
+if TYPE_CHECKING:
+    from ..steps.declarations import Ask
 
 
 class PlannedTarget(NamedTuple):
@@ -41,10 +50,21 @@ def check_target_names(project: Project, names: Sequence[str]) -> None:
             raise UsageError(f"the manifest has no target '{name}'; {suggest(name, project.targets)}")
 
 
-def plan_targets(project: Project, names: Sequence[str], build: str) -> dict[str, PlannedTarget]:
+def plan_targets(
+    project: Project, names: Sequence[str], build: str, asker: Asker | None = None
+) -> dict[str, PlannedTarget]:
     """Plans the named targets, or all. Raises every problem of the manifest at once."""
     check_target_names(project, names)
-    planned = {name: _plan(TargetContext(project, project.targets[name], build)) for name in names or project.targets}
+    with ExitStack() as started:
+
+        def ask_here() -> Ask:
+            from ..steps.declarations import asking_here
+
+            return started.enter_context(asking_here(project.observer.prober))
+
+        asker = asker or Asker(cache(ask_here))
+        targets = [project.targets[name] for name in names or project.targets]
+        planned = {target.name: _plan(TargetContext(project, target, build, asker)) for target in targets}
     check_unplanned(project)
     project.problems.raise_if_any()
     return planned
@@ -53,11 +73,15 @@ def plan_targets(project: Project, names: Sequence[str], build: str) -> dict[str
 def _plan(context: TargetContext) -> PlannedTarget:
     kernels = [KernelSteps(context, kernel) for kernel in context.kernels]
     steps = [step for kernel in kernels for step in kernel.steps]
-    target = target_of(context)
-    if context.tools and kernels:
+    templates = templates_of(context)
+    target = target_of(context)._replace(rendered=[template.output for template in templates])
+    is_whole = kernels and all(kernel.data.variants for kernel in kernels)
+    if context.tools and is_whole:
         steps += list(
             map(context.keyed, library_steps(context, context.tools, target, [k.data for k in kernels], steps))
         )
+    if is_whole:
+        steps += map(context.keyed, template_steps(context, target, [k.data for k in kernels], templates))
     missing_generator = context.missing_generator
     if context.absent.found and (context.missing_compiler or missing_generator):
         missing_generator = missing_generator or context.absent.text()

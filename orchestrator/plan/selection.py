@@ -14,7 +14,8 @@ def select_steps(
     """What is asked for and all that it needs, in the plan's order. `also` names optional steps by id."""
     kinds = STAGES[: STAGES.index(until) + 1] if until else None
     if kinds and "rename" in kinds:
-        kinds += ("check",)
+        # Templates follow the archive like the other exports, unless there can be none.
+        kinds += ("check", "template") if any(step.kind == "registry" for step in plan.steps) else ("check",)
     whole = {selector.kernel for selector in selectors if selector.variant is None}
     variants = {
         (kernel.key, variant.key) for kernel in narrowed(plan.kernels, selectors) for variant in kernel.variants

@@ -26,6 +26,11 @@ class Summary(NamedTuple):
     compile_seconds: float
     compile_megabytes: int
     warnings: list[str]  # about the manifest
+    declared: dict[str, str]  # what the Python behind `variants_from` and `dispatch_from` read
+
+    @property
+    def all_inputs(self) -> dict[str, str]:
+        return self.declared | self.inputs
 
     def missing(self, until: str | None) -> str | None:
         return (

@@ -17,14 +17,14 @@ import time
 from ..base import processes
 from ..base.code import BOOTSTRAP
 from ..base.errors import StepError
-from ..base.files import STATE_FOLDER, can_write_in, digest_of, read_bytes, read_json, remove, write_file
+from ..base.files import STATE_FOLDER, can_write_in, digest_of, read_bytes, read_json, remove, text_if_there, write_file
 from ..base.roots import Roots
 from ..base.typed_json import dumps, loads, read_as
 from ..generator.protocol import Lowering, Request, Result
 from ..model.steps import CodegenArgs, Step
 from ..tracking.inputs import Observer
 from .beside import keep_side_outputs
-from .excerpts import generator_failure
+from .excerpts import generator_failure, tvm_failure
 from .job import Job
 from .report import shell_line
 from .warm import ServerLostError, WarmServer
@@ -36,15 +36,20 @@ _CACHES_IN_HOME = {"TILELANG_CACHE_DIR": ".tilelang/cache", "TVM_FFI_CACHE_DIR":
 Codegen = Job[CodegenArgs]
 
 
+class GeneratorError(StepError):
+    def __init__(self, message: str, result: Result | None) -> None:
+        super().__init__(message)
+        self.cause, self.places = (result.cause, result.places) if result else ("", ())
+
+
 def codegen(job: Codegen) -> None:
     source, ir = job.step.outputs
-    request = _request(job)
+    request = request_of(job)
     job.repeat = typed_command(job.step, job.args, job.roots)
     job.commands += filter(None, [job.repeat])
-    os.makedirs(os.path.dirname(job.log_path), exist_ok=True)
     try:
-        result = _generate(job, request)
-        _check_output(job, request.output)
+        result = generate(job, request)
+        _check_output(job, request.output, result)
     except StepError:
         for output in job.step.outputs:
             remove(job.path(output))
@@ -76,7 +81,7 @@ def typed_command(step: Step, args: CodegenArgs, roots: Roots) -> str:
     return shell_line(step, command, roots.expand(args.cwd), _interpreter_env(args, roots, None) | _step_env(args))
 
 
-def _request(job: Codegen) -> Request:
+def request_of(job: Codegen) -> Request:
     args = job.args
     return Request(
         *(args.script and job.roots.expand(args.script), args.module, args.function, args.arguments, args.keywords),
@@ -120,7 +125,8 @@ def _cache_folders(job: Codegen) -> dict[str, str]:
     }
 
 
-def _generate(job: Codegen, request: Request) -> Result:
+def generate(job: Codegen, request: Request) -> Result:
+    os.makedirs(os.path.dirname(job.log_path), exist_ok=True)
     script, python = request.script, job.roots.expand(job.args.python)
     content = job.observer.note(f"file:{script}") if script else ""
     memory = f"{STATE_FOLDER}/modes/{digest_of(f'{python} {script} {request.module} {content}')}"
@@ -145,7 +151,8 @@ def _generate(job: Codegen, request: Request) -> Result:
             mode = result.restart
             job.write(memory, json.dumps(mode))
         elif status:
-            raise _failure(job, processes.describe_exit(status))
+            job.shared += shared  # an edit to what the import read may mend it
+            raise _failure(job, processes.describe_exit(status), result)
         elif result is None:
             raise _failure(job, "ended without saying what it had read (is the disk full?)")
         else:
@@ -199,13 +206,18 @@ def _adopt(observer: Observer, inputs: dict[str, str | None], started_ns: int, o
             observer.note(question)
 
 
-def _check_output(job: Codegen, path: str) -> None:
+def _check_output(job: Codegen, path: str, result: Result) -> None:
     if not os.path.isfile(path):
-        raise _failure(job, "exited with status 0 but wrote no output; it must write its source to the --output file")
+        what = "exited with status 0 but wrote no output; it must write its source to the --output file"
+        raise _failure(job, what, result)
     if not read_bytes(path).strip():
         raise _failure(job, "exited with status 0 but its output is empty")
 
 
-def _failure(job: Codegen, what_happened: str) -> StepError:
+def _failure(job: Codegen, what_happened: str, result: Result | None = None) -> GeneratorError:
     generator = job.roots.expand(job.args.script) if job.args.script else job.args.module or ""
-    return StepError(f"{job.display(generator)} {what_happened}\n{generator_failure(job.log_path, generator)}")
+    if result and result.failed_in_tvm:
+        return GeneratorError(tvm_failure(result.cause, result.places, job.display), result)
+    shown = [f"{job.display(generator)} {what_happened}", generator_failure(job.log_path, generator)]
+    advice = result.cause if result and result.cause not in text_if_there(job.log_path) and not result.places else ""
+    return GeneratorError("\n".join(filter(None, [*shown, advice])), result)

@@ -2,6 +2,9 @@
 
 import os
 import re
+from collections.abc import Callable, Sequence
+
+from ..base.files import text_if_there
 
 _ERROR = re.compile(r"\berror\b|\bfatal\b", re.IGNORECASE)
 _LIBRARY_FRAME = re.compile(r'  File "(.*-packages/|<unknown>|<frozen |.*\.(pxi|pyx|cc|h)"|.*/orchestrator/generator/)')
@@ -36,6 +39,16 @@ def generator_failure(log: str, generator: str, most: int = 30) -> str:
     cause = next((index for index in range(start + 1, len(lines)) if lines[index][:1].strip()), len(lines))
     end = min(len(lines), cause + 8)
     return _window(lines, max(0, end - most), min(most, end))
+
+
+def tvm_failure(cause: str, places: Sequence[str], display: Callable[[str], str]) -> str:
+    """The cause's first line, the user's lines, and then the rest of the cause."""
+    first, *rest = cause.splitlines() or [""]
+    quoted: list[str] = []
+    for path, _, number in (place.rpartition(":") for place in places):
+        line = "".join(text_if_there(path).split("\n")[int(number) - 1 : int(number)]).strip()
+        quoted.append(f"{'or ' if quoted else 'at '}{display(path)}:{number}: {line}")
+    return _window([first, *quoted, *rest], 0, 12)
 
 
 def _without_library_frames(lines: list[str], package: str) -> list[str]:

@@ -125,3 +125,9 @@ class WarmServers:
 
     def refuse_new(self) -> None:
         self._closed = True
+
+    def stop(self) -> None:
+        with self._lock:
+            self._closed = True
+            for server in self._servers.values():
+                server.stop()

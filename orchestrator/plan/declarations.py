@@ -1,0 +1,144 @@
+"""Reads what one target's families declare in Python. An answer is kept until something that it read changes."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+from collections.abc import Callable
+from typing import TYPE_CHECKING, NamedTuple
+
+from ..base.files import digest_of, display, read_marshalled, state_path, text_if_there, write_marshalled
+from ..base.roots import literal
+from ..base.typed_json import from_json, to_json
+from ..manifest.declared import Declaration, parse_declared, reference_at
+from ..manifest.nodes import Node, SourceFile
+from ..manifest.project import KernelEntry
+from ..model.steps import Step
+from ..tracking.inputs import UNSETTLED, Observer
+from .code_digest import code_digest, modules_named_in
+from .generators import GENERATOR_VARIABLES, generator_args
+
+if TYPE_CHECKING:
+    from ..steps.declarations import Answer, Ask, Question
+    from .context import TargetContext
+
+
+class Asker(NamedTuple):
+    start: Callable[[], Ask]  # called only if some Python has to run
+    jobs: int | None = None
+
+
+class _Wanted(NamedTuple):
+    kernel: KernelEntry
+    kind: str  # variants or dispatch
+    node: Node
+
+
+class Declarations:
+    def __init__(self, context: TargetContext, build: str, asker: Asker | None) -> None:
+        """Without `asker`, such families have no variants: that is enough to find a target's tools."""
+        self._context, self._build, self._asker = context, build, asker
+        # Apart from the plan's other inputs, whose variables CMake stores and workers get.
+        self.inputs: dict[str, str] = {}
+        self.warnings: list[str] = []
+        self.missing: str | None = None  # why some cannot be read on this machine
+
+    def read(self, kernels: list[KernelEntry]) -> dict[tuple[str, str], Declaration]:
+        """By kernel and kind. One that is left out has added a problem, or set `missing`."""
+        named = ((kernel, kind) for kernel in kernels for kind in ("variants", "dispatch"))
+        wanted = [_Wanted(k, kind, node) for k, kind in named if (node := k.node.get(f"{kind}_from"))]
+        wanted = [each for each in wanted if reference_at(each.node)]
+        if wanted and not self._context.interpreter:
+            self.missing = self._context.missing_interpreter
+        if not wanted or self.missing or not self._asker:
+            return {}
+        asked = [(each, question) for each in wanted if (question := self._question(each))]
+        answers = self._answers([question for _, question in asked], self._asker)
+        found = ((each, self._declaration(each, answer)) for (each, _), answer in zip(asked, answers, strict=True))
+        return {(each.kernel.key, each.kind): declaration for each, declaration in found if declaration}
+
+    def _question(self, wanted: _Wanted) -> Question | None:
+        from ..steps.declarations import Question
+
+        context, (kernel, kind, node) = self._context, wanted
+        reference = reference_at(node)
+        assert reference and context.interpreter
+        script = reference.file and context.file_at(node, reference.file)
+        if script and not context.observer.is_file(script):
+            return None
+        args = generator_args(context, literal, kernel.spec, os.path.dirname(node.file.path))
+        args = args._replace(script=script and literal(script), module=reference.module, function=reference.name)
+        step = Step(kind, "steps.declarations:answer", args, kernel.key, [], ["declared.json"], kernel.key)
+        depends = list(map(literal, context.files_at(kernel.node.get("depends"))))
+        step = step._replace(target=context.name, env=context.env, variables=GENERATOR_VARIABLES, depends=depends)
+        return Question(step, context.checkout | {"python": context.interpreter.path})
+
+    def _answers(self, questions: list[Question], asker: Asker) -> list[Answer]:
+        from concurrent.futures import ThreadPoolExecutor
+
+        from ..steps.declarations import Answer
+
+        context = self._context
+        assert context.interpreter
+        now = Observer(context.observer.prober, context.observer.copy)
+        common = [self._build, context.interpreter.site_folders, code_digest(modules_named_in(json.dumps(questions)))]
+        keys = [digest_of(json.dumps([question, common])) for question in questions]
+        folder = state_path(self._build, "plans", context.name, "declared")
+        paths = [f"{folder}/{step.kernel}.{step.kind}" for step, _ in questions]
+        answers: dict[int, Answer] = {}
+        for number, (key, path) in enumerate(zip(keys, paths, strict=True)):
+            stored = read_marshalled(path)
+            if stored and stored[0] == key and all(now.note(q) == then for q, then in stored[1]["inputs"].items()):
+                answers[number] = from_json(Answer, stored[1])
+        if outdated := [number for number in range(len(questions)) if number not in answers]:
+            ask, pool = asker.start(), ThreadPoolExecutor(asker.jobs or len(os.sched_getaffinity(0)))
+            try:
+                answers.update(zip(outdated, pool.map(ask, [questions[number] for number in outdated]), strict=True))
+            finally:
+                pool.shutdown(wait=False, cancel_futures=True)  # after Ctrl-C, the asker ends what is running
+        for number in outdated:
+            if answers[number].declared and os.path.isdir(state_path(self._build)):
+                with contextlib.suppress(OSError):
+                    write_marshalled(paths[number], [keys[number], to_json(answers[number])])
+        return [answers[number] for number in range(len(questions))]
+
+    def _declaration(self, wanted: _Wanted, answer: Answer) -> Declaration | None:
+        context, (kernel, kind, node) = self._context, wanted
+        assert context.interpreter
+        for question, then in answer.inputs.items():
+            self.inputs[question] = then if self.inputs.get(question, then) == then else UNSETTLED
+            if then != UNSETTLED:
+                context.observer.copy.setdefault(question, then)
+        looked_for_tilelang = any(q.startswith("module:") and q.endswith("/tilelang") for q in answer.inputs)
+        if looked_for_tilelang and (problem := context.toolchain.tilelang_problem(context.interpreter)):
+            self.missing = problem
+            return None
+        if answer.declared is None:
+            self._report(wanted, answer)
+            return None
+        if answer.untraced and not kernel.spec.depends:
+            self.warnings.append(
+                f"{kernel.key}: its `{kind}_from` runs {min(answer.untraced)}, and what that reads cannot be seen, so "
+                "the family may go stale. List the files that it reads in the kernel's `depends`"
+            )
+        file, text, arg_types = answer.declared
+        name = f"{display(file, context.project.folder)}:{node.value.text.rpartition(':')[2]}"
+        return Declaration(parse_declared(file, name, text, node, context.project.problems), arg_types)
+
+    def _report(self, wanted: _Wanted, answer: Answer) -> None:
+        context, (kernel, kind, node) = self._context, wanted
+        folder, cause = context.project.folder, " ".join(answer.cause.split())
+        message = f"cannot read `{kind}_from` of '{kernel.key}': {cause.replace(f'{folder}/', '')}"
+        if answer.place:  # one line that fails several families is then told once
+            path, _, line = answer.place.rpartition(":")
+            file = SourceFile(path, display(path, folder), text_if_there(path))
+            text = file.line(int(line) - 1)
+            node = Node(None, file, int(line) - 1, len(text) - len(text.lstrip()))
+            message = f"{cause} (raised while reading what a family declares for {context.name})"
+        # A machine that lacks the target's compiler may well lack its Python packages too.
+        if cause.startswith("ModuleNotFoundError"):
+            fix = "Install it for the target's `python`, or add its folder to `python_path`"
+            context.absent.add(node, f"{message}. {fix}")
+        else:
+            context.project.problems.add(node, message)

@@ -1,0 +1,42 @@
+"""What any of the user's Python is given for one target. It is the same for all, so that one warm server serves it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from ..backends.common import interpreter
+from ..backends.common.backend import all_backends
+from ..base.typed_json import dumps
+from ..manifest.kernels import placeholders
+from ..manifest.keys import Kernel
+from ..model.steps import CodegenArgs
+
+if TYPE_CHECKING:
+    from .context import TargetContext
+
+# tilelang's compiled code reads variables where no trace can see it.
+GENERATOR_VARIABLES = ["TL_*", "TILELANG_*", "TVM_*", *interpreter.VARIABLES]
+
+
+def generator_args(context: TargetContext, shorten: Callable[[str], str], spec: Kernel, folder: str) -> CodegenArgs:
+    """Without what is to run in that folder, and its arguments."""
+    chip = context.target.spec.chip.model_dump(exclude_none=True) if context.target.spec.chip else {}
+    return CodegenArgs(
+        *(None, None, None, [], {}),
+        arg_types={},
+        cwd=shorten(folder),
+        python="${python}",
+        interpreter=context.interpreter.version if context.interpreter else None,
+        python_path=[shorten(folder) for folder in context.python_path],
+        import_env=context.toolchain.import_env(),
+        step_env={f"ORCHESTRATOR_{name.upper()}": value.text for name, value in placeholders(context.target).items()},
+        lowering=dumps(context.toolchain.lowering()),
+        pass_configs={},
+        device_files=[path for backend in all_backends() for path in backend.device_files],
+        device_modules=[path for backend in all_backends() for path in backend.device_modules],
+        stand_ins=[backend.stand_in for backend in all_backends() if backend.stand_in],
+        chip=chip | {"arch": context.toolchain.arch, "device": context.toolchain.device},
+        timeout=spec.timeout,
+        warm=spec.warm,
+    )

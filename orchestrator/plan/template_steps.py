@@ -1,0 +1,56 @@
+"""A target's templates: which files they make, and a step for each."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ..manifest.nodes import Node
+from ..model.kernel import Kernel, Target
+from ..model.steps import ExportArgs, Step, TemplateArgs
+from .context import TargetContext
+
+
+class Template(NamedTuple):
+    output: str  # below the header's folder
+    args: TemplateArgs
+
+
+def templates_of(context: TargetContext) -> list[Template]:
+    project = context.project
+    listed = [
+        ("", project.templates),
+        *((k.model.key, k.node.get("templates")) for k in context.kernels if k.spec.templates),
+    ]
+    # A file cannot also be a folder, so each takes the folders above it too.
+    files: dict[str, Node] = {}
+    folders: dict[str, Node] = {}
+    templates = []
+    for key, node in ((key, node) for key, node in listed if node):
+        for output, file in node.value.items():
+            place, parts = node.key(output), output.split("/")
+            above = ["/".join(parts[:end]) for end in range(1, len(parts))]
+            other = folders.get(output) or next(filter(None, map(files.get, [output, *above])), None)
+            if parts[0] == f"{project.library}.h" or output.startswith(f"{project.library}_defines_"):
+                project.problems.add(place, f"the library's own header has the name {output}; choose another")
+            elif other:
+                fix = "give each its own name, as `{kernel}.inc` does in `defaults`"
+                project.problems.add(place, f"two templates make {output}; {fix}", other)
+            else:
+                files[output] = place
+                folders.update(dict.fromkeys(above, place))
+                templates.append(Template(output, TemplateArgs(context.roots.shorten(context.file_at(file)), key)))
+    return templates
+
+
+def template_steps(
+    context: TargetContext, target: Target, kernels: list[Kernel], templates: list[Template]
+) -> Iterator[Step]:
+    registry = f"{target.name}/registry.json"
+    if templates and not context.tools:  # so that wrappers can be compiled on a machine that only generates
+        registry = f"{target.name}/kernels/unbuilt.registry.json"
+        interfaces = [variant.interface_file for kernel in kernels for variant in kernel.variants]
+        args = ExportArgs(target, kernels)
+        yield Step("registry", "steps.templates:write_registry", args, target.library, interfaces, [registry])
+    for output, arguments in templates:
+        made = [f"{target.name}/include/{output}"]
+        step = Step("template", "steps.templates:render_template", arguments, output, [registry], made)
+        yield step._replace(name=output.replace("/", "+"))
