@@ -9,7 +9,7 @@ from support.project import source
 
 NOTHING_TO_DO = """
 base base.code base.errors base.files base.locks base.typed_json base.version
-cli cli.build cli.options cli.parser cli.progress cli.values
+cli cli.build cli.families cli.options cli.parser cli.progress cli.values
 driver driver.build driver.folder driver.plans driver.workspace
 model model.sharing plan plan.stored
 tracking tracking.editable tracking.inputs tracking.records tracking.saved_digests

@@ -15,6 +15,10 @@ class StepError(OrchestratorError):
     """A build step failed."""
 
 
+class UnjudgeableError(StepError):
+    """A simulator would give wrong numbers for this kernel, which may well be right."""
+
+
 class UsageError(OrchestratorError):
     """The manifest, the command line or a toolchain is wrong."""
 

@@ -17,7 +17,7 @@ def run(parsed: argparse.Namespace) -> int:
     workspace = workspace_of(parsed)
     options = Options(tuple(parsed.kernels), parsed.until, jobs=parsed.jobs, keep_going=parsed.keep_going)
     options = options._replace(sharing=_sharing(parsed, workspace))
-    progress = Progress(workspace.build, parsed.verbose)
+    progress = Progress(workspace.build, parsed.verbose, parsed.by)
 
     def build_once(builder: Builder) -> int:
         outcome = progress.follow(builder)
@@ -25,6 +25,10 @@ def run(parsed: argparse.Namespace) -> int:
             from .profile import print_profile
 
             print_profile(outcome, workspace.build)
+        if parsed.check_determinism and not outcome.failures:
+            from .determinism import check_determinism
+
+            return check_determinism(builder, outcome, progress)
         return 1 if outcome.failures else 0
 
     with Builder(workspace, options, progress) as builder:

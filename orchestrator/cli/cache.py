@@ -8,7 +8,7 @@ from ..base.errors import UsageError
 from ..base.typed_json import dumps
 from ..model.sharing import CACHE, READ_ONLY, CacheSettings, cache_settings
 from ..remote.cache.pruning import Pruner, size_of
-from .progress import count
+from .families import count
 
 
 def stats(parsed: argparse.Namespace) -> None:

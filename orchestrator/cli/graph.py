@@ -11,6 +11,7 @@ from ..driver.graph import graph_of
 from ..driver.view import View
 from ..model.graph import Graph, GraphInput
 from ..model.kernel import Kernel
+from .families import by_family
 from .graph_diagram import Diagram
 from .graph_tree import tree_lines, uses_lines
 from .parser import workspace_of
@@ -23,9 +24,10 @@ def run(parsed: argparse.Namespace) -> None:
     elif parsed.format == "html":
         print(page(graph), end="")
     elif parsed.format == "tree":
-        print("\n".join(uses_lines(graph, graph.uses) if graph.uses else tree_lines(graph)))
+        fold = by_family(parsed)
+        print("\n".join(uses_lines(graph, graph.uses, fold) if graph.uses else tree_lines(graph, fold)))
     else:
-        diagram = Diagram(graph, fold=not parsed.kernels)
+        diagram = Diagram(graph, fold=parsed.by == "family" if parsed.by else not parsed.kernels)
         print("\n".join(diagram.dot() if parsed.format == "dot" else diagram.mermaid()))
 
 

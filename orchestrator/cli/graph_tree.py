@@ -10,8 +10,9 @@ from typing import NamedTuple
 from ..base.errors import abridge
 from ..model.graph import Graph, GraphInput, GraphStep, Uses
 from ..model.kernel import Kernel
-from .progress import count
+from .families import count, tally
 
+_MOST_INPUTS = 20
 _HEADINGS = {"folder": "lists", "absent": "looks for", "variable": "variables", "package": "packages", "system": "also"}
 
 
@@ -29,17 +30,36 @@ def status(state: str, seconds: float | None) -> str:
     return state if seconds is None else f"{state}, {seconds:.2f} s"
 
 
-def tree_lines(graph: Graph) -> Iterator[str]:
+def tree_lines(graph: Graph, by_family: bool = False) -> Iterator[str]:
     by_kernel: dict[tuple[str, str], list[GraphStep]] = defaultdict(list)
     for step in graph.steps:
         by_kernel[step.target, step.kernel].append(step)
     for target, missing, kernels in graph.targets:
-        branches = [_kernel(kernel, steps) for kernel in kernels if (steps := by_kernel[target.name, kernel.key])]
+        branches = [
+            (_family if by_family and len(kernel.variants) > 1 else _kernel)(kernel, steps)
+            for kernel in kernels
+            if (steps := by_kernel[target.name, kernel.key])
+        ]
         branches += [_step(step, {}, {}) for step in by_kernel[target.name, ""]]
         if branches:
             title = f"{target.name} ({' '.join(filter(None, [target.toolchain, target.arch]))})"
             yield one_line(title + (f": cannot be built here: {missing}" if missing else ""))
             yield from _draw(branches, "")
+
+
+def _family(kernel: Kernel, steps: list[GraphStep]) -> Branch:
+    """A branch for each stage, with all that its steps read."""
+    branches = []
+    for kind in dict.fromkeys(step.kind for step in steps):
+        stage = [step for step in steps if step.kind == kind]
+        times = [step.seconds for step in stage if step.seconds is not None]
+        causes = list(dict.fromkeys(cause for step in stage if step.state == "stale" for cause in step.causes))
+        state = status(tally(step.state for step in stage), sum(times) if times else None)
+        inputs = _inputs(sorted({each for step in stage for each in step.inputs}))
+        if len(inputs) > _MOST_INPUTS:
+            inputs[_MOST_INPUTS:] = [Branch(f"and {len(inputs) - _MOST_INPUTS} more", [])]
+        branches.append(Branch(f"{kind}  [{state}{': ' * bool(causes)}{abridge(causes, 2)}]", inputs))
+    return Branch(f"{kernel.key} ({len(kernel.variants)} variants)", branches)
 
 
 def _kernel(kernel: Kernel, steps: list[GraphStep]) -> Branch:
@@ -82,18 +102,27 @@ def _draw(branches: list[Branch], indent: str) -> Iterator[str]:
         yield from _draw(branch.children, indent + ("   " if is_last else bar))
 
 
-def uses_lines(graph: Graph, uses: Uses) -> Iterator[str]:
+def _named(steps: list[GraphStep], by_family: bool) -> Iterator[str]:
+    groups: dict[tuple[str, str], list[GraphStep]] = defaultdict(list)
+    for step in steps:
+        groups[step.target, step.kernel if by_family and step.kernel else step.id].append(step)
+    for (target, kernel), group in groups.items():
+        what = group[0].label if len(group) == 1 else f"{kernel}: {tally(step.kind for step in group)}"
+        yield one_line(f"  {target}: {what}")
+
+
+def uses_lines(graph: Graph, uses: Uses, by_family: bool = False) -> Iterator[str]:
     file = one_line(uses.file)
     direct = [step for step in graph.steps if step.direct]
     later = [step for step in graph.steps if not step.direct]
     if direct:
         yield f"a change to {file} reruns {count(len(direct), 'step')}:"
-        yield from (one_line(f"  {step.target}: {step.label}") for step in direct)
+        yield from _named(direct, by_family)
     if uses.plans:
         yield f"the plan is made from {file}, so a change may rerun any step; after the edit, `explain` says which"
     elif later:
         yield f"and {len(later)} more, if what they read then differs:"
-        yield from (one_line(f"  {step.target}: {step.label}") for step in later)
+        yield from _named(later, by_family)
     elif not direct:
         yield f"no step is known to read {file}"
     if uses.unbuilt_steps:

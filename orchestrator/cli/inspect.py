@@ -5,12 +5,15 @@ import json
 import os
 import shlex
 import sys
+from collections import Counter
+from collections.abc import Iterator
 
 from ..base.errors import StepError, UsageError, abridge
 from ..base.files import read_bytes
 from ..base.roots import Roots
 from ..driver.build import Builder, Options
 from ..driver.doctor import examine
+from ..driver.explain import NOT_BUILT, Verdict
 from ..driver.explain import explain as explain_steps
 from ..driver.plans import choose_targets, summarise
 from ..driver.view import View
@@ -21,12 +24,14 @@ from ..model.selector import Selector
 from ..model.steps import CodegenArgs
 from ..steps.codegen import typed_command
 from ..steps.report import describe_failure, ninja_command
+from .families import by_family, count, parameter_lines, tally
 from .parser import workspace_of
-from .progress import count
 
 
 def list_kernels(parsed: argparse.Namespace) -> None:
     view = View(workspace_of(parsed), parsed.kernels)
+    for name, reason in view.unread.items():
+        print(f"warning: {name} has families that cannot be listed here: {reason}", file=sys.stderr)
     registries = {name: view.registry(name) for name in view.targets}
     if parsed.json:
         documents = {name: registry.document() for name, registry in registries.items()}
@@ -41,8 +46,10 @@ def list_kernels(parsed: argparse.Namespace) -> None:
             print(f"  {kernel.key}  {kernel.place}\n    {entry}")
             if kernel.family:
                 print(f"    {kernel.stem}_find({', '.join(key.name for key in kernel.dispatch)})")
-                for variant in kernel.variants:
-                    print(f"      {variant.symbol}  {variant.description}")
+                lines = [f"{variant.symbol}  {variant.description}" for variant in kernel.variants]
+                if by_family(parsed) and len(lines) > 1:
+                    lines = [f"{len(lines)} variants, such as {kernel.variants[0].symbol}", *parameter_lines(kernel)]
+                print(*(f"      {line}" for line in lines), sep="\n")
 
 
 def show(parsed: argparse.Namespace) -> None:
@@ -63,7 +70,7 @@ def show(parsed: argparse.Namespace) -> None:
         raise StepError(describe_failure(event, workspace.build, outcome.steps[event.id]))
     content = read_bytes(os.path.join(workspace.build, file))
     if not content:
-        raise UsageError(f"'{kernel.key}' has no IR: only a `function`, or a script that calls orchestrator.lower, has")
+        raise UsageError(f"'{kernel.key}' has no IR, since its generator lowers nothing with TileLang; use --lowered")
     sys.stdout.buffer.write(content if content.endswith(b"\n") else content + b"\n")
 
 
@@ -96,21 +103,51 @@ def validate(parsed: argparse.Namespace) -> None:
 def explain(parsed: argparse.Namespace) -> None:
     view = View(workspace_of(parsed), parsed.kernels)
     summaries = [summarise(view.workspace, target) for target in view.targets.values()]
-    built, skipped = choose_targets(view.workspace, summaries, None)
-    verdicts = [
-        each for summary in built for each in explain_steps(view.steps(summary.name), view.survey, view.project)
-    ]
+    # Where a build would only say that a compiler is missing, there is still the part before it to explain.
+    lacking = {each.name: each.missing_compiler for each in summaries if each.missing_compiler and each.variants}
+    has_no_build = lacking and (
+        view.workspace.targets or all(each.missing(None) or not each.variants for each in summaries)
+    )
+    is_partial = has_no_build and parsed.until not in ("codegen", "rename")
+    built, skipped = choose_targets(view.workspace, summaries, "rename" if is_partial else parsed.until)
+    verdicts = []
+    for name in (summary.name for summary in built):
+        until = "rename" if is_partial and name in lacking else parsed.until
+        verdicts += explain_steps(view.steps(name, until), view.survey, view.project)
+        if until != parsed.until:
+            skipped[name] = f"all after the rename step, since {lacking[name]}"
     if parsed.json:
         steps = [{"id": v.step.id, "label": v.step.label, "certain": v.certain, "causes": v.causes} for v in verdicts]
         print(json.dumps({"steps": steps, "skipped": skipped}, indent=1))
         return
-    for verdict in verdicts:
-        print(f"{verdict.step.label}: {abridge(verdict.causes, 3)}")
+    for line in _by_family(verdicts) if by_family(parsed) else map(_describe, verdicts):
+        print(line)
     for name, reason in skipped.items():
         print(f"skipped {name}: {reason}")
     certain = sum(verdict.certain for verdict in verdicts)
     maybe = f", and {len(verdicts) - certain} more may" if certain < len(verdicts) else ""
     print(f"{count(certain, 'step')} would run{maybe}" if verdicts else "up to date: no step would run")
+
+
+def _describe(verdict: Verdict) -> str:
+    return f"{verdict.step.label}: {abridge(verdict.causes, 3)}"
+
+
+def _by_family(verdicts: list[Verdict]) -> Iterator[str]:
+    families: dict[tuple[str, str], list[Verdict]] = {}
+    for verdict in verdicts:
+        families.setdefault((verdict.step.target, verdict.step.kernel), []).append(verdict)
+    for (target, kernel), found in families.items():
+        if len({key for verdict in found for key in verdict.step.variants}) < 2:
+            yield from map(_describe, found)
+            continue
+        for is_unbuilt in (False, True):
+            certain = [each for each in found if each.certain and (each.causes == [NOT_BUILT]) == is_unbuilt]
+            causes = [cause for cause, _ in Counter(cause for each in certain for cause in each.causes).most_common()]
+            if certain:
+                yield f"{target}: {kernel}: {tally(each.step.kind for each in certain)}: {abridge(causes, 3)}"
+        if later := [each.step.kind for each in found if not each.certain]:
+            yield f"{target}: {kernel}: {tally(later)}: if what they read then differs"
 
 
 def doctor(parsed: argparse.Namespace) -> int:

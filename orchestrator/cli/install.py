@@ -7,8 +7,9 @@ from functools import partial
 from ..base.errors import UsageError
 from ..driver.build import Builder, Options
 from ..driver.install import install, target_to_install
+from .families import count
 from .parser import workspace_of
-from .progress import Progress, count
+from .progress import Progress
 
 
 def run(parsed: argparse.Namespace) -> int:

@@ -13,13 +13,24 @@ def _kernels(parser: ArgumentParser) -> None:
     parser.add_argument("kernels", nargs="*", type=values.selector, metavar="KERNEL", help=f"{_KERNEL}; default: all")
 
 
+def _detail(parser: ArgumentParser) -> None:
+    usual = "default: family on a terminal if no kernel is named, else variant"
+    parser.add_argument("--by", choices=["family", "variant"], help=f"how much is shown; {usual}")
+
+
+def _until(parser: ArgumentParser) -> None:
+    parser.add_argument("--until", choices=["codegen", "rename", "compile"], help="stop after this stage")
+
+
 def build(parser: ArgumentParser) -> None:
     _kernels(parser)
+    _detail(parser)
     add = parser.add_argument
     add("-j", "--jobs", type=values.jobs, metavar="N", help="default: as cores, quotas and memory allow")
     add("-k", "--keep-going", action="store_true", help="build all that can be built after a failure")
     add("-v", "--verbose", action="store_true", help="show each step's commands and output")
-    add("--until", choices=["codegen", "rename", "compile"], help="stop after this stage")
+    _until(parser)
+    add("--check-determinism", action="store_true", help="generate again, and fail if a variant's source differs")
     add("--watch", action="store_true", help="stay warm, and build again whenever an input changes")
     add("--profile", action="store_true", help="show where the time went, and write a Perfetto trace")
     add = parser.add_argument_group("sharing work").add_argument
@@ -33,17 +44,21 @@ def build(parser: ArgumentParser) -> None:
 
 def explain(parser: ArgumentParser) -> None:
     _kernels(parser)
+    _detail(parser)
+    _until(parser)
     parser.add_argument("--json", action="store_true")
 
 
 def graph(parser: ArgumentParser) -> None:
     _kernels(parser)
+    _detail(parser)
     parser.add_argument("--format", choices=["tree", "dot", "mermaid", "json", "html"], default="tree")
     parser.add_argument("--uses", metavar="FILE", help="only what a change to this file rebuilds")
 
 
 def listing(parser: ArgumentParser) -> None:
     _kernels(parser)
+    _detail(parser)
     parser.add_argument("--json", action="store_true", help="each target's registry")
 
 
@@ -104,8 +119,10 @@ def cache(parser: ArgumentParser) -> None:
 
 def verify(parser: ArgumentParser) -> None:
     _kernels(parser)
+    _detail(parser)
     add = parser.add_argument
     add("--prefix", metavar="DIR", help="verify an installed prefix, which needs no compiler and no tilelang")
+    add("-j", "--jobs", type=values.jobs, metavar="N", help="default: as for build, and then one check at a time")
     add("--bench", action="store_true", help="time each variant's largest case beside its reference")
     add("--json", action="store_true", help="print the results as JSON")
     add("--junit", "--junit-xml", metavar="FILE", help="also write the results as JUnit XML")

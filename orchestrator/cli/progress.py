@@ -1,32 +1,36 @@
-"""A build's progress: one changing line on a terminal, plain lines in a log."""
+"""A build's progress: a changing line for each family on a terminal, plain lines in a log."""
 
 from __future__ import annotations
 
 import os
 import sys
 import time
-from collections import Counter
 from typing import TYPE_CHECKING
 
 from ..driver.build import Builder, Options, Outcome, Reporter
+from .families import count, mistake_in, tally, the_same_for
 
 if TYPE_CHECKING:
     from ..model.steps import Event, Step
+    from ..plan.stored import Summary
+    from ..tracking.records import RecordStore
+    from .meter import Meter
 
 _MOST_FAILURES_SHOWN = 5
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
+_MOST_FAMILIES_SHOWN = 12
+_REDRAW_SECONDS = 0.1
 
 
 class Progress(Reporter):
-    def __init__(self, build: str, verbose: bool = False) -> None:
+    def __init__(self, build: str, verbose: bool = False, by: str | None = None) -> None:
         self.build = build
         self.verbose = verbose
-        self.redraws = sys.stdout.isatty() and os.environ.get("TERM") != "dumb" and not verbose
-        self._line_is_open = False
-        self._failures = 0
+        is_terminal = sys.stdout.isatty() and os.environ.get("TERM") != "dumb"
+        self.by_family = by == "family" if by else is_terminal and not verbose
+        self.redraws = is_terminal and self.by_family
+        self._meter: Meter | None = None
+        self._open_lines, self._drawn_at = 0, 0.0
+        self._mistakes: dict[tuple[str, str], list[Step]] = {}  # by the kind of step, and its failure's gist
         self._warned: set[str] = set()
 
     def follow(self, builder: Builder) -> Outcome:
@@ -35,24 +39,51 @@ class Progress(Reporter):
             outcome = builder.build()
         finally:
             self.end_line()
-        self._summarise(outcome, builder.options)
+        self.summarise(outcome, builder.options)
         return outcome
 
     def waiting(self, build: str) -> None:
         print(f"waiting for another build in {build} to end", file=sys.stderr, flush=True)
 
-    def step_ended(self, event: Event, step: Step, finished: int, total: int) -> None:
-        status = event.status
-        line = f"[{finished}/{total}] {step.label}"
-        line += "" if status in ("ran", "fresh") else f" ({status})"
+    def starting(self, steps: list[Step], stale: list[Step], store: RecordStore, targets: list[Summary]) -> None:
         if self.redraws:
-            print(f"\r\x1b[K{line[: (os.get_terminal_size().columns or 80) - 1]}", end="", flush=True)
-            self._line_is_open = True
-        elif status != "fresh":
-            print("\n".join([line, *(self._details(event) if self.verbose else [])]), flush=True)
+            from .meter import Meter
+
+            self._meter = Meter(steps, stale, store, {each.name: each.compile_seconds for each in targets})
+            self._draw(self._meter, "starting", "")
+            self._drawn_at = 0
+
+    def step_ended(self, event: Event, step: Step, finished: int, total: int) -> None:
+        status, position = event.status, f"[{finished}/{total}]"
+        what = step.label + ("" if status in ("ran", "fresh") else f" ({status})")
+        if status != "fresh" and not self.by_family:
+            print("\n".join([f"{position} {what}", *(self._details(event) if self.verbose else [])]), flush=True)
         if status == "failed":
             self._show_failure(event, step)
         self._warn(event.warnings)
+        if self._meter:
+            self._meter.add(event, step, finished, total)
+            if (
+                not self._open_lines
+                or event.seconds > _REDRAW_SECONDS
+                or time.time() > self._drawn_at + _REDRAW_SECONDS
+            ):
+                self._draw(self._meter, position, what)
+
+    def _draw(self, meter: Meter, position: str, what: str) -> None:
+        from .meter import describe_time
+
+        columns, rows = os.get_terminal_size()
+        left = meter.seconds_left()
+        last = position if left is None else f"{position} about {describe_time(left)} left;"
+        lines = [*meter.lines(max(1, min(_MOST_FAMILIES_SHOWN, (rows or 24) - 3))), f"{last} {what}"]
+        # A line that wrapped could not be erased, and a character beyond ASCII may take two columns.
+        text = "\n".join(ascii(line)[1:-1][: (columns or 80) - 1] for line in lines)
+        print(self._erasure() + text, end="", flush=True)
+        self._open_lines, self._drawn_at = len(lines), time.time()
+
+    def _erasure(self) -> str:
+        return "\r\x1b[K" + "\x1b[A\x1b[K" * (self._open_lines - 1)
 
     def _details(self, event: Event) -> list[str]:
         lines = [f"  {command}" for command in event.commands]
@@ -64,10 +95,14 @@ class Progress(Reporter):
     def _show_failure(self, event: Event, step: Step) -> None:
         from ..steps.report import describe_failure
 
-        self._failures += 1
+        given = [*getattr(step.args, "keywords", {}).values(), *getattr(step.args, "arguments", ())]
+        gist = mistake_in(event.message, [step.subject, step.name, *step.variants, *given])
+        self._mistakes.setdefault((step.kind, gist), []).append(step)
+        if len(self._mistakes[step.kind, gist]) > 1:
+            return
         self.end_line()
         brief = f"{step.label} failed: {event.message.splitlines()[0]} (log: {event.log or 'none'})"
-        shown = describe_failure(event, self.build, step) if self._failures <= _MOST_FAILURES_SHOWN else brief
+        shown = describe_failure(event, self.build, step) if len(self._mistakes) <= _MOST_FAILURES_SHOWN else brief
         print(f"error: {shown}", file=sys.stderr, flush=True)
 
     def _warn(self, warnings: list[str]) -> None:
@@ -78,18 +113,23 @@ class Progress(Reporter):
                 print(f"warning: {warning}", file=sys.stderr, flush=True)
 
     def end_line(self) -> None:
-        if self._line_is_open:
-            print("\r\x1b[K", end="", flush=True)
-            self._line_is_open = False
+        if self._open_lines:
+            print(self._erasure(), end="", flush=True)
+            self._open_lines = 0
 
-    def _summarise(self, outcome: Outcome, options: Options) -> None:
+    def summarise(self, outcome: Outcome, options: Options) -> None:
         self._warn(outcome.warnings)
-        self._failures, self._warned = 0, set()
+        mistakes, self._mistakes, self._warned = self._mistakes, {}, set()
+        for line in _family_lines(outcome) if self.by_family else ():
+            print(line)
         for name, reason in outcome.skipped.items():
             print(f"skipped {name}: {reason}")
         seconds = time.time() - outcome.started
         if failures := outcome.failures:
             sys.stdout.flush()
+            for first, *others in (steps for steps in mistakes.values() if len(steps) > 1):
+                alike = the_same_for([(f"{step.target}: {step.kernel}", step.label) for step in others])
+                print(f"error: after {first.label}, {alike}", file=sys.stderr)
             done = count(len(outcome.events) - len(failures), "step")
             print(
                 f"build failed: {count(len(failures), 'step')} failed, {done} done, in {seconds:.1f} s", file=sys.stderr
@@ -102,9 +142,24 @@ class Progress(Reporter):
         print(_work_done(outcome, seconds), flush=True)
 
 
+def _work_of(event: Event, outcome: Outcome) -> str:
+    return outcome.steps[event.id].kind if event.status == "ran" else event.status
+
+
+def _family_lines(outcome: Outcome) -> list[str]:
+    families: dict[tuple[str, str], list[Event]] = {}
+    for event in outcome.events:
+        if (step := outcome.steps[event.id]).kernel:
+            families.setdefault((step.target, step.kernel), []).append(event)
+    return [
+        f"{target}: {kernel}: {tally(_work_of(event, outcome) for event in events)}"
+        f" ({sum(event.seconds - event.waited for event in events):.1f} s)"
+        for (target, kernel), events in sorted(families.items())
+    ]
+
+
 def _work_done(outcome: Outcome, seconds: float) -> str:
     if not outcome.events:
         return "up to date: no step ran"
-    kinds = Counter(outcome.steps[event.id].kind if event.status == "ran" else event.status for event in outcome.events)
-    parts = ", ".join(f"{number} {kind}" for kind, number in kinds.items())
+    parts = tally(_work_of(event, outcome) for event in outcome.events)
     return f"{count(len(outcome.events), 'step')} in {seconds:.1f} s: {parts}"

@@ -3,13 +3,15 @@
 import argparse
 import os
 import textwrap
+from itertools import groupby
 
 from ..base.files import write_file
 from ..driver.catalogs import open_catalogs
 from ..driver.verify import Settings, verify
 from ..model.results import VariantResult
+from .families import by_family, count
 from .parser import common_of
-from .progress import count
+from .verify_families import family_lines
 from .verify_reports import json_report, junit_report, totals
 
 
@@ -17,10 +19,14 @@ def run(parsed: argparse.Namespace) -> int:
     manifest, build, targets, overrides = common_of(parsed)
     catalogs = open_catalogs(manifest, parsed.prefix, build, targets, overrides)
     results = []
-    for result in verify(catalogs, parsed.kernels, Settings(parsed.seed % 2**63, parsed.bench, parsed.timeout)):
-        results.append(result)
+    settings = Settings(parsed.seed % 2**63, parsed.bench, parsed.timeout, parsed.jobs)
+    is_summed_up = by_family(parsed) and not parsed.bench  # a timing means something only for one variant
+    found = verify(catalogs, parsed.kernels, settings)
+    families = (list(group) for _, group in groupby(found, lambda result: (result.target, result.kernel)))
+    for group in families if is_summed_up else ([result] for result in found):
+        results += group
         if not parsed.json:
-            print(_describe(result), flush=True)
+            print(*family_lines(group, _describe), sep="\n", flush=True)
     if parsed.junit:
         write_file(os.path.abspath(parsed.junit), junit_report(results))
     counted = totals(results)

@@ -45,6 +45,9 @@ class Reporter:
 
     def waiting(self, build: str) -> None: ...
 
+    def starting(self, steps: list[Step], stale: list[Step], store: RecordStore, targets: list[Summary]) -> None:
+        """Of `steps`, those that are stale will run, and those after them may."""
+
     def step_ended(self, event: Event, step: Step, finished: int, total: int) -> None: ...
 
 
@@ -204,6 +207,7 @@ class Builder:
                 outcome.events.append(event)
             self.reporter.step_ended(event, outcome.steps[event.id], finished, total)
 
+        self.reporter.starting(goals, stale, self.survey.store, outcome.built)
         broker = self._live_broker()
         arguments = ["-f", f"{STATE_FOLDER}/run.ninja", "-k", "0" if self.options.keep_going else "1"]
         arguments += self._jobs(outcome, broker)

@@ -17,6 +17,7 @@ class Order(NamedTuple):
     workspace: Workspace
     selectors: tuple[Selector, ...]
     optional: tuple[str, ...]  # steps, by id
+    jobs: int | None = None
 
 
 class Answer(NamedTuple):
@@ -46,9 +47,8 @@ def main() -> int:
 
     order = loads(Order, sys.stdin.read())
     try:
-        with Builder(
-            order.workspace, Options(order.selectors, also=order.optional, aside=True, keep_going=True)
-        ) as builder:
+        options = Options(order.selectors, also=order.optional, aside=True, jobs=order.jobs, keep_going=True)
+        with Builder(order.workspace, options) as builder:
             answer = Answer(builder.build().failures)
     except errors.OrchestratorError as error:
         answer = Answer([], type(error).__name__, str(error))

@@ -33,6 +33,7 @@ _MOST_BUILDS = 4  # the sources may change again between a build and the load
 class Failure(NamedTuple):
     message: str
     report: str  # the message with its step, its log, and how to repeat it
+    is_unjudgeable: bool = False  # a simulator refused it, which says nothing of the kernel
 
 
 class Catalog(ABC):
@@ -44,7 +45,7 @@ class Catalog(ABC):
     @abstractmethod
     def checks(self) -> dict[str, Check]: ...
 
-    def prepare(self, wanted: Sequence[tuple[str, Variant]]) -> dict[tuple[str, str], Failure]:
+    def prepare(self, wanted: Sequence[tuple[str, Variant]], jobs: int | None = None) -> dict[tuple[str, str], Failure]:
         """Builds many variants at once. Returns, by kernel and variant key, why one could not be built."""
         return {}
 
@@ -109,16 +110,25 @@ class Planned(Catalog):
         order = self._order([(key, variant)])
         return select_steps(self.plan, order.selectors, also=order.optional)
 
-    def prepare(self, wanted: Sequence[tuple[str, Variant]]) -> dict[tuple[str, str], Failure]:
-        events = {event.id: event for event in (build_apart(self._order(wanted)) if wanted else [])}
+    def prepare(self, wanted: Sequence[tuple[str, Variant]], jobs: int | None = None) -> dict[tuple[str, str], Failure]:
+        events = {e.id: e for e in (build_apart(self._order(wanted)._replace(jobs=jobs)) if wanted else [])}
         failed = {step.kernel for step in self.plan.steps if step.id in events}
-        return {
-            (key, variant.key): Failure(event.message, describe_failure(event, self.workspace.build, step))
-            for key, variant in wanted
-            if key in failed
-            for step in self.steps(key, variant)
-            if (event := events.get(step.id))
-        }
+        failures, is_held_up = {}, False
+        for key, variant in (each for each in wanted if each[0] in failed):
+            stopping = [step for step in self.steps(key, variant) if step.id in events]
+            # The others are of its group.
+            own = [step for step in stopping if variant.key in step.variants]
+            for step in (own or stopping)[-1:]:
+                event = events[step.id]
+                is_held_up |= not own and any(events[each.id].is_unjudgeable for each in stopping)
+                report = describe_failure(event, self.workspace.build, step)
+                failures[key, variant.key] = Failure(event.message, report, event.is_unjudgeable and bool(own))
+        alone = f"{self.target.name}.batch=1"
+        if is_held_up and self.workspace.overrides[-1:] != (alone,):
+            self.workspace = self.workspace._replace(overrides=(*self.workspace.overrides, alone))
+            self._read(project_catalogs(self.workspace)[0].summary)
+            return self.prepare(wanted, jobs)
+        return failures
 
     @contextlib.contextmanager
     def opened(self, key: str, params: Params) -> Iterator[tuple[Variant, str]]:

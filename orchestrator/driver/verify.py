@@ -7,9 +7,10 @@ import signal
 import sys
 import tempfile
 import time
+from collections import deque
 from collections.abc import Iterator, Sequence
-from multiprocessing.connection import Connection
-from typing import Any, NamedTuple
+from multiprocessing.connection import Connection, wait
+from typing import Any, NamedTuple, cast
 
 from ..backends.common.backend import device_named
 from ..base.code import load
@@ -28,6 +29,7 @@ class Settings(NamedTuple):
     seed: int = 0
     bench: bool = False
     timeout: float = 300  # seconds for each variant
+    jobs: int | None = None  # with None, a build's usual number, and one check at a time
 
 
 def verify(catalogs: Sequence[Catalog], selectors: Sequence[Selector], settings: Settings) -> Iterator[VariantResult]:
@@ -50,18 +52,29 @@ def _verify_target(catalog: Catalog, chosen: list[tuple[str, Variant]], settings
     runnable = [(key, variant) for key, variant in chosen if not reason_to_skip(key, variant)]
     if runnable:
         _import_checking()
-    unbuilt = catalog.prepare(runnable)
-    with contextlib.closing(_Worker(catalog, checks, settings)) as worker:
+    unbuilt = catalog.prepare(runnable, settings.jobs)
+    known: dict[tuple[str, str], tuple[CheckOutcome, float]] = {}
+    for key, variant in chosen:
+        if reason := reason_to_skip(key, variant):
+            known[key, variant.key] = CheckOutcome("skipped", reason), 0
+        elif failure := unbuilt.get((key, variant.key)):
+            unjudged = CheckOutcome("skipped", f"not checked: {failure.message}")
+            known[key, variant.key] = unjudged if failure.is_unjudgeable else CheckOutcome("failed", failure.report), 0
+    waiting = deque((key, variant.key) for key, variant in chosen if (key, variant.key) not in known)
+    # Timings must not share the machine.
+    count = min(len(waiting), 1 if settings.bench else settings.jobs or 1)
+    with contextlib.ExitStack() as stack:
+        workers = [stack.enter_context(contextlib.closing(_Worker(catalog, checks, settings))) for _ in range(count)]
         for key, variant in chosen:
-            started = time.monotonic()
-            if reason := reason_to_skip(key, variant):
-                outcome = CheckOutcome("skipped", reason)
-            elif failure := unbuilt.get((key, variant.key)):
-                outcome = CheckOutcome("failed", failure.report)
-            else:
-                outcome = worker.check(key, variant.key)
+            while (key, variant.key) not in known:
+                for worker in workers:
+                    if worker.task is None and waiting:
+                        worker.begin(waiting.popleft())
+                busy = {worker.connection: worker for worker in workers if worker.task}
+                for connection in wait(list(busy)):
+                    known.update(busy[cast(Connection, connection)].receive())
             names = catalog.target.name, key, variant.key, variant.label(key)
-            yield VariantResult(*names, variant.values, hardware, outcome, time.monotonic() - started)
+            yield VariantResult(*names, variant.values, hardware, *known[key, variant.key])
 
 
 def _import_checking() -> None:
@@ -100,43 +113,56 @@ class _Worker:
         self.catalog = catalog
         self.checks = checks
         self.settings = settings
+        self.task: tuple[str, str] | None = None
         self._child: Any = None
         self._output = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
 
-    def check(self, key: str, variant_key: str) -> CheckOutcome:
-        is_used = self._child is not None
-        if not is_used:
-            self._connection, theirs = _forks.Pipe()
+    def begin(self, task: tuple[str, str]) -> None:
+        """`task` is a kernel's key and a variant's."""
+        self.task, self._case, self._started = task, "", time.monotonic()
+        self._is_used = self._child is not None
+        self._output.seek(0)
+        self._output.truncate()
+        if not self._is_used:
+            self.connection, theirs = _forks.Pipe()
             self._child = _forks.Process(target=self._serve, args=(theirs,))
             self._child.start()
             theirs.close()
-        result = self._ask(key, variant_key)
-        if result.status != "failed":
-            return result
-        timed_out = self._child.exitcode == -signal.SIGALRM
-        self._stop()
-        # An earlier kernel may have damaged the process, so only a failure in a new one counts.
-        return self.check(key, variant_key) if is_used and not timed_out else result
+        with contextlib.suppress(OSError):  # it has died, which `receive` finds
+            self.connection.send(task)
 
-    def _ask(self, key: str, variant_key: str) -> CheckOutcome:
-        self._output.seek(0)
-        self._output.truncate()
-        case = ""
+    def receive(self) -> dict[tuple[str, str], tuple[CheckOutcome, float]]:
+        """Takes the child's next message. Once the task is done, gives its outcome and its seconds."""
+        task, answer = self.task, self._next_message()
+        assert task
+        if isinstance(answer, str):
+            self._case = f"{answer}: "
+            return {}
+        self._output.seek(max(0, os.fstat(self._output.fileno()).st_size - 4000))
+        outcome = answer._replace(output=self._output.read().decode(errors="replace"))
+        if outcome.status == "failed":
+            timed_out = self._child.exitcode == -signal.SIGALRM
+            self._stop()
+            # An earlier kernel may have damaged the process, so only a failure in a new one counts.
+            if self._is_used and not timed_out:
+                self.begin(task)
+                return {}
+        self.task = None
+        return {task: (outcome, time.monotonic() - self._started)}
+
+    def _next_message(self) -> str | CheckOutcome:
         try:
-            self._connection.send((key, variant_key))
-            while isinstance(answer := self._connection.recv(), str):
-                case = f"{answer}: "
+            message = self.connection.recv()
+            return message if isinstance(message, str) else CheckOutcome(*message)
         except (EOFError, OSError):
             self._child.join()
             status = self._child.exitcode
             late = f"it took more than {self.settings.timeout:g} s; see --timeout"
             cause = late if status == -signal.SIGALRM else f"it crashed: the process {describe_exit(status)}"
-            answer = CheckOutcome("failed", case + cause.partition(" (")[0])
-        self._output.seek(max(0, os.fstat(self._output.fileno()).st_size - 4000))
-        return CheckOutcome(*answer)._replace(output=self._output.read().decode(errors="replace"))
+            return CheckOutcome("failed", self._case + cause.partition(" (")[0])
 
     def _serve(self, connection: Connection) -> None:
-        self._connection.close()
+        self.connection.close()
         for stream in (1, 2):
             os.dup2(self._output.fileno(), stream)
         # The default action ends even a kernel that never returns.
@@ -173,7 +199,7 @@ class _Worker:
         if self._child is not None:
             self._child.kill()
             self._child.join()
-            self._connection.close()
+            self.connection.close()
             self._child = None
 
     def close(self) -> None:

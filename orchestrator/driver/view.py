@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ..base.errors import UsageError, abridge
+from ..base.errors import MissingToolchainError, UsageError, abridge
 from ..export.prototypes import with_interfaces
 from ..model.kernel import Kernel, Variant
 from ..model.registry import Registry, registry_of
@@ -20,10 +20,22 @@ class View:
         self.selectors = selectors
         self.survey = survey_of(workspace.build)
         self.targets = plan_in_memory(workspace, self.survey)
+        # Why a target's families that are declared in Python have no variants here.
+        self.unread = {
+            name: each.missing_generator
+            for name, each in self.targets.items()
+            if not all(kernel.variants for kernel in each.plan.kernels)
+        }
+        known = {kernel.key for target in self.targets.values() for kernel in target.plan.kernels if kernel.variants}
+        for name, reason in self.unread.items():
+            for key in {kernel.key for kernel in self.targets[name].plan.kernels} & {
+                s.kernel for s in selectors
+            } - known:
+                raise MissingToolchainError(f"the variants of '{key}' for {name} cannot be read here: {reason}")
         check_selectors([kernel for target in self.targets.values() for kernel in target.plan.kernels], selectors)
 
-    def steps(self, target: str) -> list[Step]:
-        return select_steps(self.targets[target].plan, self.selectors)
+    def steps(self, target: str, until: str | None = None) -> list[Step]:
+        return select_steps(self.targets[target].plan, self.selectors, until)
 
     def kernels(self, target: str) -> list[Kernel]:
         return list(narrowed(self.targets[target].plan.kernels, self.selectors))

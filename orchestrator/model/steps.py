@@ -183,3 +183,4 @@ class Event(NamedTuple):
     repeat: str  # the one that failed, if it can be typed
     log: str
     warnings: list[str]
+    is_unjudgeable: bool = False  # it failed only because a simulator cannot run the kernel

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 
 from ..base.code import load
-from ..base.errors import StepError
+from ..base.errors import StepError, UnjudgeableError
 from ..base.files import describe_os_error, digest_of, remove, remove_made
 from ..base.roots import Roots
 from ..cxx.depfile import format_depfile
@@ -37,11 +37,11 @@ class Runner:
 
     def run(self, step: Step, roots: Roots) -> Event:
         job = AnyJob(step, roots, self.services)
-        started, message = time.time(), ""
+        started, message, is_unjudgeable = time.time(), "", False
         try:
             status = self._run(job, started)
         except StepError as error:
-            status, message = "failed", str(error)
+            status, message, is_unjudgeable = "failed", str(error), isinstance(error, UnjudgeableError)
         except OSError as error:
             status, message = "failed", describe_os_error(error)
         finally:
@@ -50,7 +50,9 @@ class Runner:
         inputs = {q: answer for q, answer in job.observer.seen.items() if status == "failed" and not is_installed(q)}
         log = job.log_path if os.path.exists(job.log_path) else ""
         times = (started, time.time() - started, job.waited)
-        return Event(step.id, status, message, *times, inputs, job.commands, job.repeat, log, job.warnings)
+        return Event(
+            step.id, status, message, *times, inputs, job.commands, job.repeat, log, job.warnings, is_unjudgeable
+        )
 
     def _run(self, job: AnyJob, started: float) -> str:
         step = job.step

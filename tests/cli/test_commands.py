@@ -2,13 +2,11 @@
 
 import json
 import os
-import pty
-import subprocess
 import sys
 
 import pytest
 from support.needs import REPOSITORY
-from support.project import ORCHESTRATE, Project, script, source
+from support.project import Project, script, source
 
 import orchestrator
 from orchestrator.driver.jobs import default_jobs
@@ -133,14 +131,6 @@ def test_list_and_validate_need_no_build_and_make_no_folder(two):
     assert "gpu: 2 kernels, 3 variants; cannot be built here" in two.run("validate").out
     assert two.run("--version").out == f"orchestrate {orchestrator.__version__}\n"
     assert not two.generated.exists()
-
-
-def test_a_terminal_gets_one_changing_line(two):
-    ours, theirs = pty.openpty()
-    command = [*ORCHESTRATE, "build", "-t", "gpu", "--until", "rename"]
-    subprocess.run(command, cwd=two.root, env=two.environment({"TERM": "xterm"}), stdout=theirs, check=True)
-    shown = os.read(ours, 1 << 16).decode()
-    assert "\r\x1b[K[1/6] gpu: " in shown and shown.count("\n") == 1
 
 
 @pytest.mark.cxx

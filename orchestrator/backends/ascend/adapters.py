@@ -2,7 +2,7 @@
 
 import re
 
-from ...base.errors import StepError
+from ...base.errors import StepError, UnjudgeableError
 from ...cxx.outline import Outline
 from ...cxx.signature import Types, read_signature, split_parameters
 from ...cxx.tokens import Edit, apply_edits, tokenize
@@ -35,11 +35,11 @@ def for_simulator(text: str, args: RenameArgs) -> tuple[str, str]:
     if settings["core"]:
         cores = {"CUBE" if settings["core"] == "aic" else "VEC"}
     if len(cores) > 1:
-        raise StepError(
+        raise UnjudgeableError(
             "it has both cube and vector code, which the simulator cannot run together. Set `core` to run one"
         )
     if "bfloat16_t" in words:
-        raise StepError("the simulator computes bfloat16 as if it were float16; check it with another dtype")
+        raise UnjudgeableError("the simulator computes bfloat16 as if it were float16; check it with another dtype")
     core = cores.pop() if cores else "VEC"
     # A kernel that never asks for its sub-block would do all its work twice, which is wrong if it works in place.
     sub_blocks = 2 if core == "VEC" and "get_subblockid" in words else 1
