@@ -38,7 +38,7 @@ def installed_text(packages: Mapping[str, Package], destination: str) -> str:
             installed("kernels", "COMPILE_DEFINITIONS", lambda p: p.definitions),
             installed("kernels", "COMPILE_OPTIONS", options),
             installed("kernels", "LINK_DIRECTORIES", lambda p: linker_arguments(p).folders),
-            installed("kernels", "LINK_OPTIONS", lambda p: linker_arguments(p).options),
+            installed("kernels", "LINK_OPTIONS", lambda p: [*linker_arguments(p).options, f"@{p.runtimes}"]),
             installed("kernels", "LINK_LIBRARIES", lambda p: linker_arguments(p).libraries),
             installed("wrappers", "SOURCES", lambda p: p.wrappers),
             installed("wrappers", "INCLUDE_DIRECTORIES", lambda p: p.wrapper_dirs),

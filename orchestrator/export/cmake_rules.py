@@ -14,7 +14,7 @@ def driving_text(packages: Mapping[str, Package], name: str, target: str) -> str
     maker = f"{name}_build"
     package = packages.get("") or _by_configuration(packages, target)
     # It runs every time, since only it knows its inputs. As byproducts, unchanged outputs relink nothing.
-    byproducts = [package.archive, package.registry, *package.headers, *package.objects]
+    byproducts = [package.archive, package.registry, package.runtimes, *package.headers, *package.objects]
     chosen = "" if "" in packages else " $<OUTPUT_CONFIG:--configuration=$<CONFIG>>"
     rule = f"add_custom_target({maker} ${{_orchestrator_all}} COMMAND ${{_orchestrator_command}}{chosen}"
     lines = [NOTICE]
@@ -24,6 +24,10 @@ def driving_text(packages: Mapping[str, Package], name: str, target: str) -> str
             f'set({BASE_VARIABLE} "${{_orchestrator_output}}{suffix}/{target}")',
             f"file(MAKE_DIRECTORY {quoted(f'{BASE}/include')})",
             targets_text(each, name + suffix, is_global=True),
+            call(
+                f"set_property(TARGET {name}{suffix}::kernels APPEND PROPERTY INTERFACE_LINK_OPTIONS",
+                [f"@{each.runtimes}"],
+            ),
         ]
     if "" not in packages:
         lines.append(f'set({BASE_VARIABLE} "${{_orchestrator_output}}")')
@@ -52,6 +56,7 @@ def _by_configuration(packages: Mapping[str, Package], target: str) -> Package:
     return first._replace(
         archive=placed(first.archive),
         registry=placed(first.registry),
+        runtimes=placed(first.runtimes),
         headers=chosen(each.headers for each in every),
         table_objects=chosen(each.table_objects for each in every),
         kernels=[

@@ -6,7 +6,7 @@ from ..base.roots import Roots
 from ..cxx.flags import runtimes_for
 from ..model.kernel import Kernel, Target
 
-LIST_NAMES = ("objects", "sources", "wrappers", "definitions", "include_dirs", "link_libraries")
+LIST_NAMES = ("objects", "sources", "wrappers", "definitions", "include_dirs", "link_libraries", "runtimes")
 
 
 def definitions(kernel: Kernel) -> dict[str, str]:
@@ -24,14 +24,18 @@ def archived_objects(target: Target, kernels: list[Kernel]) -> list[str]:
     return [*(path for kernel in kernels for path in kernel.objects), *target.table_objects]
 
 
-def link_libraries(target: Target, kernels: list[Kernel]) -> list[str]:
-    """With what the kernels' decorators ask for, such as OpenMP, once they are lowered."""
+def _runtimes(target: Target, kernels: list[Kernel]) -> list[str]:
+    """What only the kernels' decorators ask for, such as OpenMP. It is known once they are lowered."""
     own = (flag for kernel in kernels for each in kernel.variants if each.interface for flag in each.interface.flags)
-    return [*(flag for flag in runtimes_for(own) if flag not in target.link_libraries), *target.link_libraries]
+    return [flag for flag in runtimes_for(own) if flag not in target.link_libraries]
+
+
+def link_libraries(target: Target, kernels: list[Kernel]) -> list[str]:
+    return [*_runtimes(target, kernels), *target.link_libraries]
 
 
 def export_lists(target: Target, kernels: list[Kernel], roots: Roots) -> dict[str, list[str]]:
-    """But for `link_libraries`, they follow from the plan alone, so an outer build can have them before a build."""
+    """But for the runtimes, they follow from the plan alone, so an outer build can have them before a build."""
     build = roots.paths["build"]
     lists = {
         "objects": [os.path.join(build, path) for path in archived_objects(target, kernels)],
@@ -39,6 +43,7 @@ def export_lists(target: Target, kernels: list[Kernel], roots: Roots) -> dict[st
         "wrappers": [roots.expand(path) for kernel in kernels for path in kernel.wrappers],
         "definitions": [f"{name}={value}" for kernel in kernels for name, value in definitions(kernel).items()],
         "include_dirs": [os.path.join(build, target.name, "include"), *roots.expand_all(target.include_dirs)],
+        "runtimes": _runtimes(target, kernels),
     }
     # Order and repeats matter only to the linker.
     unique = {name: list(dict.fromkeys(items)) for name, items in lists.items()}

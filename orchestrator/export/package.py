@@ -32,6 +32,7 @@ class Package(NamedTuple):
     definitions: list[str]
     forced_include: str | None  # the name of the header that holds the other definitions
     link_libraries: list[str]
+    runtimes: str  # a response file for the link, with what CMake cannot know as it configures
     wrappers: list[str]
     kernels: list[PackagedKernel]
     table_objects: list[str]
@@ -79,6 +80,7 @@ def built_package(target: Target, kernels: list[Kernel], roots: Roots) -> Packag
         definitions=[f"{n}={value}" for n, value in _all_definitions(kernels).items() if _PLAIN_VALUE.fullmatch(value)],
         forced_include=forced[0] if forced else None,
         link_libraries=_joined(roots.expand_all(link_libraries(target, kernels))),
+        runtimes=f"{BASE}/lists/runtimes.txt",
         wrappers=list(dict.fromkeys(roots.expand(path) for kernel in kernels for path in kernel.wrappers)),
         kernels=[
             PackagedKernel(kernel.cmake_name, definitions(kernel)[kernel.entry_macro], based(kernel.objects))

@@ -39,10 +39,15 @@ class PrefixLayout:
 
     def texts(self) -> dict[str, str]:
         """By path in the prefix. They need a finished build, and add to `copies`."""
+        target, kernels = (
+            self._plan.target,
+            [with_interfaces(each, self._roots["build"]) for each in self._plan.kernels],
+        )
+        package = self._installed(built_package(target, kernels, Roots(self._roots)))
         return {
-            f"{self._cmake}/{self._library}Config.cmake": config_text(self.package, "../../.."),
-            f"lib/pkgconfig/{self._library}.pc": pkg_config_text(self.package, self._plan.target.name),
-            f"{self._share}/registry.json": self._registry(self._plan).text(),
+            f"{self._cmake}/{self._library}Config.cmake": config_text(package, "../../.."),
+            f"lib/pkgconfig/{self._library}.pc": pkg_config_text(package, target.name),
+            f"{self._share}/registry.json": self._placed(registry_of(target, kernels)).text(),
         }
 
     def _copy(self, source: str, path: str) -> str:
@@ -70,6 +75,7 @@ class PrefixLayout:
             headers=[self._copy(path, path.removeprefix(f"{BASE}/")) for path in built.headers],
             include_dirs=[f"{BASE}/{mirrored(path)}" if path in own_dirs else path for path in built.include_dirs],
             link_libraries=[self._linker_argument(word, built.link_libraries) for word in built.link_libraries],
+            runtimes=self._copy(built.runtimes, f"{self._cmake}/runtimes.txt"),
             wrappers=[f"{BASE}/{mirrored(path)}" for path in built.wrappers],
             kernels=[kernel._replace(objects=self._objects(kernel.objects)) for kernel in built.kernels],
             table_objects=self._objects(built.table_objects),
@@ -109,8 +115,7 @@ class PrefixLayout:
                 self._copy(os.path.join(folder, name), f"{destination}/{name}")
         return f"-L{BASE}/{destination}"
 
-    def _registry(self, plan: Plan) -> Registry:
-        registry = registry_of(plan.target, [with_interfaces(each, self._roots["build"]) for each in plan.kernels])
+    def _placed(self, registry: Registry) -> Registry:
         for binary in filter(None, (kernel.variants[0].files.binary for kernel in registry.kernels)):
             self._copy(f"{BASE}/{binary}", f"{self._share}/{binary}")
         moved = {

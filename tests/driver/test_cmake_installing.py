@@ -6,6 +6,7 @@ import pytest
 from support.cmake_needs import OLDEST_CMAKE
 from support.outer import AWKWARD_DEFINES, AWKWARD_TEXTS, Outer, printing
 from support.project import Project, source
+from support.runtime import kernel, tensor
 
 from orchestrator.driver.cmake_configurations import for_configuration
 from orchestrator.errors import UsageError
@@ -57,9 +58,9 @@ def consumer(tmp_path, cmake, text, link, generator="Ninja"):
 def test_an_export_set_works_once_the_prefix_is_moved_and_the_project_is_gone(project, tmp_path, cmake):
     project.write("include/offset.h", "#define OFFSET 10\n")
     project.write("wrap/wrapper.cpp", '#include "offset.h"\nint wrapped() { return OFFSET; }\n')
-    kernel = {"source": "one.cpp", "wrappers": ["wrap/wrapper.cpp"], "defines": AWKWARD_DEFINES}
+    wrapped = {"source": "one.cpp", "wrappers": ["wrap/wrapper.cpp"], "defines": AWKWARD_DEFINES}
     target = {"toolchain": "host", "include_dirs": ["include"], "link_libraries": ["m"]}
-    project.manifest({"one": kernel}, {"cpu": target})
+    project.manifest({"one": wrapped}, {"cpu": target})
     outer = Outer(project, "Unix Makefiles", cmake)
     outer.lists(EXPORTING.format(arguments=BY_CONFIGURATION if cmake == "cmake" else "SET flags=-DV=1", more=""))
     outer.configure("-DCMAKE_BUILD_TYPE=Debug")
@@ -136,3 +137,22 @@ def test_expressions_mean_what_they_do_to_cmake(project):
     for wrong, message in [("$<$<CONFIG:Debug>:-g", "is not closed"), ("$<CONFIG>$<TARGET_FILE:a>", "TARGET_FILE")]:
         with pytest.raises(UsageError, match=message):
             for_configuration(wrong, "Debug")
+
+
+@pytest.mark.parametrize("cmake", ["cmake", OLDEST])
+def test_a_runtime_that_only_lowering_asks_for_is_linked_in_the_build_and_from_the_prefix(project, tmp_path, cmake):
+    openmp = {"before": "#include <omp.h>", "flags": ["-fopenmp"]}
+    project.write("one.cpp", kernel("float *x = 0", "return omp_get_num_threads()", tensor(1), **openmp))
+    project.write("engine/engine.cpp", '#include "kernels.h"\nextern "C" int engine() { return one_call(0); }\n')
+    program = printing("engine()", before='extern "C" int engine();', header="stdio.h")
+    project.write("main.cpp", program)
+    app = "    add_executable(app main.cpp)\n    target_link_libraries(app PRIVATE engine)\n"
+    outer = Outer(project, cmake=cmake).lists(EXPORTING.format(arguments="", more="") + app)
+    outer.configure()
+    assert outer.rebuilt_output() == ["1"]
+    prefix = tmp_path / "moved here"
+    project.execute([cmake, "--install", outer.folder, "--prefix", prefix])
+    shutil.rmtree(outer.folder)
+    assert consumer(tmp_path, cmake, program, "engine::engine").rebuilt_output() == ["1"]
+    for path in ("pkgconfig/kernels.pc", "cmake/kernels/kernelsConfig.cmake"):
+        assert "-fopenmp" in (prefix / "lib" / path).read_text()
