@@ -34,3 +34,41 @@ def cuda(variant: int):
             T.copy(c_tile, c[down * 128, across * 128])
 
     return main
+
+
+def softmax(variant: int):
+    rows, width = T.dynamic("rows"), 512 * (variant + 1)
+
+    @T.prim_func
+    def main(x: T.Tensor((rows, width), "float16"), y: T.Tensor((rows, width), "float16")):
+        with T.Kernel(T.ceildiv(rows, 2), threads=64) as block:
+            tile = T.alloc_fragment((2, width), "float32")
+            most = T.alloc_fragment((2,), "float32")
+            total = T.alloc_fragment((2,), "float32")
+            T.copy(x[block * 2, 0], tile)
+            T.reduce_max(tile, most, dim=1)
+            for row, i in T.Parallel(2, width):
+                tile[row, i] = T.exp(tile[row, i] - most[row])
+            T.reduce_sum(tile, total, dim=1)
+            for row, i in T.Parallel(2, width):
+                tile[row, i] /= total[row]
+            T.copy(tile, y[block * 2, 0])
+
+    return main
+
+
+def elementwise(variant: int):
+    rows, width = T.dynamic("rows"), 1024 * (variant + 1)
+
+    @T.prim_func
+    def main(x: T.Tensor((rows, width), "float16"), y: T.Tensor((rows, width), "float16"), a: T.float32):
+        with T.Kernel(width // 1024, rows, threads=128) as (across, row):
+            for i in T.Parallel(1024):
+                y[row, across * 1024 + i] = a * x[row, across * 1024 + i] + y[row, across * 1024 + i]
+
+    return main
+
+
+def mixed(variant: int):
+    """A library of different kernels: GEMMs, softmaxes and elementwise ones in turn."""
+    return (cuda, softmax, elementwise)[variant % 3](variant // 3)

@@ -14,6 +14,7 @@ from ..cxx.flags import with_absolute_paths
 from ..cxx.includes import may_look_beside_itself
 from ..driver.catalogs import PathLike, project_catalogs
 from ..driver.workspace import Workspace
+from ..export.prototypes import with_interfaces
 from ..tracking.inputs import UNSETTLED
 from .object_cache import ObjectCache
 
@@ -29,6 +30,7 @@ class _Order(NamedTuple):
     name: str
     content: str  # its digest
     place: str | None  # a source that includes nothing from beside itself is the same source in any folder
+    is_c: bool
 
 
 def compile(
@@ -68,7 +70,14 @@ def compile(
     }
     place = path if may_look_beside_itself(content) and not content.startswith(ELF_MARK) else None
     kernel = {key: value for key, value in {"core": core, "entry": entry}.items() if value}
-    order = _Order({key: value for key, value in target.items() if value}, kernel, name, digest_of(content), place)
+    order = _Order(
+        {key: value for key, value in target.items() if value},
+        kernel,
+        name,
+        digest_of(content),
+        place,
+        path.endswith(".c"),
+    )
     objects = ObjectCache(cache)
     wanted = name + SUFFIXES[emit]
     if content.startswith(ELF_MARK):
@@ -102,7 +111,7 @@ def _program(given: PathLike | None) -> str | None:
 def _build(folder: str, path: str, content: bytes, order: _Order, emit: str) -> tuple[dict[str, str], dict[str, str]]:
     """Returns the files that it made, by their names in the cache, and what it had to ask of the machine."""
     name, is_object = order.name, content.startswith(ELF_MARK)
-    copy = os.path.join(folder, "source", name + (".o" if is_object else ".cpp"))
+    copy = os.path.join(folder, "source", name + (".o" if is_object else ".c" if order.is_c else ".cpp"))
     write_file(copy, content)
     source = order.place or copy
     target, kernel = order.target, {"source": source, "func_id": 0, **order.kernel}
@@ -150,7 +159,10 @@ def _run(workspace: Workspace, name: str, emit: str) -> tuple[dict[str, str], di
     # A failed link does not matter to someone who asked for the object.
     if name + SUFFIXES[emit] not in made:
         raise StepError(textwrap.indent(failure.message.rstrip(), "  ").lstrip() if failure else "it was not built")
-    return {file: path for file, path in made.items() if file.endswith((*SUFFIXES.values(), INTERFACE_SUFFIX))}, answers
+    kept = {file: path for file, path in made.items() if file.endswith(tuple(SUFFIXES.values()))}
+    (built,) = with_interfaces(catalog.kernels[name], workspace.build).variants
+    write_file(kept.setdefault(name + INTERFACE_SUFFIX, f"{workspace.build}/interface.json"), dumps(built.interface))
+    return kept, answers
 
 
 def _guess_entry(content: bytes) -> str:

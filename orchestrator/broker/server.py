@@ -38,6 +38,10 @@ class Broker:
         self.sharing = _sharing(settings.sharing)
         services = Services(load_prober(self.build), folder)
         self.runner = Runner(services, self.sharing.perform if self.sharing else perform_locally)
+        if settings.sharing.cluster:  # its groups stay whole: here, they already hold one of the local jobs
+            Runner(services)
+        else:
+            services.slots.limit = None
         self._steps: dict[str, tuple[Step, Roots]] = {}
         self._loading = threading.Lock()
         self._precompiled: set[str] = set()  # targets, in this run of ninja
@@ -68,6 +72,8 @@ class Broker:
 
             path = os.path.join(services.private_folder, os.path.basename(order[4:]))
             write_file(path, dumps(answer(loads(Question, read_bytes(path)), services)))
+        elif order.startswith("slots="):
+            services.slots.limit = int(order[6:]) or None
         else:
             save_prober(services.prober)  # so that the check after ninja need not read large files again
         return False, ""

@@ -107,8 +107,10 @@ class Progress(Reporter):
 
     def _warn(self, warnings: list[str]) -> None:
         for warning in warnings:
-            if warning not in self._warned:
-                self._warned.add(warning)
+            from ..cxx.diagnostics import warning_identity
+
+            if warning_identity(warning) not in self._warned:
+                self._warned.add(warning_identity(warning))
                 self.end_line()
                 print(f"warning: {warning}", file=sys.stderr, flush=True)
 

@@ -6,12 +6,16 @@ from typing import NamedTuple
 from ..base.errors import StepError
 from ..base.files import read_bytes
 
-_SYMBOL_TABLE, _GLOBAL, _UNDEFINED = 2, 1, 0
+_SYMBOL_TABLE, _GLOBAL, _UNDEFINED, _COMMON = 2, 1, 0, 0xFFF2
+_VARIABLES, _WRITABLE, _HIDDEN, _PROTECTED = (1, 6), 1, (1, 2), 3
 
 
 class Symbols(NamedTuple):
     strong: set[str]
     undefined: set[str]
+    weak: set[str]
+    variables: set[str]  # that can change, local ones too
+    common: set[str]
 
 
 class Section(NamedTuple):
@@ -20,6 +24,8 @@ class Section(NamedTuple):
     link: int
     address: int
     data: bytes
+    flags: int
+    offset: int
 
 
 def read_sections(path: str) -> list[Section]:
@@ -34,21 +40,39 @@ def read_sections(path: str) -> list[Section]:
     headers = [struct.unpack_from("<IIQQQQI", data, table + 64 * index) for index in range(count)]
     names = headers[names_index][4]
     return [
-        Section(_string(data, names + name), kind, link, address, data[offset : offset + size])
-        for name, kind, _, address, offset, size, link in headers
+        Section(_string(data, names + name), kind, link, address, data[offset : offset + size], flags, offset)
+        for name, kind, flags, address, offset, size, link in headers
     ]
 
 
 def read_symbols(path: str) -> Symbols:
-    symbols = Symbols(set(), set())
+    symbols = Symbols(set(), set(), set(), set(), set())
     sections = read_sections(path)
+    mutable = {n for n, each in enumerate(sections) if each.flags & _WRITABLE and ".rel.ro" not in each.name}
     for table in (section for section in sections if section.kind == _SYMBOL_TABLE):
-        for name, info, _, place, _, _ in struct.iter_unpack("<IBBHQQ", table.data):
-            if info >> 4 == _GLOBAL:
-                (symbols.undefined if place == _UNDEFINED else symbols.strong).add(
-                    _string(sections[table.link].data, name)
-                )
+        for start, info, _, place, _, _ in struct.iter_unpack("<IBBHQQ", table.data):
+            is_variable = info & 15 in _VARIABLES and (place in mutable or place == _COMMON)
+            if info >> 4 or is_variable:
+                name = _string(sections[table.link].data, start)
+                if info >> 4:
+                    defined = symbols.strong if info >> 4 == _GLOBAL else symbols.weak
+                    (symbols.undefined if place == _UNDEFINED else defined).add(name)
+                if is_variable:
+                    symbols.variables.add(name)
+                if place == _COMMON:
+                    symbols.common.add(name)
     return symbols
+
+
+def reveal(path: str) -> None:
+    """Lets a shared library export the global symbols that an object defines as hidden. No objcopy before 2.42 can."""
+    sections = read_sections(path)
+    with open(path, "r+b") as file:
+        for table in (section for section in sections if section.kind == _SYMBOL_TABLE):
+            for number, (_, info, other, place, _, _) in enumerate(struct.iter_unpack("<IBBHQQ", table.data)):
+                if info >> 4 and place != _UNDEFINED and other & 3 in _HIDDEN:
+                    file.seek(table.offset + 24 * number + 5)
+                    file.write(bytes([other | _PROTECTED]))  # its own code may take it to be in the same library
 
 
 def _string(data: bytes, start: int) -> str:

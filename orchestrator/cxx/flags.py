@@ -20,6 +20,12 @@ _READS = re.compile(
     r"|(?:--?specs|-f(?:pass-)?plugin|-fauto-profile|-fprofile-(?:\w+-)?use|-f[\w-]+list)=)(?P<path>.+)",
     re.DOTALL,
 )
+_FOR_THE_HOST = ("-Xcompiler=", "--compiler-options=")
+_NEEDED_TO_LINK = re.compile(
+    r"-fopenmp(=\w+)?|-f(no-)?sanitize=.*|--?coverage|-fprofile-(arcs|(instr-)?generate(=.*)?)|-pthread|-fuse-ld=.*"
+)
+_NAMES_SIDE_FILES = re.compile(r"--?coverage|-f(profile-arcs|test-coverage|profile-generate)|-gsplit-dwarf(=split)?")
+_RELOCATABLE = re.compile(r" (-dc|--device-c|-dlto|--dlink-time-opt|(-rdc|--relocatable-device-code)[= ]true) ")
 _WITH_NEXT_WORD = ("--options-file", "-optf", "--config", "-specs", "--specs")
 _WORD = re.compile(r"""(?:[^\s"']|"[^"]*"|'[^']*')+""")
 
@@ -77,8 +83,33 @@ def note_flag_files(flags: list[str], cwd: str, observer: Observer) -> None:
                     pending.append([re.sub("[\"']", "", each) for each in _WORD.findall(read_text(path))])
 
 
+def with_host_flags(flags: Iterable[str]) -> Iterator[str]:
+    """With what `-Xcompiler` passes on in its place. As for nvcc, a comma or a space separates those."""
+    for word in words_of(flags, _FOR_THE_HOST):
+        parts = re.split(r"(?<!\\),|\s+", word.value) if word.option else [word.start]
+        yield from (part.replace("\\", "") if word.option else part for part in parts if part)
+
+
 def runtimes_for(flags: Iterable[str]) -> list[str]:
     """The compile flags that a link needs too."""
-    return list(
-        dict.fromkeys(f for f in flags if re.fullmatch(r"-fopenmp(=\w+)?|-fsanitize=.*|--coverage|-pthread", f))
-    )
+    return list(dict.fromkeys(filter(_NEEDED_TO_LINK.fullmatch, with_host_flags(flags))))
+
+
+def names_side_files(flags: Iterable[str]) -> bool:
+    """Whether the object will say where other files of its own are, which tools then look for."""
+    return any(map(_NAMES_SIDE_FILES.fullmatch, with_host_flags(flags)))
+
+
+def may_force_a_header(flags: Iterable[str]) -> bool:
+    words = with_host_flags(flags)
+    return any(word.startswith((*HEADER_OPTIONS, "--pre-include", "@", "-optf", "--options-file")) for word in words)
+
+
+def is_relocatable(flags: Iterable[str]) -> bool:
+    """Whether nvcc leaves device code to be linked later."""
+    return bool(_RELOCATABLE.search(" ".join(["", *flags, ""])))
+
+
+def for_language(flags: Iterable[str], language: str) -> list[str]:
+    """Without the other language's standard. One kernel may have both."""
+    return [flag for flag in flags if not re.match(r"--?std=", flag) or ("++" in flag) == (language != "c")]

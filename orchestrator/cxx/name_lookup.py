@@ -1,7 +1,7 @@
 """Which mentions of a name mean the one outside all classes, and not a member or another namespace's."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from .outline import MOST_DEPTH, Outline, Scope
 from .tokens import Directive, Token
@@ -12,14 +12,16 @@ Owners = dict[str, tuple[str, ...]]  # the namespace of each name that is looked
 Range = tuple[int, int, set[str]]  # of text, in which these bare names mean something else
 
 
-def mentions(outline: Outline, owners: Owners) -> Iterator[Token]:
-    """In the code and in the bodies of macros."""
+def mentions(outline: Outline, owners: Owners, headers: Sequence[Outline] = ()) -> Iterator[Token]:
+    """In the code and in the bodies of macros. `headers` may add members to its classes and namespaces."""
     source = outline.source
     found = list(_candidates(source.code, owners, set()))
     for directive in source.directives:
         if directive.name == "define":
             found += _candidates(directive.tokens, owners, _macro_parameters(directive))
-    coming, around = sorted(_hiding_ranges(outline, owners), key=lambda each: -each[0]), list[Range]()
+    hidden: dict[str, set[str]] = defaultdict(set)  # by the name of a class or a namespace
+    ranges = [_hiding_ranges(each, owners, hidden) for each in (*reversed(headers), outline)][-1]
+    coming, around = sorted(ranges, key=lambda each: -each[0]), list[Range]()
     for token, is_qualified in sorted(found, key=lambda each: each[0].start):
         while coming and coming[-1][0] <= token.start:
             while around and around[-1][1] <= coming[-1][0]:
@@ -56,8 +58,7 @@ def _macro_parameters(define: Directive) -> set[str]:
     return set(texts[2 : texts.index(")")]) if takes_arguments else set()
 
 
-def _hiding_ranges(outline: Outline, owners: Owners) -> Iterator[Range]:
-    hidden: dict[str, set[str]] = defaultdict(set)  # by the name of a class or a namespace
+def _hiding_ranges(outline: Outline, owners: Owners, hidden: dict[str, set[str]]) -> Iterator[Range]:
     for item in outline.items:
         if item.name in owners:
             for namespace in set(item.namespace) - {"", *owners[item.name]}:

@@ -34,8 +34,12 @@ class Item(NamedTuple):
     words: frozenset[str]  # those before the name
 
     @property
+    def is_plain(self) -> bool:
+        return not self.words & {"static", "inline", "template"}
+
+    @property
     def is_exportable(self) -> bool:
-        return not self.words & {"static", "inline", "template"} and (self.c_linkage or not self.namespace)
+        return self.is_plain and (self.c_linkage or not self.namespace)
 
 
 class Scope(NamedTuple):
@@ -56,6 +60,7 @@ class Outline:
         self.namespaces: list[Scope] = []
         self.aliases: list[tuple[str, list[str]]] = []  # typedef and using
         self.methods: list[Scope] = []  # bodies of `Owner::name(...)`, named for the owner
+        self._qualified: list[Item] = []  # those same definitions, with the owner as their namespace
         pending = [(0, len(self.tokens), False, tuple[str, ...]())]
         while pending:
             pending += [scope for scope in self._read_scope(*pending.pop()) if len(scope[3]) <= MOST_DEPTH]
@@ -75,6 +80,14 @@ class Outline:
 
     def definitions(self, kind: str) -> list[Item]:
         return [item for item in self.items if item.kind == kind and item.defined]
+
+    def functions(self) -> list[Item]:
+        """With those that are defined by a qualified name."""
+        return [item for item in self.items if item.kind == "function"] + self._qualified
+
+    def is_in_member(self, index: int) -> bool:
+        """Whether a bare name here may mean a member of a class or of a namespace."""
+        return self.is_in_class(index) or any(s.open < index < s.close for s in (*self.methods, *self.namespaces))
 
     def classes(self) -> list[Scope]:
         """Every class body, at any depth."""
@@ -192,6 +205,12 @@ class Outline:
             if body is not None:
                 owners = [text for text in self.texts[start:at] if text.isidentifier()]
                 self.methods += [Scope("class", owner, start, at, self.closing[body]) for owner in owners]
+                first = at
+                while self.text(first - 1) == "::" and self.text(first - 2).isidentifier():
+                    first -= 2
+                if first < at:
+                    self._add("function", start, at, body, True, c_linkage, (*namespace, *self.texts[first:at:2]))
+                    self._qualified.append(self.items.pop())
         elif self.texts[at] != "operator" and "typedef" not in self.texts[start:at]:
             self._add("function", start, at, body, body is not None, c_linkage, namespace)
         return True

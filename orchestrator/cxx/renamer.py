@@ -1,100 +1,65 @@
-"""Gives a source's entry its symbol, and its other public names the kernel's name."""
+"""Gives a source's public functions their symbols, and its other names the kernel's name."""
 
-import contextlib
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
 
-from ..base.errors import StepError, abridge
-from ..model.signature import Signature
+from .functions import Function, scope_of
 from .name_lookup import mentions
 from .outline import Item, Outline
-from .setup_call import definitions_of, setup_edits
-from .signature import Types, read_signature
+from .signature import Types, guess_signature
 from .tokens import Edit, apply_edits
 
 
-class Renamed(NamedTuple):
-    text: str
-    names: dict[str, str]  # old -> new
-    signature: Signature
-    has_last_error: bool
-
-
-def rename(
-    outline: Outline,
-    entry: str,
-    stem: str,
-    types: Types,
-    *,
-    everything: bool = False,
-    keep: frozenset[str] = frozenset(),
-    current_device: str = "",
-) -> Renamed:
-    """Lines keep their numbers.
+def private_names(
+    outline: Outline, public: list[Function], stem: str, everything: bool = False, keep: frozenset[str] = frozenset()
+) -> dict[str, str]:
+    """A new name for each that a source of one file defines for itself.
 
     `everything` also renames C++ names, for objects that cannot be rewritten to hide them. `keep` holds names
-    that a header uses too. `current_device` is a statement that sets `device`, where there can be several.
+    that a header uses too.
     """
-    function = find_entry(outline, entry)
-    signature = _signature(outline, function, types)
-    last_error = _last_error(outline, entry, types)
-    public = {entry: function} | ({last_error.name: last_error} if last_error else {})
-    names = {entry: f"{stem}_call"} | ({last_error.name: f"{stem}_last_error"} if last_error else {})
-    owners = {name: item.namespace for name, item in public.items()}
-    taken = {f"{stem}_call", f"{stem}_last_error", f"{stem}_ready", *outline.texts}
+    own = {function.item.name for function in public if not function.is_qualified}
+    taken = {f"{stem}_last_error", f"{stem}_ready", *(function.symbol for function in public), *outline.texts}
+    names: dict[str, str] = {}
     for item in outline.items:
-        if item.name not in names and item.name not in keep and _needs_new_name(outline, item, everything):
+        if item.name not in names and item.name not in own | keep and _needs_new_name(outline, item, everything):
             new = f"{stem}_{item.name.lstrip('_')}"
             while new in taken:
                 new += "_"
             taken.add(new)
-            names[item.name], owners[item.name] = new, item.namespace
-    found = list(mentions(outline, owners))
-    edits = [(token.start, token.end, names[token.text]) for token in found]
-    for item in public.values():
-        if not item.c_linkage:
-            edits += _linkage_edits(outline, item)
-    edits += setup_edits(outline, function, signature, stem, names, found, current_device)
-    return Renamed(apply_edits(outline.source.text, edits), names, signature, last_error is not None)
+            names[item.name] = new
+    return names
 
 
-def find_entry(outline: Outline, entry: str) -> Item:
-    functions = outline.definitions("function")
-    named = [item for item in functions if item.name == entry]
-    usable = [item for item in named if item.is_exportable]
-    if usable:
-        return max(usable, key=lambda item: (item.c_linkage, not item.namespace))
-    if named and not all(item.namespace and "" not in item.namespace for item in named):
-        line = outline.source.line_of(outline.tokens[named[0].at].start)
-        raise StepError(f"the entry '{entry}' (line {line}) is static, inline or a template; make it a plain function")
-    others = list(dict.fromkeys(item.name for item in functions if item.is_exportable))
-    have = f"Its entries are: {abridge(others, 12)}" if others else "It has no entry at all"
-    raise StepError(f"the source does not define the entry '{entry}'. {have}. Define it, or set the kernel's `entry`")
+def rename(
+    outline: Outline,
+    number: int,
+    public: list[Function],
+    private: dict[str, str],
+    types: Types,
+    headers: Sequence[Outline] = (),
+    is_c: bool = False,
+) -> str:
+    """The text of the source's file `number`. Lines keep their numbers."""
+    direct = [function for function in public if not function.is_qualified]
+    names = private | {function.item.name: function.symbol for function in direct}
+    owners = {item.name: item.namespace for item in reversed(outline.items) if item.name in private and item.defined}
+    owners |= {function.item.name: function.item.namespace for function in direct}
+    edits = [(token.start, token.end, names[token.text]) for token in mentions(outline, owners, headers)]
+    for function in direct:
+        if not (function.item.c_linkage or is_c):
+            edits += _linkage_edits(outline, function.item)
+    qualified = [function for function in public if function.is_qualified and function.file == number]
+    return apply_edits(outline.source.text, edits) + "".join(_forwarder(each, names, types) for each in qualified)
 
 
-def _signature(outline: Outline, function: Item, types: Types) -> Signature:
-    """Branches of an #if may each define the entry, as long as one prototype fits them all."""
-    signature = read_signature(outline, function, types)
-    for branch, other in definitions_of(outline, function):
-        if read_signature(branch, other, types).types != signature.types:
-            first, second = map(
-                outline.source.line_of, (outline.tokens[function.at].start, branch.tokens[other.at].start)
-            )
-            fix = "give them the same, or choose in a generator" if function.c_linkage else 'mark one extern "C"'
-            raise StepError(
-                f"the entry '{function.name}' is defined with different parameters at lines {first} and {second}; {fix}"
-            )
-    return signature
-
-
-def _last_error(outline: Outline, entry: str, types: Types) -> Item | None:
-    """One with another signature stays private, since the header would declare it wrongly."""
-    for item in outline.definitions("function"):
-        if item.name == "get_last_error" != entry and item.is_exportable:
-            with contextlib.suppress(StepError):
-                if read_signature(outline, item, types).types in (["const char *"], ["char *"]):
-                    return item
-    return None
+def _forwarder(function: Function, names: dict[str, str], types: Types) -> str:
+    parameters = guess_signature(*function.definitions[0], types).parameters
+    declared = [" ".join(names.get(word, word) for word in (each.declared or "").split()) for each in parameters]
+    callee, scope = names.get(function.item.name, function.item.name), scope_of(function.item)
+    call = f"{callee}({', '.join(each.name for each in parameters)})"
+    listed = ", ".join(f"{c_type} {each.name}" for c_type, each in zip(declared, parameters, strict=True))
+    text = f'extern "C" auto {function.symbol}({listed}) -> decltype({call}) {{ return {call}; }}'
+    return f"\n{''.join(f'namespace {name} {{ ' for name in scope)}{text}{' }' * len(scope)}\n"
 
 
 def _needs_new_name(outline: Outline, item: Item, everything: bool) -> bool:
@@ -115,3 +80,20 @@ def _linkage_edits(outline: Outline, function: Item) -> Iterator[Edit]:
                     yield branch.tokens[item.start + 1].start, branch.tokens[item.start + 1].end, '"C"'
                 else:
                     yield first.start, first.end if first.text == "extern" else first.start, 'extern "C" '
+
+
+def device_kernel_edits(outline: Outline, private: dict[str, str], elsewhere: frozenset[str]) -> Iterator[Edit]:
+    """New names, for a profiler to show, of those device kernels whose every mention plainly is the kernel.
+
+    `elsewhere` has the words of the source's headers and flags.
+    """
+    kernels = {item.name for item in outline.items if "__global__" in item.words and item.name in private} - elsewhere
+    kernels -= {item.name for item in outline.items if "__global__" not in item.words or item.namespace}
+    kernels -= {token.text for directive in outline.source.directives for token in directive.tokens}
+    declared = {item.at for item in outline.items}
+    places = [index for index, text in enumerate(outline.texts) if text in kernels]
+    for index in set(places) - declared:
+        is_member = outline.text(index - 1) in (".", "->", "::") or outline.is_in_member(index)
+        if outline.text(index + 1) == "(" or (is_member and outline.text(index + 1) != "<<<"):
+            kernels.discard(outline.texts[index])
+    return ((token.start, token.end, private[token.text]) for token in outline.source.code if token.text in kernels)

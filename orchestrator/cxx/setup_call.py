@@ -1,115 +1,104 @@
-"""Makes an entry run its source's `init()` by itself, once on each device."""
+"""Makes a source's public functions run its `init()` first, once on each device, unless the source does so itself."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
-from ..model.signature import Signature
+from .functions import Function
 from .name_lookup import mentions
 from .outline import Item, Outline
-from .tokens import Edit, Token
+from .signature import Types, guess_signature
+from .tokens import Edit
 
 # What tilelang's `init` holds when there is nothing to set up.
 _IDLE_BODIES = ("{}", "{return0;}", "{error_buf[0]='\\0';return0;}")
 
-# Compiler built-ins only: a header would cost time, and could not follow in a batch.
+# Compiler built-ins only: a header would cost time, and could not follow in a batch. `init` may call the entry.
 _READY = """
-extern "C" int {stem}_ready() {{
-  static int state[257];  /* for each device: 0 not set up, 1 being set up, 2 ready */
-  int device = 0;
+{linkage}int {stem}_ready(void);
+{linkage}int {stem}_ready(void) {{
+  static int orchestrator_state[257];  /* for each device: 0 not set up, 1 being set up, 2 ready */
+  static __thread int orchestrator_inside;
+  int device = 0, orchestrator_status, *orchestrator_slot;
   {current_device}
-  int *slot = &state[device >= 0 && device < 256 ? device : 256];
-  while (__atomic_load_n(slot, __ATOMIC_ACQUIRE) != 2) {{
-    {reentry}int idle = 0;
-    if (__atomic_compare_exchange_n(slot, &idle, 1, false, __ATOMIC_ACQUIRE, __ATOMIC_RELAXED)) {{
-      {run}
-      __atomic_store_n(slot, status == 0 && slot != &state[256] ? 2 : 0, __ATOMIC_RELEASE);
-      return status;
+  orchestrator_slot = &orchestrator_state[device >= 0 && device < 256 ? device : 256];
+  while (__atomic_load_n(orchestrator_slot, __ATOMIC_ACQUIRE) != 2 && !orchestrator_inside) {{
+    if (__sync_bool_compare_and_swap(orchestrator_slot, 0, 1)) {{
+      orchestrator_inside = 1;
+      orchestrator_status = {call};
+      orchestrator_inside = 0;
+      __atomic_store_n(orchestrator_slot, orchestrator_status || orchestrator_slot == &orchestrator_state[256] ? 0 : 2,
+                       __ATOMIC_RELEASE);
+      return orchestrator_status;
     }}
   }}
   return 0;
 }}
 """
-# For an `init` that calls the entry, to warm it up.
-_REENTRY = "static __thread bool inside; if (inside) return 0; "
 
 
-def definitions_of(outline: Outline, entry: Item) -> Iterator[tuple[Outline, Item]]:
-    """Each branch of an #if may define the entry."""
-    for branch in outline.branches():
-        for item in branch.definitions("function"):
-            is_rival = item.c_linkage == entry.c_linkage or branch is not outline
-            if item.name == entry.name and item.is_exportable and is_rival:
-                yield branch, item
+class Setup(NamedTuple):
+    file: int
+    items: list[Item]  # branches of an #if may each define it
 
 
-def setup_edits(
-    outline: Outline,
-    entry: Item,
-    signature: Signature,
-    stem: str,
-    names: dict[str, str],
-    renamed: list[Token],
-    current_device: str,
-) -> list[Edit]:
-    """`renamed` holds the mentions of `names`."""
-    init = _setup_function(outline, entry)
-    if init is None:
-        return []
-    call = "::".join([*init.namespace, f"{names.get('init', 'init')}()"])
-    if "void" in init.words or "bool" in init.words:
-        call = f"({call}, 0)" if "void" in init.words else f"{call} ? 0 : -1"
-    run = f"int status = {call};"
-    declarations = sum(item.name == entry.name for item in outline.items)
-    reenters = sum(token.text == entry.name for token in renamed) > declarations
-    ready = _READY.format(
-        stem=stem,
-        current_device=current_device,
-        reentry=_REENTRY * reenters,
-        run=f"inside = true; {run} inside = false;" if reenters else run,
-    )
-    end = len(outline.source.text)
-    edits = [(end, end, "\n" + ready)]
-    for branch, item in definitions_of(outline, entry):
-        assert item.body is not None
-        # Declared inside the entry, the one place that is sure to be outside every other declaration and #if.
-        guard = (
-            f" int {stem}_ready(); if (int orchestrator_status = {stem}_ready())"
-            f" {{ (void)orchestrator_status; return {_failure(branch, item, signature, stem)}; }}"
-        )
-        edits.append((branch.tokens[item.body].end, branch.tokens[item.body].end, guard))
-    return edits
-
-
-def _failure(outline: Outline, entry: Item, signature: Signature, stem: str) -> str:
-    """What the entry returns when `init` fails: its status, if the type can hold one."""
-    returns = signature.returns
-    if not re.fullmatch(r"u?int\d+_t|size_t", returns):
-        return "" if returns == "void" else "{}"
-    arguments = [parameter.name for parameter in signature.parameters]
-    if "int" in entry.words or not set(arguments) <= set(outline.texts[entry.at : entry.body]):
-        return "orchestrator_status"
-    return f"(decltype({stem}_call({', '.join(arguments)})))orchestrator_status"  # it may be an enum
-
-
-def _setup_function(outline: Outline, entry: Item) -> Item | None:
-    """An `init()` that the source leaves for its caller to run."""
-    for init in outline.definitions("function"):
-        if init.name != "init" or entry.name == "init" or init.body is None:
-            continue
-        takes_nothing = outline.texts[init.at + 2 : outline.closing.get(init.at + 1, 0)] in ([], ["void"])
-        is_idle = "".join(outline.texts[init.body : outline.after(init.body)]) in _IDLE_BODIES
-        if takes_nothing and init.is_exportable and not (is_idle or "__device__" in init.words or "" in init.namespace):
-            return None if _is_called(outline, init) else init
+def find_setup(files: list[Outline], public: list[Function], name: str = "init") -> Setup | None:
+    """An `init()` that has something to do. One that the manifest names is the caller's to run."""
+    if any(function.name.rpartition("::")[2] == "init" for function in public):
+        return None
+    for number, file in enumerate(files):
+        items = [item for item in file.definitions("function") if item.name == name and _is_setup(file, item)]
+        if any("".join(file.texts[each.body : file.after(each.body or 0)]) not in _IDLE_BODIES for each in items):
+            return Setup(number, items)
     return None
 
 
-def _is_called(outline: Outline, init: Item) -> bool:
-    declared = {outline.tokens[item.at].start for item in outline.items if item.name == "init"}
-    calls = {
-        token.start
-        for index, token in enumerate(outline.tokens)
-        if token.text == "init" and outline.texts[index + 1 : index + 3] == ["(", ")"]
-    }
-    return any(
-        token.start in calls and token.start not in declared for token in mentions(outline, {"init": init.namespace})
-    )
+def _is_setup(file: Outline, item: Item) -> bool:
+    is_for_the_host = not item.words & {"__device__", "__global__"}
+    return takes_nothing(file, item) and item.is_exportable and is_for_the_host and "" not in item.namespace
+
+
+def takes_nothing(file: Outline, item: Item) -> bool:
+    return file.texts[item.at + 2 : file.closing.get(item.at + 1, 0)] in ([], ["void"])
+
+
+def seems_used(init: Item, files: Sequence[Outline]) -> bool:
+    """A guess from tokens, for a renamed source that others compile. cxx/unit.py asks the compiler."""
+    for file in files:
+        declared = {file.tokens[item.at].start for item in file.items if item.name == init.name}
+        found = {token.start for token in mentions(file, {init.name: init.namespace})} - declared
+        for tokens in (file.tokens, *(directive.tokens for directive in file.source.directives)):
+            for index in (index for index, token in enumerate(tokens) if token.start in found):
+                after = [token.text for token in tokens[index + 1 : index + 3]]
+                if after == ["(", ")"] or (tokens[index - 1].text in ("(", ",", "&") and after[:1] != ["("]):
+                    return True
+    return False
+
+
+def status_of(init: Item, name: str) -> str:
+    """An expression that runs it, and is 0 if that went well."""
+    if "void" in init.words:
+        return f"({name}(), 0)"
+    return f"{name}() ? 0 : -1" if init.words & {"bool", "_Bool"} else f"(int){name}()"
+
+
+def ready_function(stem: str, call: str, current_device: str, is_c: bool) -> str:
+    """`current_device` is a statement that sets `device`, where there can be several."""
+    linkage = "" if is_c else 'extern "C" '
+    return _READY.format(linkage=linkage, stem=stem, call=call, current_device="" if is_c else current_device)
+
+
+def guard_edits(function: Function, stem: str, types: Types, is_c: bool) -> Iterator[Edit]:
+    """For a function that has C linkage."""
+    for branch, item in function.definitions:
+        assert item.body is not None
+        signature = guess_signature(branch, item, types)
+        arguments = [parameter.name for parameter in signature.parameters]
+        failure = "orchestrator_status"
+        if signature.returns and not re.fullmatch(r"u?int\d+_t|size_t", signature.returns):
+            failure = "" if signature.returns == "void" else "0"
+        elif not is_c and "int" not in item.words and set(arguments) <= set(branch.texts[item.at : item.body]):
+            failure = f"(decltype({item.name}({', '.join(arguments)}))){failure}"  # it may be an enum
+        # Declared inside the function, the one place that is sure to be outside every other declaration and #if.
+        guard = f"int {stem}_ready(void); int orchestrator_status = {stem}_ready(); if (orchestrator_status)"
+        yield branch.tokens[item.body].end, branch.tokens[item.body].end, f" {{ {guard} return {failure}; }}"

@@ -1,7 +1,6 @@
-"""An entry's signature in plain C types, so that a header can declare it without the source's headers."""
+"""A function's signature in plain C types, as far as tokens tell. cxx/type_probe.py has the compiler settle it."""
 
 import re
-from bisect import bisect
 from collections.abc import Iterable
 
 from ..base.errors import StepError
@@ -23,6 +22,7 @@ _NOISE = frozenset(
 _BEYOND_C = frozenset({"__int128", "_Complex", "__complex__", "_BitInt", "<"})
 _MOST_WORDS = 4096  # of one expansion
 _AMBIGUOUS = ["<ambiguous>"]
+NOT_IN_C = "is not a type that a C header can name. Use a plain integer or floating type, or pass a pointer"
 
 
 class Types:
@@ -42,14 +42,14 @@ class Types:
 
     def expand(self, words: list[str], within: frozenset[str] = frozenset()) -> list[str]:
         expanded: list[str] = []
-        pending = [(word, within) for word in reversed(_without_attributes(words))]
+        pending = [(word, within) for word in reversed(without_attributes(words))]
         for _ in range(len(pending) + _MOST_WORDS):
             if not pending:
                 return expanded
             word, above = pending.pop()
             if word in self.meanings and word not in above and word not in self.streams and len(above) < 16:
                 above |= {word}
-                pending += [(each, above) for each in reversed(_without_attributes(self.meanings[word][:256]))]
+                pending += [(each, above) for each in reversed(without_attributes(self.meanings[word][:256]))]
             else:
                 expanded += self._known[word].split() if word in self._known else [word]
         return list(_AMBIGUOUS)
@@ -73,10 +73,10 @@ def _aliases(outline: Outline) -> Iterable[tuple[str, list[str]]]:
         if directive.name == "define" and directive.tokens:
             name, *body = directive.tokens
             if not (body and body[0].text == "(" and body[0].start == name.end):
-                yield name.text, _without_attributes([token.text for token in body])
+                yield name.text, without_attributes([token.text for token in body])
 
 
-def _without_attributes(words: list[str]) -> list[str]:
+def without_attributes(words: list[str]) -> list[str]:
     kept: list[str] = []
     depth = 0
     for index, word in enumerate(words):
@@ -93,29 +93,39 @@ def _without_attributes(words: list[str]) -> list[str]:
 
 
 def read_signature(outline: Outline, function: Item, types: Types) -> Signature:
+    """What cannot be read is an error."""
+    problems: list[str] = []
+    signature = _read(outline, function, types, problems)
+    if problems:
+        raise StepError(problems[0])
+    return signature
+
+
+def guess_signature(outline: Outline, function: Item, types: Types) -> Signature:
+    """A type that cannot be read is empty."""
+    return _read(outline, function, types, [])
+
+
+def _read(outline: Outline, function: Item, types: Types, problems: list[str]) -> Signature:
     opening = outline.texts.index("(", function.at)
     closing = outline.closing[opening]
     returned = outline.texts[function.start : function.at]
     tail = outline.texts[closing : function.body]
     if "->" in tail:
         returned = tail[tail.index("->") + 1 :]
-    _refuse_conditions(outline, outline.tokens[opening].start, outline.tokens[closing].start)
+    listed = split_parameters(types.spread(outline.texts[opening + 1 : closing]))
+    for directive in outline.source.between(outline.tokens[opening].start, outline.tokens[closing].start):
+        if directive.name.startswith(("if", "el")) and [token.text for token in directive.tokens] != ["0"]:
+            line = outline.source.line_of(directive.start)
+            problems.append(f"the parameters depend on the #{directive.name} on line {line}; a header needs one list")
+            listed = [] if directive.name.startswith("el") else listed  # names of two branches would mix
     parameters: dict[str, Parameter] = {}
-    for number, words in enumerate(split_parameters(types.spread(outline.texts[opening + 1 : closing]))):
-        parameter = _read_parameter(words, number, types)
+    for number, words in enumerate(listed):
+        parameter = _read_parameter(words, number, types, problems)
         while parameter.name in parameters:  # a made-up name may be another parameter's own
             parameter = parameter._replace(name=f"{parameter.name}_{number}")
         parameters[parameter.name] = parameter
-    return Signature(_c_type(returned, "the return type", types), list(parameters.values()))
-
-
-def _refuse_conditions(outline: Outline, start: int, end: int) -> None:
-    directives = outline.source.directives
-    first, last = (bisect(directives, offset, key=lambda directive: directive.start) for offset in (start, end))
-    for directive in directives[first:last]:
-        if directive.name.startswith(("if", "el")) and [token.text for token in directive.tokens] != ["0"]:
-            line = outline.source.line_of(directive.start)
-            raise StepError(f"the parameters depend on the #{directive.name} on line {line}; a header needs one list")
+    return Signature(_c_type(returned, "the return type", types, problems), list(parameters.values()))
 
 
 def split_parameters(words: list[str]) -> list[list[str]]:
@@ -136,12 +146,13 @@ def split_parameters(words: list[str]) -> list[list[str]]:
     return [] if groups in ([[]], [["void"]]) else groups
 
 
-def _read_parameter(words: list[str], number: int, types: Types) -> Parameter:
-    words = _without_attributes(words)
+def _read_parameter(words: list[str], number: int, types: Types, problems: list[str]) -> Parameter:
+    words = without_attributes(words)
     name = f"arg{number}"
     if "(" in words and "<" not in words[: words.index("(")]:  # a pointer to a function or to an array
         if words[words.index("(") + 1 :][:1] not in (["*"], ["&"]):
-            raise StepError(f"cannot tell the type of the parameter '{spell(words)}'; write it without a macro call")
+            problems.append(f"cannot tell the type of the parameter '{spell(words)}'; write it without a macro call")
+            return Parameter(words[-1] if words[-1].isidentifier() else name, "")
         inside = [word for word in words[words.index("(") :] if word.isidentifier() and word not in _NOISE]
         named = words[words.index("(") + 2 : words.index("(") + 3] != [")"]
         name, type_words = (inside[0] if inside and named else name), ["void", "*"]
@@ -152,10 +163,11 @@ def _read_parameter(words: list[str], number: int, types: Types) -> Parameter:
         type_words += ["*"] * ("[" in words)
     expanded = types.expand(type_words)
     if "," in expanded and "<" not in expanded:
-        raise StepError(f"'{spell(words)}' stands for several parameters through nested macros; write them out")
+        problems.append(f"'{spell(words)}' stands for several parameters through nested macros; write them out")
+        return Parameter(name, "")
     is_handle = not types.streams.isdisjoint(expanded) and "*" not in expanded
     is_stream = is_handle or (expanded == ["void", "*"] and name == "stream")
-    c_type = "void *" if is_stream else _c_type(type_words, f"the parameter '{name}'", types)
+    c_type = "void *" if is_stream else _c_type(type_words, f"the parameter '{name}'", types, problems)
     kind = "stream" if is_stream else "pointer" if c_type.endswith("*") else "scalar"
     return Parameter(name, c_type, spell([word for word in type_words if "restrict" not in word]), kind)
 
@@ -170,7 +182,7 @@ def spell(words: list[str]) -> str:
     return re.sub(r" ?(::|<|>) ?|(?<=\*) (?=\*)", lambda match: match[1] or "", " ".join(words))
 
 
-def _c_type(as_written: list[str], what: str, types: Types) -> str:
+def _c_type(as_written: list[str], what: str, types: Types, problems: list[str]) -> str:
     words = [word for word in types.expand(as_written) if word not in _NOISE]
     if "<" in words and (ends := [index for index, word in enumerate(words) if word in (">", ">>>")]):
         words = words[: words.index("<") + 1] + words[ends[-1] + 1 :]  # `pair<int *, half>` is no pointer, and no half
@@ -187,8 +199,9 @@ def _c_type(as_written: list[str], what: str, types: Types) -> str:
     if types.streams.intersection(words):
         return "void *"
     written = spell([word for word in as_written if word not in ("extern", '"C"')])
-    cause = "has several definitions under #if" if _AMBIGUOUS[0] in words else "is not a type that a C header can name"
-    raise StepError(f"{what} is '{written}', which {cause}. Use a plain integer or floating type, or pass a pointer")
+    cause = "has several definitions under #if. Choose one with a -D flag" if _AMBIGUOUS[0] in words else NOT_IN_C
+    problems.append(f"{what} is '{written}', which {cause}")
+    return ""
 
 
 def _base_type(words: list[str]) -> str | None:

@@ -1,12 +1,13 @@
 """C++ text as tokens and preprocessor directives. Any text is accepted; the compiler judges it later."""
 
 import re
+from bisect import bisect
 from collections.abc import Iterable
 from typing import NamedTuple
 
 _TOKEN = re.compile(
     r"""
-    (?:[ \t\r\f\v]|\\\r?\n|//(?:\\\r?\n|[^\n])*|/\*.*?(?:\*/|\Z))*
+    (?:[ \t\r\f\v]+|\\\r?\n|//(?:\\\r?\n|[^\n])*|/\*.*?(?:\*/|\Z))*
     (?: (?P<newline>\n|\Z)
       | (?P<string>(?:u8|[uUL])?
             (?: R"(?P<delimiter>[^\s()\\]{0,16})\(.*?(?:\)(?P=delimiter)"|\Z)
@@ -45,6 +46,13 @@ class Source(NamedTuple):
 
     def line_of(self, offset: int) -> int:
         return self.text.count("\n", 0, offset) + 1
+
+    def between(self, start: int, end: int) -> list[Directive]:
+        first, last = (bisect(self.directives, offset, key=lambda each: each.start) for offset in (start, end))
+        return self.directives[first:last]
+
+    def has_condition(self, start: int, end: int) -> bool:
+        return any(each.name.startswith(("if", "el", "endif")) for each in self.between(start, end))
 
 
 def tokenize(text: str) -> Source:

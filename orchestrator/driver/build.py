@@ -230,6 +230,8 @@ class Builder:
         remote = broker.remote_jobs(local) if self.options.sharing.cluster else 0
         if asked is None and not remote and jobserver_path():
             return []  # an outer make hands out job slots, and ninja takes part as long as it gets no -j
+        if not self.options.sharing.cluster:
+            broker.tell(f"slots={asked or local}")
         return ["-j", str(asked or local + remote)]
 
     def _live_broker(self) -> BrokerProcess:

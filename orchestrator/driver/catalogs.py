@@ -8,12 +8,11 @@ from typing import NamedTuple
 
 from ..base.errors import LoadError, MissingToolchainError, StepError, UsageError, suggest
 from ..base.files import read_json
-from ..base.typed_json import read_as
 from ..export.checks import installed_checks
+from ..export.prototypes import with_interfaces
 from ..model.kernel import Check, Kernel, Target, Variant
 from ..model.registry import parse_registry
 from ..model.selector import Selector
-from ..model.signature import Interface
 from ..model.steps import Step
 from ..plan.selection import select_steps
 from ..plan.stored import Summary, read_plan
@@ -140,9 +139,9 @@ class Planned(Catalog):
                     self._read(summary)
                 variant = self.variant(key, params)
                 if all(survey.holds(step, survey.store.read(step)) for step in self.steps(key, variant)):
-                    interface = read_as(Interface, os.path.join(build, variant.interface_file))
+                    (variant,) = with_interfaces(self.kernels[key]._replace(variants=[variant]), build).variants
                     library = os.path.join(build, self._links[key, variant.key].outputs[0])
-                    yield variant._replace(interface=interface), library
+                    yield variant, library
                     return
             for failure in self.prepare([(key, variant)]).values():
                 raise StepError(failure.report)

@@ -13,3 +13,9 @@ class Kernel(KernelCall):
         """`variant` may be as registry.json has it."""
         entry = variant if isinstance(variant, Entry) else from_json(Entry, variant)
         super().__init__(label, library, entry, device_named(device), arch)
+        self.exports = {
+            name: Kernel(
+                f"{label} {name}", library, Entry(*export, entry.last_error_symbol, entry.params), device, arch
+            )
+            for name, export in entry.exports.items()
+        }

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from ..base.errors import MissingToolchainError, UsageError, abridge
-from ..export.prototypes import with_interfaces
+from ..export.prototypes import with_latest_interfaces
 from ..model.kernel import Kernel, Variant
 from ..model.registry import Registry, registry_of
 from ..model.selector import Selector, check_selectors, narrowed
@@ -42,7 +42,7 @@ class View:
 
     def registry(self, target: str) -> Registry:
         """As registry.json, but for today's manifest: what has not been built has no signature."""
-        kernels = [with_interfaces(kernel, self.workspace.build) for kernel in self.kernels(target)]
+        kernels = [with_latest_interfaces(kernel, self.workspace.build) for kernel in self.kernels(target)]
         return registry_of(self.targets[target].plan.target, kernels)
 
     def one_variant(self) -> tuple[str, Kernel, Variant]:

@@ -33,6 +33,7 @@ def declarations(kernel: Kernel) -> str:
         lines.append(prototype(kernel.signature, variant.symbol) + ";")
         if variant.last_error_symbol:
             lines.append(f"const char *{variant.last_error_symbol}(void);")
+        lines += [prototype(export.signature, export.symbol) + ";" for export in variant.exports.values()]
     return "\n".join([*lines, *(_family(kernel, kernel.signature) if kernel.family else []), ""])
 
 

@@ -1,10 +1,13 @@
 """The lists for an outer build, one item a line."""
 
 import os
+import re
+from collections.abc import Sequence
 
 from ..base.roots import Roots
 from ..cxx.flags import runtimes_for
 from ..model.kernel import Kernel, Target
+from ..model.signature import Interface
 
 LIST_NAMES = ("objects", "sources", "wrappers", "definitions", "include_dirs", "link_libraries", "runtimes")
 
@@ -24,14 +27,25 @@ def archived_objects(target: Target, kernels: list[Kernel]) -> list[str]:
     return [*(path for kernel in kernels for path in kernel.objects), *target.table_objects]
 
 
-def _runtimes(target: Target, kernels: list[Kernel]) -> list[str]:
-    """What only the kernels' decorators ask for, such as OpenMP. It is known once they are lowered."""
-    own = (flag for kernel in kernels for each in kernel.variants if each.interface for flag in each.interface.flags)
-    return [flag for flag in runtimes_for(own) if flag not in target.link_libraries]
-
-
 def link_libraries(target: Target, kernels: list[Kernel]) -> list[str]:
-    return [*_runtimes(target, kernels), *target.link_libraries]
+    interfaces = [each.interface for kernel in kernels for each in kernel.variants if each.interface]
+    return with_needs_of(interfaces, target.link_libraries)
+
+
+def with_needs_of(interfaces: list[Interface], libraries: Sequence[str]) -> list[str]:
+    """What the kernels' decorators ask for, such as OpenMP, and what their objects use, such as a GPU's driver."""
+    runtimes = runtimes_for(flag for interface in interfaces for flag in interface.flags)
+    used = dict.fromkeys(word for interface in interfaces for word in interface.libraries)
+    return [*(flag for flag in runtimes if flag not in libraries), *libraries, *used]
+
+
+def _runtimes(target: Target, kernels: list[Kernel], roots: Roots) -> list[str]:
+    """What only the build shows that the link needs, as a response file, which CMake can name before then."""
+    words = [word for word in link_libraries(target, kernels) if word not in target.link_libraries]
+    # CMake puts it before the objects.
+    if any(word.startswith("-l") for word in words):
+        words = ["-Wl,--push-state,--no-as-needed", *words, "-Wl,--pop-state"]
+    return [re.sub(r"""[\s'"\\]""", r"\\\g<0>", word) for word in roots.expand_all(words)]
 
 
 def export_lists(target: Target, kernels: list[Kernel], roots: Roots) -> dict[str, list[str]]:
@@ -39,11 +53,11 @@ def export_lists(target: Target, kernels: list[Kernel], roots: Roots) -> dict[st
     build = roots.paths["build"]
     lists = {
         "objects": [os.path.join(build, path) for path in archived_objects(target, kernels)],
-        "sources": [os.path.join(build, v.files.source) for kernel in kernels for v in kernel.variants],
+        "sources": [os.path.join(build, path) for kernel in kernels for v in kernel.variants for path in v.sources],
         "wrappers": [roots.expand(path) for kernel in kernels for path in kernel.wrappers],
         "definitions": [f"{name}={value}" for kernel in kernels for name, value in definitions(kernel).items()],
         "include_dirs": [os.path.join(build, target.name, "include"), *roots.expand_all(target.include_dirs)],
-        "runtimes": _runtimes(target, kernels),
+        "runtimes": _runtimes(target, kernels, roots),
     }
     # Order and repeats matter only to the linker.
     unique = {name: list(dict.fromkeys(items)) for name, items in lists.items()}

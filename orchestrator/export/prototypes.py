@@ -5,15 +5,48 @@ import os
 from ..base.c_text import ascii_name
 from ..base.errors import StepError
 from ..base.typed_json import read_as
-from ..model.kernel import Kernel
-from ..model.signature import Interface, Parameter, Signature
+from ..model.kernel import Kernel, Variant
+from ..model.signature import Built, Entries, Interface, Parameter, Reading, Signature
 from .c_text import c_name, declare
 
 
 def with_interfaces(kernel: Kernel, build: str) -> Kernel:
-    """With what the rename steps found. Until they have all run, it has no signature."""
-    read = (read_as(Interface, os.path.join(build, variant.interface_file)) for variant in kernel.variants)
-    variants = [variant._replace(interface=each) for variant, each in zip(kernel.variants, read, strict=True)]
+    """For a step whose inputs are `interface_files(kernel)`. Until they are all there, it has no signature."""
+    built = {key: each.interface for key, each in _built(kernel, build).items()}
+    return _with(kernel, [built.get(v.key) if v.interface_file else _guess(v, build) for v in kernel.variants])
+
+
+def interface_files(*kernels: Kernel) -> list[str]:
+    """What the compiler settled or, for a variant that has no such file, what was read from its source."""
+    return list(dict.fromkeys(v.interface_file or v.reading_file for kernel in kernels for v in kernel.variants))
+
+
+def with_latest_interfaces(kernel: Kernel, build: str) -> Kernel:
+    """For a look at a build that may have stopped after any step."""
+    built = _built(kernel, build)
+
+    def latest(variant: Variant) -> Interface | None:
+        reading, settled = read_as(Reading, os.path.join(build, variant.reading_file)), built.get(variant.key)
+        is_current = reading and settled and settled.guessed == reading.interface.signature
+        return settled.interface if settled and is_current else _guess(variant, build)
+
+    return _with(kernel, list(map(latest, kernel.variants)))
+
+
+def _built(kernel: Kernel, build: str) -> dict[str, Built]:
+    files = {variant.interface_file for variant in kernel.variants if variant.interface_file}
+    groups = {file: read_as(Entries, os.path.join(build, file)) or Entries({}) for file in files}
+    found = ((v.key, groups[v.interface_file].variants.get(v.key)) for v in kernel.variants if v.interface_file)
+    return {key: built for key, built in found if built}
+
+
+def _guess(variant: Variant, build: str) -> Interface | None:
+    reading = read_as(Reading, os.path.join(build, variant.reading_file))
+    return reading.interface if reading and all(reading.interface.signature.types) else None
+
+
+def _with(kernel: Kernel, interfaces: list[Interface | None]) -> Kernel:
+    variants = [variant._replace(interface=each) for variant, each in zip(kernel.variants, interfaces, strict=True)]
     signatures = {variant.key: variant.interface.signature for variant in variants if variant.interface}
     is_built = len(signatures) == len(variants)
     return kernel._replace(variants=variants, signature=_common(kernel.key, signatures) if is_built else None)

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from ..base.code import load
 from ..base.errors import StepError
+from ..base.files import digest_of
 from .ir import attribute, kind_of, nodes_in
 from .launcher import Launcher
 from .protocol import METADATA_MARK, Lowering
@@ -20,6 +21,7 @@ from .tensors import describe_tensors
 
 _FOR_THE_CPU = Lowering("backends.host.lowering:lower", flags_for_pass_configs={"tl.cpu_parallel": "-fopenmp"})
 _PDL_CALL = re.compile(r"\bT\.pdl_(sync|trigger)\(")
+_IMPORTED_SOURCE = re.compile(r"import_c|import_source|code_block")
 last_ir = ""  # for `orchestrate show --ir`
 warnings: list[str] = []
 
@@ -86,7 +88,16 @@ def source_of(kernel: Kernel) -> str:
     returned = attribute(function, "tilelang_out_idx") if kernel.out_idx is None else kernel.out_idx
     metadata = {"parameters": lowered.tensors, "flags": lowered.flags, "names": lowered.names}
     metadata |= {"outputs": _positions(returned, count), "added": count - len(function.params)}
+    metadata |= {} if _has_foreign_code(last_ir) else {"digest": digest_of(lowered.source.rstrip())}
     return f"{lowered.source.rstrip()}\n\n{METADATA_MARK}{json.dumps(metadata)}\n"
+
+
+def _has_foreign_code(ir: str) -> bool:
+    """Whether the author put C++ of their own into the kernel, or has a callback that may."""
+    import tilelang
+
+    names = (f"tilelang_callback_{target}_postproc" for target in ("c", "cuda", "ascend"))
+    return bool(_IMPORTED_SOURCE.search(ir)) or any(tilelang.tvm.get_global_func(name, True) for name in names)
 
 
 def _positions(indexes: Any, count: int) -> list[int]:

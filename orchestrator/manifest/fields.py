@@ -78,6 +78,15 @@ VariableName = Annotated[Text, _matching(r"[^=\n]+", "a variable's name has no `
 
 Words = Annotated[list[Word], BeforeValidator(split_words), _one_or_list(_ANY_SCALAR)]
 Paths = Annotated[list[PathText], BeforeValidator(_as_list), _one_or_list({"type": "string"})]
+SomePaths = Annotated[list[PathText], Field(min_length=1), BeforeValidator(_as_list), _one_or_list({"type": "string"})]
+FunctionName = Annotated[
+    Text,
+    _matching(
+        r"(::)?([A-Za-z_][A-Za-z0-9_]{0,199}::){0,16}[A-Za-z_][A-Za-z0-9_]{0,199}",
+        "use letters, digits and _, and do not start with a digit; write :: after a namespace",
+    ),
+]
+FunctionNames = Annotated[list[FunctionName], BeforeValidator(_as_list), _one_or_list({"type": "string"})]
 _NAME_OR_POSITION = {"type": ["string", "integer"]}
 NamesOrPositions = Annotated[
     list[Annotated[int | str, BeforeValidator(_name_or_position)]],

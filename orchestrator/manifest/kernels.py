@@ -1,9 +1,9 @@
 """One target's kernels with their variants and names, checked against each other."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from ..model.kernel import FUNC_IDS, Kernel, Variant
+from ..model.kernel import FUNC_IDS, Kernel, Variant, export_name
 from ..model.values import Scalar
 from ..tracking.inputs import Observer
 from . import keys
@@ -12,10 +12,11 @@ from .declared import OF_THE_TARGET, Declaration, depends_on_target, reference_a
 from .defaults import expanded
 from .family import by_values, name_variants, read_dispatch, variants_place, with_symbols
 from .nodes import Node, Problems, SourceFile
-from .project import KernelEntry, Project, TargetEntry
+from .project import KernelEntry, Project, TargetEntry, items_of
 from .variants import Assignment, Matrices, without_excluded
 
 Declared = Mapping[tuple[str, str], Declaration]  # by kernel, and `variants` or `dispatch`
+_OWN_ENDINGS = ("call", "last_error", "ready", "run_init", "own_init", "find", "fn", "variant", "variants", "origin")
 
 
 class ResolvedKernel(NamedTuple):
@@ -122,6 +123,16 @@ def _resolve(
     return ResolvedKernel(kernel, entry.key_node, spec, entry.node, warnings, rows.arg_types if rows else {})
 
 
+def _exports(kernel: ResolvedKernel, problems: Problems) -> Iterator[tuple[str, Node]]:
+    for function, node in zip(kernel.spec.exports, items_of(kernel.node.get("exports")), strict=False):
+        if export_name(function) in _OWN_ENDINGS:
+            problems.add(node, f"its symbol would end in _{export_name(function)}, as one of ours does; rename it")
+        elif function.removeprefix("::") == kernel.spec.entry.removeprefix("::"):
+            problems.add(node, f"'{function}' is the kernel's entry, which is exported anyway; remove it here")
+        else:
+            yield export_name(function), node
+
+
 def _check_collisions(kernels: list[ResolvedKernel], problems: Problems) -> None:
     owners: dict[tuple[str, str], tuple[ResolvedKernel, Node, object]] = {}
 
@@ -139,6 +150,9 @@ def _check_collisions(kernels: list[ResolvedKernel], problems: Problems) -> None
             for variant in kernel.model.variants:
                 if not claim(kernel, "symbol", variant.symbol, named, "change a `kernel_name`"):
                     break
+            for export, place in _exports(kernel, problems):
+                symbols = (f"{variant.stem}_{export}" for variant in kernel.model.variants)
+                all(claim(kernel, "symbol", symbol, place, "rename the function or a kernel") for symbol in symbols)
         claim(
             kernel, "macro", kernel.model.entry_macro, kernel.place_of("entry_macro"), "give one another `entry_macro`"
         )

@@ -73,7 +73,9 @@ class KernelKeys(Model):
 
     script: f.PathText | None = Field(None, description="A Python file. Give one of `script`, `module` and `source`.")
     module: f.DottedName | None = Field(None, description="An importable module, run as `python -m` would run it.")
-    source: f.PathText | None = Field(None, description="A hand-written source file.")
+    source: f.SomePaths | None = Field(
+        None, description="A hand-written source file, or a list of files that are linked together. A `.c` file is C."
+    )
     function: f.DottedName | None = Field(
         None,
         description="Call this (`name` or `Class.method`) instead of running the script or module. "
@@ -95,7 +97,13 @@ class KernelKeys(Model):
         "Default: the kernel's `out_idx`, or what it returns.",
     )
     kernel_name: f.Identifier | None = Field(None, description="The stem of its symbols. Default: the kernel's key.")
-    entry: f.Identifier = Field("call", description="The entry's name in the source.")
+    entry: f.FunctionName = Field("call", description="The entry's name in the source, such as `ops::run`.")
+    exports: f.FunctionNames = Field(
+        [], description="Further functions of the source, which share its state, as `<kernel_name>_<name>`."
+    )
+    batchable: f.Flag = Field(
+        False, description="`true` says that its variants can share a compiler call, though we did not lower them."
+    )
     entry_macro: f.Identifier | None = Field(None, description="Default: `<macro_prefix>_<KEY>_ENTRY`.")
     cmake_name: f.Name | None = Field(None, description="The stem of its CMake variables. Default: the kernel's key.")
     defines: dict[f.Identifier, f.Line] = Field({}, description="Further compile definitions for wrappers.")

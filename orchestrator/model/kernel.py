@@ -5,10 +5,21 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from .signature import Entry, Interface, Signature
+from .signature import Entry, Export, Interface, Signature
 from .values import Scalar
 
 FUNC_IDS = range(1024)
+
+
+def export_name(function: str) -> str:
+    """What follows the stem in its symbol."""
+    return function.rpartition("::")[2]
+
+
+def unit_file(source: str) -> str:
+    """What we compile in place of a renamed source: see cxx/unit.py."""
+    base, _, suffix = source.rpartition(".")
+    return f"{base}.unit.{suffix}"
 
 
 class Files(NamedTuple):
@@ -29,8 +40,24 @@ class Variant(NamedTuple):
     params: dict[str, Scalar]
     stem: str = ""  # of its symbols
     files: Files = Files()
-    interface_file: str = ""
-    interface: Interface | None = None  # that file's content, once it has been made and read
+    interface_file: str = ""  # its group's Entries; empty where there is no compiler, or only a guess is wanted
+    interface: Interface | None = None  # once that has been made and read
+    reading_file: str = ""
+    further_sources: Sequence[str] = ()  # renamed, after `files.source`
+
+    @property
+    def sources(self) -> list[str]:
+        return [self.files.source, *self.further_sources]
+
+    @property
+    def compiled_from(self) -> list[str]:
+        """What its rename step writes."""
+        return [self.files.source, self.reading_file, *self.further_sources, *map(unit_file, self.sources)]
+
+    @property
+    def exports(self) -> dict[str, Export]:
+        known = self.interface.exports if self.interface else {}
+        return {name: Export(f"{self.stem}_{name}", signature) for name, signature in known.items()}
 
     @property
     def description(self) -> str:
@@ -51,7 +78,7 @@ class Variant(NamedTuple):
     @property
     def entry(self) -> Entry:
         assert self.interface
-        return Entry(self.symbol, self.interface.signature, self.last_error_symbol, self.values)
+        return Entry(self.symbol, self.interface.signature, self.last_error_symbol, self.values, self.exports)
 
     def label(self, kernel: str) -> str:
         return f"{kernel} [{self.description}]" if self.params else kernel

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from ..base.typed_json import Json, from_json, to_json
 from .kernel import Files, Kernel, Target, Variant
-from .signature import Interface, Signature
+from .signature import Entry, Interface
 from .values import scalar_for
 
 FORMAT = 1
@@ -26,11 +26,12 @@ class Registry(NamedTuple):
 
     def moved(self, new_place: Callable[[str], str]) -> Registry:
         """With the variants' files elsewhere."""
-        kernels = [
-            kernel._replace(variants=[each._replace(files=each.files.moved(new_place)) for each in kernel.variants])
-            for kernel in self.kernels
-        ]
-        return self._replace(kernels=kernels)
+
+        def move(variant: Variant) -> Variant:
+            further = list(filter(None, map(new_place, variant.further_sources)))
+            return variant._replace(files=variant.files.moved(new_place), further_sources=further)
+
+        return self._replace(kernels=[each._replace(variants=list(map(move, each.variants))) for each in self.kernels])
 
     def document(self) -> Json:
         by_id = sorted((kernel for kernel in self.kernels if kernel.device_only), key=lambda each: each.func_id or 0)
@@ -92,6 +93,8 @@ def _write_variant(variant: Variant) -> Json:
         "last_error_symbol": variant.last_error_symbol,
         "signature": to_json(variant.interface and variant.interface.signature),
         "files": {kind: path for kind, path in variant.files._asdict().items() if path},
+        **({"further_sources": list(variant.further_sources)} if variant.further_sources else {}),
+        **({"exports": to_json(variant.exports)} if variant.exports else {}),
     }
 
 
@@ -103,13 +106,18 @@ def _parse_kernel(key: str, written: Json, target: Target) -> Kernel:
             {name: scalar_for(value) for name, value in each["params"].items()},
             (each["symbol"] or stem).removesuffix("_call"),
             from_json(Files, each["files"]),
-            interface=Interface(from_json(Signature, each["signature"]), bool(each["last_error_symbol"]), [], None),
+            interface=_parse_interface(from_json(Entry, each | {"symbol": ""})),
         )
         for each in written["variants"]
     ]
     given = {name: value for name, value in written.items() if value is not None}
     kernel = from_json(Kernel, given | {"key": key, "stem": stem, "variants": []})
     return kernel._replace(variants=variants, device_only=bool(variants[0].files.binary))
+
+
+def _parse_interface(entry: Entry) -> Interface:
+    exports = {name: export.signature for name, export in entry.exports.items()}
+    return Interface(entry.signature, bool(entry.last_error_symbol), [], exports)
 
 
 def strict_number(value: object) -> object:

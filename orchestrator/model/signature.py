@@ -40,6 +40,11 @@ class Signature(NamedTuple):
         return [self.returns, *(parameter.type for parameter in self.parameters)]
 
 
+class Export(NamedTuple):
+    symbol: str
+    signature: Signature
+
+
 class Entry(NamedTuple):
     """All that it takes to call a built variant. A variant in registry.json has these keys."""
 
@@ -47,15 +52,56 @@ class Entry(NamedTuple):
     signature: Signature
     last_error_symbol: str | None = None
     params: Mapping[str, object] = {}
+    exports: Mapping[str, Export] = {}
 
 
 class Interface(NamedTuple):
-    """A variant's .entry.json."""
+    """What a variant offers its callers."""
 
     signature: Signature
     has_last_error: bool
     flags: list[str]  # that the source itself asks for
-    alone: str | None  # why it cannot be in a batch
+    exports: Mapping[str, Signature] = {}  # by what follows the stem in their symbols
+    libraries: Sequence[str] = ()  # linker arguments that its object turned out to need
+
+    @staticmethod
+    def of(stem: str, by_symbol: Mapping[str, Signature], flags: list[str]) -> "Interface":
+        named = {symbol.removeprefix(f"{stem}_"): signature for symbol, signature in by_symbol.items()}
+        return Interface(named.pop("call"), named.pop("last_error", None) is not None, flags, named)
+
+    def symbols(self, stem: str) -> list[str]:
+        return [f"{stem}_{name}" for name in ["call", *["last_error"] * self.has_last_error, *self.exports]]
+
+
+class Guess(NamedTuple):
+    """One definition of a public function, as tokens show it."""
+
+    symbol: str
+    name: str  # qualified
+    signature: Signature
+
+
+class Reading(NamedTuple):
+    """A variant's .entry.json: what the rename step found. The compile step settles its interface."""
+
+    interface: Interface
+    is_lowered: bool = False  # by us, and unchanged since: its types are known, and it has no unit
+    can_batch: bool = False
+    guesses: Mapping[str, Guess] = {}  # see cxx/unit.py
+    setup: str = ""  # the name of an `init` that the unit watches
+    is_c: Sequence[bool] = ()  # for each of its files
+    is_asserted: bool = False  # its unit has the compiler check the interface, and not settle it
+
+
+class Built(NamedTuple):
+    interface: Interface
+    guessed: Signature  # so that a later reading that differs is not taken for this one
+
+
+class Entries(NamedTuple):
+    """A group's .entries.json."""
+
+    variants: dict[str, Built]
 
 
 class VendorNames(NamedTuple):

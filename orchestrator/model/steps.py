@@ -47,6 +47,9 @@ class RenameArgs(NamedTuple):
     renames_everything: bool
     current_device: str
     outputs: list[int | str] | None  # the manifest's
+    further_sources: Sequence[str] = ()
+    exports: Sequence[str] = ()
+    batchable: bool = False
 
 
 class CompileArgs(NamedTuple):
@@ -65,6 +68,12 @@ class CompileArgs(NamedTuple):
     ld: list[str]
     objcopy: list[str] | None
     generator_folder: str = "${project}"  # where a relative path in a decorator's flags starts
+    beside: Sequence[str] = ()  # for each file, the folder of its quoted includes; the first is among `flags`
+    language: str = "c++"  # for -x
+    siblings: Sequence[str] = ()  # the kernels, with this one, that have its source and different entries
+    batch: int = 1
+    batchable: bool = False
+    launcher_compiler: Sequence[str] = ()  # set if device code can be compiled apart: see backends/cuda/compile.py
 
 
 class LookupArgs(NamedTuple):
@@ -97,7 +106,7 @@ class LinkArgs(NamedTuple):
     compiler_identity: str
     libraries: list[str]
     glue: str
-    interfaces: list[str]  # of the variants, whose own flags may need a runtime
+    interfaces: list[str]  # of the groups, whose own flags may need a runtime
 
 
 class ExportArgs(NamedTuple):

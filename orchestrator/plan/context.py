@@ -4,7 +4,7 @@ import glob
 import json
 import os
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, cached_property
 
 from ..backends.common.backend import all_toolchains
 from ..backends.common.interpreter import Interpreter, find_interpreter
@@ -56,6 +56,15 @@ class TargetContext:
         for path in glob.glob(f"{glob.escape(PACKAGE)}/**/*.py", recursive=True):
             self.observer.note(f"file:{path}")
         self._code_digest = cache(code_digest)
+
+    @cached_property
+    def splitting(self) -> dict[str, list[str]]:
+        """For each kernel that shares its source with one of another entry, the keys of them all."""
+        by_source: dict[tuple[str, ...], dict[str, str]] = {}
+        for kernel in (each for each in self.kernels if each.spec.source):
+            paths = tuple(sorted(map(self.path_at, items_of(kernel.node.get("source")))))
+            by_source.setdefault(paths, {})[kernel.model.key] = kernel.spec.entry
+        return {key: sorted(users) for users in by_source.values() if len(set(users.values())) > 1 for key in users}
 
     def _find_interpreter(self) -> str | None:
         try:

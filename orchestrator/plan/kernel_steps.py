@@ -6,7 +6,8 @@ from typing import NamedTuple
 from ..backends.common.backend import vendor_names
 from ..backends.common.toolchain import Tools
 from ..base.files import digest_of
-from ..cxx.flags import HEADER_OPTIONS, SEARCH_OPTIONS, values_of
+from ..cxx.flags import HEADER_OPTIONS, SEARCH_OPTIONS, for_language, values_of
+from ..export.prototypes import interface_files
 from ..manifest.arguments import Filler, command_line, function_arguments
 from ..manifest.kernels import ResolvedKernel, placeholders
 from ..manifest.project import items_of
@@ -41,8 +42,9 @@ class KernelSteps:
         self.folder = f"{context.name}/kernels/{kernel.key}"
         self.placeholders = placeholders(context.target)
         shorten = context.generator_roots.shorten
-        written = resolved.node.get("script") or resolved.node.get("source")
-        self.file = context.file_at(written) if written else None
+        self.files = list(map(context.file_at, items_of(resolved.node.get("script") or resolved.node.get("source"))))
+        self.file = self.files[0] if self.files else None
+        self._check_sources()
         self.depends = [shorten(path) for path in context.files_at(resolved.node.get("depends"))]
         self.shared_flags = self._shared_flags()
         self.steps: list[Step] = []
@@ -64,6 +66,20 @@ class KernelSteps:
             self._check_step()
         # Only the commands see these, so that changing one reruns no step.
         self.listed = self.data._replace(place=resolved.key_node.place, check=self._check())
+
+    def _check_sources(self) -> None:
+        toolchain, problems, node = self.context.toolchain, self.context.project.problems, self.resolved.node
+        if len(self.files) > 1 and (toolchain.adapter or toolchain.device_only or not toolchain.hides_symbols):
+            problems.add(node.at("source"), f"a kernel for {toolchain.name} is one file; #include the others in it")
+        elif len(set(self.files)) < len(self.files):
+            problems.add(node.at("source"), "`source` names a file twice; remove one")
+        if self.spec.exports and toolchain.device_only:
+            problems.add(node.at("exports"), "a device-only kernel has no symbols, so it cannot have `exports`")
+
+    def _suffix(self, file: str | None) -> str:
+        toolchain = self.context.toolchain
+        is_c = self.spec.source and file and file.endswith(".c") and not (toolchain.adapter or toolchain.device_only)
+        return ".c" if is_c else toolchain.suffix
 
     def _check(self) -> Check | None:
         if not self.spec.check:
@@ -108,7 +124,7 @@ class KernelSteps:
         context, toolchain = self.context, self.context.toolchain
         name, label = self._name(variant), variant.label(self.kernel.key)
         base = f"{self.folder}/{name}"
-        files = Files(base + toolchain.suffix)
+        files = Files(base + self._suffix(self.file))
         if not self.spec.source:
             files = Files(files.source, f"{base}.lowered{toolchain.suffix}", f"{base}.tir")
             step = Step(
@@ -131,12 +147,17 @@ class KernelSteps:
             renames_everything=not toolchain.hides_symbols,
             current_device=toolchain.current_device,
             outputs=self.spec.outputs,
+            further_sources=list(map(context.generator_roots.shorten, self.files[1:])),
+            exports=self.spec.exports,
+            batchable=self.spec.batchable,
         )
-        inputs, outputs = [files.lowered] if files.lowered else [], [files.source, f"{base}.entry.json"]
+        further = [f"{base}.{number}{self._suffix(file)}" for number, file in enumerate(self.files[1:], 2)]
+        variant = variant._replace(files=files, reading_file=f"{base}.entry.json", further_sources=further)
+        inputs, outputs = [files.lowered] if files.lowered else [], variant.compiled_from
         self._add(
             Step("rename", "steps.rename:rename", args, label, inputs, outputs, name=name, variants=[variant.key])
         )
-        return variant._replace(files=files, interface_file=outputs[1])
+        return variant
 
     def _generator_folder(self) -> str:
         key = "script" if self.spec.script else "module" if self.spec.module else "source"
@@ -171,17 +192,23 @@ class KernelSteps:
         compiled: dict[str, Variant] = {}
         for flags, members in by_flags.items():
             tag = digest_of("\0".join(flags))[:6] if len(by_flags) > 1 else ""
-            batch = context.target.spec.batch or context.toolchain.default_batch
-            for bits, keys in stable_groups(list(members), batch).items():
+            for bits, keys in stable_groups(list(members), self._batch()).items():
                 # A group of one is named for its variant, and so keeps its name whatever happens to the others.
                 name = self._name(members[keys[0]]) if len(keys) == 1 else f"{self.kernel.key}.{tag}g{bits}"
                 made = f"{self.folder}/{name}.o", f"{self.folder}/{name}.bin" * context.toolchain.device_only
                 self._objects.append(made[0])
+                entries = f"{self.folder}/{name}.entries.json" if context.tools else ""
                 for key in keys:
-                    compiled[key] = members[key]._replace(files=Files(*members[key].files[:3], *made))
+                    files = Files(*members[key].files[:3], *made)
+                    compiled[key] = members[key]._replace(files=files, interface_file=entries)
                 if context.tools:
                     self._compile_step(context.tools, name, [compiled[key] for key in keys], list(flags))
         return [compiled[variant.key] for variant in variants]
+
+    def _batch(self) -> int:
+        if self.spec.source and not self.spec.batchable:
+            return 1
+        return self.context.target.spec.batch or self.context.toolchain.default_batch
 
     def _compile_step(self, tools: Tools, name: str, group: list[Variant], user_flags: list[str]) -> None:
         context, kernel, toolchain = self.context, self.kernel, self.context.toolchain
@@ -208,24 +235,30 @@ class KernelSteps:
             ld=context.portable(tools.host.ld),
             objcopy=context.portable(tools.host.objcopy) if toolchain.hides_symbols else None,
             generator_folder=context.roots.shorten(self._generator_folder()),
+            beside=[context.roots.shorten(os.path.dirname(file)) for file in self.files],
+            language=toolchain.language_for_x,
+            siblings=context.splitting.get(kernel.key, []),
+            batch=self._batch(),
+            batchable=self.spec.batchable,
         )
         subject = group[0].label(kernel.key) if len(group) == 1 else f"{kernel.key} ({len(group)} variants, {name}.o)"
-        inputs = [path for variant in group for path in (variant.files.source, variant.interface_file)]
-        outputs = list(filter(None, [group[0].files.object, group[0].files.binary]))
+        inputs = [path for variant in group for path in variant.compiled_from]
+        outputs = list(filter(None, [group[0].files.object, group[0].files.binary, group[0].interface_file]))
         step = Step("compile", toolchain.compile_action, args, subject, inputs, outputs, name=name, env=context.env)
         step = step._replace(variables=toolchain.variables, depends=depends + values_of(user_flags, ["@"]))
         self._add(step._replace(variants=[variant.key for variant in group]))
         command = context.roots.expand_all([*args.compiler, *flags])
         for variant in group:
-            source = os.path.join(context.roots.paths["build"], variant.files.source)
-            unique = (flag.format(stem=variant.stem) for flag in toolchain.unique_flags)
-            self.compile_commands.append(
-                CompileCommand(context.project.folder, source, [*command, *unique, "-c", source])
-            )
+            unique = [flag.format(stem=variant.stem) for flag in toolchain.unique_flags]
+            for source in (os.path.join(context.roots.paths["build"], path) for path in variant.sources):
+                own = [*for_language(command, "c"), "-x", "c"] if source.endswith(".c") else command
+                self.compile_commands.append(
+                    CompileCommand(context.project.folder, source, [*own, *unique, "-c", source])
+                )
 
     def _with_only(self, *fields: str) -> Kernel:
-        """For a step over what the rename steps found."""
-        variants = [variant._replace(files=Files()) for variant in self.data.variants]
+        """For a step over the variants' interfaces."""
+        variants = [variant._replace(files=Files(), further_sources=[]) for variant in self.data.variants]
         return Kernel(*self.data[:3], variants, **{field: getattr(self.data, field) for field in fields})
 
     def _lookup_step(self, tools: Tools) -> None:
@@ -233,13 +266,17 @@ class KernelSteps:
         args = LookupArgs(
             context.host_command(tools, *OWN_FLAGS), tools.host.identity, self._with_only("dispatch", "origin")
         )
-        inputs = [variant.interface_file for variant in self.data.variants]
+        inputs = interface_files(self.data)
         outputs = [f"{self.folder}/{key}.lookup{suffix}" for suffix in (".o", ".cpp")]
         self._add(Step("lookup", "steps.exports:build_lookup", args, key, inputs, outputs, env=context.env))
 
     def _check_step(self) -> None:
         kernel = self._with_only("wrappers", "defines", "entry_macro", "find_macro")
         args = CheckArgs(values_of(self.shared_flags, SEARCH_OPTIONS), vendor_names(), kernel)
-        inputs = [variant.interface_file for variant in kernel.variants]
         output = f"{self.folder}/{kernel.key}.wrappers.txt"
-        self._add(Step("check", "steps.wrappers:check_wrappers", args, kernel.key, inputs, [output]))
+        step = Step("check", "steps.wrappers:check_wrappers", args, kernel.key, interface_files(kernel), [output])
+        self._add(step)
+        if self.context.tools:  # a build that stops before the compiler has only the guess
+            kernel = kernel._replace(variants=[each._replace(interface_file="") for each in kernel.variants])
+            step = step._replace(args=args._replace(kernel=kernel), inputs=interface_files(kernel), optional=True)
+            self._add(step._replace(name=f"{kernel.key}.early", outputs=[f"{output[:-3]}early.txt"]))

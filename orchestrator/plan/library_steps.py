@@ -6,6 +6,7 @@ from ..backends.common.toolchain import Tools
 from ..export.device_table import table_stem
 from ..export.lists import LIST_NAMES, archived_objects
 from ..export.package import defines_header
+from ..export.prototypes import interface_files
 from ..manifest.kernels import symbol_prefix
 from ..manifest.project import items_of
 from ..model.kernel import Kernel, Target
@@ -55,12 +56,12 @@ def library_steps(
     exports = ["registry.json", *headers, f"{library}Config.cmake", *(f"lists/{name}.txt" for name in LIST_NAMES)]
     yield Step(
         *("export", "steps.exports:write_exports", ExportArgs(target, kernels), library),
-        inputs=[variant.interface_file for kernel in kernels for variant in kernel.variants],
+        inputs=interface_files(*kernels),
         outputs=[f"{folder}/{name}" for name in exports],
         # So that a failed build leaves exports that match the archive it leaves.
         after=[archive, *(path for step in tables for path in step.outputs)],
     )
-    interfaces = [variant.interface_file for kernel in kernels for variant in kernel.variants]
+    interfaces = interface_files(*kernels)
     shared, glue = f"lib{library}.so", context.toolchain.shared_glue
     linking = LinkArgs(context.host_command(tools), identity, list(target.link_libraries), glue, interfaces)
     link = Step("link", "steps.archive:link_shared", linking, shared, [archive], [f"{folder}/shared/{shared}"])
@@ -69,7 +70,7 @@ def library_steps(
     for step in steps:
         if step.kind == "compile" and not context.toolchain.device_only:
             group = link._replace(subject=step.subject, kernel=step.kernel, name=step.name, variants=step.variants)
-            own = linking._replace(interfaces=[path for path in step.inputs if path.endswith(".entry.json")])
+            own = linking._replace(interfaces=step.outputs[-1:])
             yield group._replace(
                 args=own, inputs=step.outputs[:1], outputs=[step.outputs[0].removesuffix(".o") + ".so"]
             )

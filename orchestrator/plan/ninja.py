@@ -28,7 +28,8 @@ def target_text(plan: Plan) -> str:
     # ninja starts the longest chains first, and among equals takes the first: so, the largest groups.
     ordered = sorted(plan.steps, key=lambda step: -len(step.variants))
     lines = [line for step in ordered for line in _edge(step)]
-    goals = [record_path(step) for step in plan.steps if step.kind in ("export", "check", "template")]
+    ends = [step for step in plan.steps if step.kind in ("export", "check", "template") and not step.optional]
+    goals = list(map(record_path, ends))
     return "\n".join([*lines, f"build {plan.target.name}: phony {' '.join(goals)}", ""])
 
 

@@ -13,16 +13,20 @@ def select_steps(
 ) -> list[Step]:
     """What is asked for and all that it needs, in the plan's order. `also` names optional steps by id."""
     kinds = STAGES[: STAGES.index(until) + 1] if until else None
-    if kinds and "rename" in kinds:
-        # Templates follow the archive like the other exports, unless there can be none.
-        kinds += ("check", "template") if any(step.kind == "registry" for step in plan.steps) else ("check",)
+    if until == "compile" and kinds:
+        kinds += ("check",)
+    # Templates follow the archive like the other exports, unless there can be none.
+    if kinds and "rename" in kinds and any(step.kind == "registry" for step in plan.steps):
+        kinds += ("template",)
+    settled = {path for step in plan.steps if step.kind == "compile" for path in step.outputs}
     whole = {selector.kernel for selector in selectors if selector.variant is None}
     variants = {
         (kernel.key, variant.key) for kernel in narrowed(plan.kernels, selectors) for variant in kernel.variants
     }
 
     def is_goal(step: Step) -> bool:
-        if step.optional or (kinds and step.kind not in kinds):
+        is_early_check = until == "rename" and step.kind == "check" and settled.isdisjoint(step.inputs)
+        if not is_early_check and (step.optional or (kinds and step.kind not in kinds)):
             return False
         return not selectors or step.kernel in whole or any((step.kernel, k) in variants for k in step.variants)
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from ..export.prototypes import interface_files
 from ..manifest.nodes import Node
 from ..model.kernel import Kernel, Target
 from ..model.steps import ExportArgs, Step, TemplateArgs
@@ -47,7 +48,7 @@ def template_steps(
     registry = f"{target.name}/registry.json"
     if templates and not context.tools:  # so that wrappers can be compiled on a machine that only generates
         registry = f"{target.name}/kernels/unbuilt.registry.json"
-        interfaces = [variant.interface_file for kernel in kernels for variant in kernel.variants]
+        interfaces = interface_files(*kernels)
         args = ExportArgs(target, kernels)
         yield Step("registry", "steps.templates:write_registry", args, target.library, interfaces, [registry])
     for output, arguments in templates:

@@ -1,15 +1,21 @@
 """The steps that make a target's libraries."""
 
 import os
+import re
 
 from ..base.errors import StepError
 from ..base.files import write_file
 from ..base.typed_json import loads
 from ..cxx.elf import read_symbols
-from ..cxx.flags import runtimes_for
-from ..model.signature import Interface
+from ..export.lists import with_needs_of
+from ..model.signature import Entries
 from ..model.steps import ArchiveArgs, LinkArgs
 from .job import Job
+
+# So that `load` can open it in a Python that was not started under the sanitizer.
+_LATE_SANITIZER = """extern "C" __attribute__((visibility("default"), no_sanitize_address))
+const char *__asan_default_options() { return "verify_asan_link_order=0:detect_leaks=0"; }
+"""
 
 
 def archive(job: Job[ArchiveArgs]) -> None:
@@ -43,11 +49,11 @@ def link_shared(job: Job[LinkArgs]) -> None:
     # -Bsymbolic: two builds of one library may be loaded at once, and each must call its own kernels.
     command = [*job.roots.expand_all(job.args.linker), "-shared", "-Wl,-Bsymbolic", f"-Wl,-soname,{name}"]
     command += ["-o", finished, "-Wl,--whole-archive", *job.step.inputs, "-Wl,--no-whole-archive"]
-    if job.args.glue:
+    groups = (loads(Entries, job.read(job.path(path))) for path in job.args.interfaces)
+    interfaces = [built.interface for group in groups for built in group.variants.values()]
+    libraries = job.roots.expand_all(with_needs_of(interfaces, job.args.libraries))
+    if text := job.args.glue + _LATE_SANITIZER * any(re.match(r"-fsanitize=.*address", each) for each in libraries):
         command += ["-fPIC", glue := os.path.join(job.scratch, "glue.cpp")]
-        write_file(glue, job.args.glue)
-    command += runtimes_for(
-        flag for path in job.args.interfaces for flag in loads(Interface, job.read(job.path(path))).flags
-    )
-    job.run_checked(command + job.roots.expand_all(job.args.libraries), job.build)
+        write_file(glue, text)
+    job.run_checked(command + libraries, job.build)
     job.publish(job.step.outputs[0], finished)

@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import tempfile
 import time
+from shutil import copyfile
+from typing import NamedTuple
 
+from ..base.c_text import c_string
 from ..base.code import load
-from ..base.files import read_text
+from ..base.files import read_text, remove
 from ..base.processes import describe_exit
 from ..cxx.depfile import parse_depfile
-from ..cxx.flags import SEARCH_OPTIONS, note_flag_files, values_of
+from ..cxx.flags import SEARCH_OPTIONS, for_language, names_side_files, note_flag_files, values_of
 from ..cxx.hidden_headers import note_hiding_places
 from ..cxx.includes import find_includes
+from ..cxx.unit import SOURCE_NAME
 from ..model.steps import CompileArgs
 from ..tracking.inputs import is_installed
 from .excerpts import first_errors
@@ -20,6 +25,7 @@ from .job import Job
 from .report import shell_line
 
 Compile = Job[CompileArgs]
+_SIDE_SUFFIXES = (".gcno", ".dwo")
 
 
 class CompileError(Exception):
@@ -27,6 +33,17 @@ class CompileError(Exception):
         super().__init__(f"the compiler {describe_exit(status)}\n{first_errors(output)}")
         self.output = output
         self.repeat = repeat
+
+
+class Call(NamedTuple):
+    source: str  # an absolute path in the build folder or in the compiler's
+    flags: list[str]  # after the step's
+    precompiled: str | None = None
+    file: int = 0  # which of the kernel's it is
+    language: str | None = None
+    stands_for: str | None = None  # the file that messages should name
+    keeps: str | None = None  # where in the build folder the files that it writes beside the object belong
+    product: tuple[str, str] = ("-c", ".o")
 
 
 class Workplace:
@@ -45,8 +62,21 @@ class Workplace:
     def real_path(self, path: str) -> str:
         return path
 
-    def with_real_paths(self, text: str) -> str:
-        return text
+    def lasting_path(self, absolute: str) -> str:
+        """One that still leads there after the call."""
+        return absolute
+
+    def understand(self, output: str) -> str:
+        """All that the compiler printed, as it is shown."""
+        return output
+
+    def with_device_link(self, compiler: Compiler, objects: list[str], flags: list[str]) -> list[str]:
+        """A kernel's objects, with what else it takes for an ordinary linker to link them."""
+        return objects
+
+    def libraries_for(self, undefined: set[str]) -> list[str]:
+        """Linker arguments beyond the target's."""
+        return []
 
     def close(self) -> None: ...
 
@@ -55,6 +85,8 @@ class MappedPaths(Workplace):
     """Keeps this machine's paths out of the object, for a compiler that takes -ffile-prefix-map."""
 
     def flags(self, flags: list[str]) -> list[str]:
+        if names_side_files(flags):
+            return flags
         names = {path: name for name, path in self.job.roots.paths.items() if os.path.isdir(path)}
         names |= {self.job.project: ".", self.folder: "build"}
         # A later map wins, so the deepest folder comes last.
@@ -62,51 +94,84 @@ class MappedPaths(Workplace):
 
 
 class Compiler:
-    """Compiles into a scratch folder, `self.folder`."""
+    """Compiles into a scratch folder, `self.folder`. It holds one of the build's slots, unless it `is_aside`."""
 
-    def __init__(self, job: Compile, keeps_log: bool = True) -> None:
-        self.job = job
-        self.keeps_log = keeps_log
-        self.place: Workplace = load(job.args.workplace)(job)
-        self.folder = self.place.folder
+    def __init__(self, job: Compile, is_aside: bool = False) -> None:
+        self.job, self.is_aside = job, is_aside
+        self.output = ""  # of the latest call
+        self._calls = 0
 
     def __enter__(self) -> Compiler:
+        slots = self.job.services.slots
+        with contextlib.ExitStack() as stack:
+            if not self.is_aside:
+                slots.arrive(self.job.step.id)
+                slots.take()
+                stack.callback(slots.give_back)
+            self.place: Workplace = load(self.job.args.workplace)(self.job)
+            self.folder = self.place.folder
+            stack.callback(self.place.close)
+            self._ending = stack.pop_all()
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.place.close()
+        self._ending.close()
 
-    def compile(self, source: str, own_flags: list[str], name: str, precompiled: str | None = None) -> str:
-        """`source` is an absolute path in the build folder or in `self.folder`. Returns the object's path."""
-        job = self.job
-        output, depfile = (os.path.join(self.folder, name + suffix) for suffix in (".o", ".d"))
-        flags = [*job.roots.expand_all(job.args.flags), *own_flags]
+    def compile(self, call: Call) -> str:
+        """Returns the path of what it made."""
+        job, place = self.job, self.place
+        self._calls += 1
+        base = os.path.join(self.folder, f"{os.path.splitext(os.path.basename(call.source))[0]}.{self._calls}")
+        output, flags = base + call.product[1], self.all_flags(job, call)
         note_flag_files(flags, job.project, job.observer)
-        command = [*job.roots.expand_all(job.args.compiler), *self.place.flags(flags)]
-        command += ["-include", precompiled] if precompiled else []
+        flags += [f"-D{SOURCE_NAME}={c_string(place.path(call.stands_for))}"] if call.stands_for else []
+        words = ["-include", call.precompiled] if call.precompiled else []
+        words += ["-MD", "-MF", place.path(base + ".d")] if job.args.depfile else []
+        # The object names its side files by its own path.
+        written = job.path(f"{call.keeps}.side.o") if call.keeps else output
+        words += [call.product[0], place.path(call.source), "-o"]
+        words.append(place.lasting_path(written) if call.keeps else place.path(written))
         started_ns = time.time_ns()
-        tracking = ["-MD", "-MF", self.place.path(depfile)] if job.args.depfile else []
-        status, text = job.run(
-            [*command, *tracking, "-c", self.place.path(source), "-o", self.place.path(output)],
-            self.place.cwd,
-            job.args.compiler_env | {"TMPDIR": self.folder},
-        )
-        text = self.place.with_real_paths(text)
-        job.commands[-1] = self._typed(source, own_flags)
-        if status:
-            raise CompileError(status, text, job.commands[-1])
-        if self.keeps_log:
-            job.log(text)
-        headers = parse_depfile(read_text(depfile)) if os.path.exists(depfile) else None
-        listed = headers and [path for path in headers if path != precompiled]
-        self._note_headers(source, listed, values_of(own_flags, SEARCH_OPTIONS), started_ns)
+        self.run(flags, words, self.typed(job, call))
+        if call.keeps:
+            copyfile(written, output)
+            remove(written)
+            for path in filter(os.path.exists, (written[:-2] + suffix for suffix in _SIDE_SUFFIXES)):
+                job.wrote(path)
+        headers = parse_depfile(read_text(base + ".d")) if os.path.exists(base + ".d") else None
+        listed = headers and [path for path in headers if path != call.precompiled]
+        beside = job.roots.expand_all(job.args.beside[call.file : call.file + 1] if call.file else [])
+        self._note_headers(call.source, listed, beside + values_of(call.flags, SEARCH_OPTIONS), started_ns)
         return output
 
-    def _typed(self, source: str, own_flags: list[str]) -> str:
+    def run(self, flags: list[str], words: list[str], typed: str | None = None) -> None:
+        """The paths among `words` are the workplace's."""
         job = self.job
-        command = job.roots.expand_all([*job.args.compiler, *job.args.flags])
-        output = os.path.join(tempfile.gettempdir(), os.path.splitext(os.path.basename(source))[0] + ".o")
-        return shell_line(job.step, [*command, *own_flags, "-c", source, "-o", output], job.project)
+        command = [*job.roots.expand_all(job.args.compiler), *self.place.flags(flags), *words]
+        status, text = job.run(command, self.place.cwd, job.args.compiler_env | {"TMPDIR": self.folder})
+        self.output = self.place.understand(text)
+        job.commands[-1:] = [typed] if typed else []
+        if status:
+            raise CompileError(status, self.output, typed or "")
+        if not self.is_aside:
+            job.log(self.output)
+
+    @staticmethod
+    def all_flags(job: Compile, call: Call) -> list[str]:
+        flags, beside = list(job.args.flags), job.args.beside
+        if call.file:
+            flags[flags.index(beside[0])] = beside[call.file]
+        flags = [*job.roots.expand_all(flags), *call.flags]
+        if call.language == "c" or any(path.endswith(".c") for path in job.step.inputs):
+            flags = for_language(flags, call.language or "")
+        return [*flags, "-x", call.language] if call.language else flags
+
+    @staticmethod
+    def typed(job: Compile, call: Call) -> str:
+        name = os.path.splitext(os.path.basename(call.source))[0].removesuffix(".unit") + call.product[1]
+        words = [*Compiler.all_flags(job, call), call.product[0], call.source]
+        command = [*job.roots.expand_all(job.args.compiler), *words, "-o", os.path.join(tempfile.gettempdir(), name)]
+        return shell_line(job.step, command, job.project)
 
     def _real_path(self, path: str) -> str:
         path = os.path.join(self.place.cwd, self.place.real_path(path))

@@ -6,18 +6,20 @@ import subprocess
 import threading
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Generic, TypeVar, cast
+from typing import Any, Generic, TypeVar, cast
 
 from ..base import processes
 from ..base.errors import StepError
 from ..base.files import digest_of, display, read_bytes, read_text, scratch_folder, write_file
 from ..base.locks import lock_path
 from ..base.roots import Roots, UnsetVariableError, expand_variables
-from ..model.steps import Step
+from ..base.threads import Once
+from ..model.steps import Event, Step
 from ..tracking.inputs import Observer, Prober
 from ..tracking.records import RecordStore
 from .excerpts import first_errors
 from .report import shell_line
+from .slots import Slots
 from .warm import WarmServers
 
 _NOT_INHERITED = frozenset({"ORCHESTRATOR_BROKER", "NINJA_STATUS", "MAKEFLAGS", "MFLAGS"})
@@ -35,6 +37,11 @@ class Services:
         self.warm = WarmServers()
         # Called as a job starts to wait for a warm server.
         self.on_warm_wait: Callable[[Step], None] = lambda step: None
+        # Called as a job has work for a compiler call that other kernels could share.
+        self.on_shared_call: Callable[[Step], None] = lambda step: None
+        self.slots = Slots()
+        self.singletons: Once[Any] = Once()  # a back end's own, by class
+        self.run_part: Callable[[Step, Roots], Event]  # set by the Runner
 
 
 class Job(Generic[A]):
@@ -55,6 +62,7 @@ class Job(Generic[A]):
         self.side_outputs: dict[str, bytes] = {}  # by absolute path: see `wrote`
         self.earlier_side_outputs: Sequence[str] = ()  # of the step's last run
         self.unshareable = ""  # why no cache or worker may stand in for it, as in "their generator opens a GPU"
+        self.is_extra = False  # ninja does not count it among its running steps
         self.waited = 0.0  # seconds, for the warm server's import
 
     def path(self, relative: str) -> str:

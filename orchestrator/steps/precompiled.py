@@ -15,7 +15,7 @@ from ..base.files import digest_of, read_text, scratch_folder, state_path, write
 from ..cxx.flags import words_of
 from ..cxx.tokens import included_name, tokenize
 from ..tracking.records import read_sealed, seal
-from .compiler import Compile, CompileError, Compiler
+from .compiler import Call, Compile, CompileError, Compiler
 
 # One for the process: a compile waits for a header that is being made, which costs less than doing without.
 _making = threading.Lock()
@@ -66,8 +66,8 @@ def make_in_background(job: Compile) -> None:
 def _make(job: Compile) -> None:
     header, scratch = _header_path(job), scratch_folder(job.build)
     write_file(header, f"#include <{job.args.precompile}>\n", scratch)
-    with Compiler(job, keeps_log=False) as compiler:
-        os.replace(compiler.compile(header, ["-x", "c++-header"], "precompiled"), header + ".gch")
+    with Compiler(job, is_aside=True) as compiler:
+        os.replace(compiler.compile(Call(header, [], language="c++-header")), header + ".gch")
     outputs = {f"file:{path}": job.observer.prober.file(path) for path in (header, header + ".gch")}
     inputs = {question: answer for question, answer in job.observer.seen.items() if question not in outputs}
     write_file(header + ".json", seal(Stamp(_identity(job), inputs, outputs)), scratch)

@@ -1,109 +1,72 @@
-"""The rename step: a variant's source with its own symbols, and a description of its entry."""
+"""The rename step: a variant's source with its own symbols, what we compile of it, and a description of its entry."""
 
 import os
-from collections.abc import Sequence
-from typing import NamedTuple
 
 from ..base.code import load
-from ..base.errors import StepError, suggest
-from ..base.typed_json import dumps, loads
-from ..cxx.batching import line_marker, reason_to_stay_alone
-from ..cxx.includes import names_in, own_headers
-from ..cxx.outline import Outline
-from ..cxx.renamer import Renamed, find_entry
-from ..cxx.renamer import rename as rename_source
-from ..cxx.signature import Types, read_signature
-from ..cxx.tokens import tokenize
-from ..generator.protocol import METADATA_MARK
-from ..model.signature import Interface, Parameter, Signature, Tensor
+from ..base.errors import StepError
+from ..base.typed_json import dumps
+from ..cxx.batching import line_marker
+from ..cxx.includes import own_headers
+from ..cxx.kernel_source import KernelSource, Settings
+from ..cxx.unit import NAMED_BY_A_FLAG
+from ..model.signature import Interface, Reading, Signature
 from ..model.steps import RenameArgs
 from .job import Job
-
-
-class Metadata(NamedTuple):
-    """What lowering leaves on a source's last line."""
-
-    parameters: Sequence[Tensor | None] = ()
-    flags: Sequence[str] = ()
-    names: Sequence[str] = ()  # in Python, of the parameters before the stream
-    outputs: Sequence[int] = ()
-    added: int = 0  # of `parameters`, the workspaces that passes put after the function's own
+from .metadata import Metadata, described, split_metadata
 
 
 def rename(job: Job[RenameArgs]) -> None:
-    args = job.args
-    path = job.roots.expand(args.source)
-    text, metadata = _split_metadata(job.read(path))
-    flags = [*job.roots.expand_all(args.flags), *metadata.flags]
-    forced = "".join(f'#include "{name}"\n' for name in job.roots.expand_all(args.forced))
-    headers = own_headers(forced + text, os.path.dirname(path), job.roots.expand_all(args.search), job.observer)
-    header_names = names_in(headers)
-    try:
-        text, entry = load(args.adapter)(text, args) if args.adapter else (text, args.entry)
-        outline = Outline(tokenize(text))
-        renamed = _renamed(outline, entry, Types([*headers, outline], flags, args.vendor), header_names, args)
-    except StepError as error:
-        raise StepError(f"{job.display(path)}: {error}") from None
-    parameters = _described(renamed.signature.parameters, metadata, args.outputs)
-    signature, alone = (
-        Signature(renamed.signature.returns, parameters),
-        reason_to_stay_alone(outline, headers, header_names),
-    )
+    paths = job.roots.expand_all([job.args.source, *job.args.further_sources])
     # A compiler's message about a hand-written source should name the file that the user can edit.
-    marker = "" if job.step.inputs else line_marker(os.path.relpath(path, job.project)) + "\n"
-    source_output, interface_output = job.step.outputs
-    job.write(source_output, marker + renamed.text)
-    job.write(interface_output, dumps(Interface(signature, renamed.has_last_error, list(metadata.flags), alone)))
-
-
-def _described(in_c: list[Parameter], metadata: Metadata, outputs: list[int | str] | None) -> list[Parameter]:
-    """With the names and the tensors that lowering knew."""
-    names = [*metadata.names]
-    for each in in_c[len(names) :]:
-        name = each.name
-        while name in names:
-            name += "_"
-        names.append(name)
-    own = metadata.parameters[: len(metadata.parameters) - metadata.added]
-    returned = list(metadata.outputs) if outputs is None else [_place_of(each, names, own) for each in outputs]
-    parameters = [each._replace(name=name) for each, name in zip(in_c, names, strict=False)]
-    for place, (each, tensor) in enumerate(zip(parameters, metadata.parameters, strict=False)):
-        if tensor and each.kind == "pointer":
-            if place in returned:
-                tensor = tensor._replace(role="output", allocated=True, result=returned.index(place))
-            elif tensor.role:
-                tensor = tensor._replace(allocated=tensor.role == "workspace")
-            parameters[place] = each._replace(tensor=tensor)
-    return parameters
-
-
-def _place_of(output: int | str, names: list[str], tensors: Sequence[Tensor | None]) -> int:
-    # tilelang-ascend calls the tensor `x` `x_handle`.
-    places = {names[place].removesuffix("_handle"): place for place, tensor in enumerate(tensors) if tensor}
-    if isinstance(output, str):
-        if output not in places:
-            raise StepError(f"`outputs` names '{output}', which is no tensor of this kernel; {suggest(output, places)}")
-        return places[output]
-    if not -len(tensors) <= output < len(tensors) or tensors[output] is None:
-        choices = ", ".join(f"{place} ({name})" for name, place in places.items()) or "none"
-        raise StepError(f"`outputs` has the position {output}, where this kernel has no tensor; it has {choices}")
-    return output % len(tensors)
-
-
-def _renamed(outline: Outline, entry: str, types: Types, keep: frozenset[str], args: RenameArgs) -> Renamed:
-    function = find_entry(outline, entry)
-    if args.device_only:  # it is linked by itself, so its names can stay
-        return Renamed(outline.source.text, {}, read_signature(outline, function, types), has_last_error=False)
-    if "__global__" in function.words:
-        raise StepError(f"the entry '{entry}' is a device kernel; add a host function that launches it, and name that")
-    everything, device = args.renames_everything, args.current_device
-    return rename_source(outline, entry, args.stem, types, keep=keep, everything=everything, current_device=device)
-
-
-def _split_metadata(text: str) -> tuple[str, Metadata]:
-    before, mark, after = text.rpartition("\n" + METADATA_MARK)
-    line, _, rest = after.partition("\n")
+    markers = ["" if job.step.inputs else line_marker(os.path.relpath(path, job.project)) + "\n" for path in paths]
     try:
-        return (f"{before}\n{rest}", loads(Metadata, line)) if mark and line.startswith("{") else (text, Metadata())
-    except ValueError as error:
-        raise StepError(f"its last `{METADATA_MARK}` line is not as lowering writes it ({error}); remove it") from None
+        source, metadata, is_lowered = _read(job, paths)
+        reading, units = _for_the_compiler(job.args, source, metadata, is_lowered, markers)
+        first, *further = map(str.__add__, markers, source.renamed())
+    except StepError as error:
+        raise StepError(f"{', '.join(map(job.display, paths))}: {error}") from None
+    for output, text in zip(job.step.outputs, [first, dumps(reading), *further, *units], strict=True):
+        job.write(output, text)
+
+
+def _read(job: Job[RenameArgs], paths: list[str]) -> tuple[KernelSource, Metadata, bool]:
+    args = job.args
+    text, metadata = split_metadata(job.read(paths[0]))
+    texts = [text, *map(job.read, paths[1:])]
+    forced = "".join(f'#include "{name}"\n' for name in job.roots.expand_all(args.forced))
+    search = job.roots.expand_all(args.search)
+    headers = [
+        header
+        for path, each in zip(paths, texts, strict=True)
+        for header in own_headers(forced + each, os.path.dirname(path), search, job.observer)
+    ]
+    texts[0], entry = load(args.adapter)(text, args) if args.adapter else (text, args.entry)
+    flags = [*job.roots.expand_all(args.flags), *metadata.flags]
+    settings = Settings(args.stem, entry, args.vendor, args.exports, headers, flags, args.current_device)
+    settings = settings._replace(renames_everything=args.renames_everything, device_only=args.device_only)
+    outputs = [job.step.outputs[0], *job.step.outputs[2 : len(paths) + 1]]
+    source = KernelSource(texts, [output.endswith(".c") for output in outputs], settings)
+    return source, metadata, len(paths) == 1 and not source.setup and metadata.vouches_for(text)
+
+
+def _for_the_compiler(
+    args: RenameArgs, source: KernelSource, metadata: Metadata, is_lowered: bool, markers: list[str]
+) -> tuple[Reading, list[str]]:
+    def with_tensors(symbol: str, signature: Signature) -> Signature:
+        if symbol != source.public[0].symbol:
+            return signature
+        return Signature(signature.returns, described(signature.parameters, metadata, args.outputs))
+
+    has_units = not (is_lowered or args.device_only)
+    read = source.signatures(is_compiler_asked=has_units and not args.renames_everything)
+    signatures = {symbol: with_tensors(symbol, signature) for symbol, signature in read.items()}
+    can_batch = source.is_c == [False] and (args.batchable or is_lowered)
+    reading = Reading(Interface.of(args.stem, signatures, list(metadata.flags)), is_lowered, can_batch)
+    if not has_units:
+        return reading, [""]
+    units, setup = source.units([each or NAMED_BY_A_FLAG for each in markers], can_batch or args.renames_everything)
+    guesses = {
+        name: guess._replace(signature=with_tensors(guess.symbol, guess.signature))
+        for name, guess in source.unit.guesses().items()
+    }
+    return reading._replace(guesses=guesses, setup=setup, is_c=source.is_c, is_asserted=args.renames_everything), units

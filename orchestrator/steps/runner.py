@@ -3,6 +3,8 @@
 import os
 import time
 from collections.abc import Callable
+from contextlib import nullcontext
+from functools import partial
 
 from ..base.code import load
 from ..base.errors import StepError, UnjudgeableError
@@ -19,7 +21,8 @@ Performer = Callable[[AnyJob], str]
 
 
 def perform_locally(job: AnyJob) -> str:
-    load(job.step.action)(job)
+    with nullcontext() if job.is_extra else job.services.slots.step(lends=job.step.kind == "compile"):
+        load(job.step.action)(job)
     return "ran"
 
 
@@ -34,9 +37,11 @@ class Runner:
         self.prober = services.prober
         self.store = services.store
         self.perform = perform
+        services.run_part = partial(self.run, is_extra=True)
 
-    def run(self, step: Step, roots: Roots) -> Event:
+    def run(self, step: Step, roots: Roots, is_extra: bool = False) -> Event:
         job = AnyJob(step, roots, self.services)
+        job.is_extra = is_extra
         started, message, is_unjudgeable = time.time(), "", False
         try:
             status = self._run(job, started)
@@ -45,6 +50,7 @@ class Runner:
         except OSError as error:
             status, message = "failed", describe_os_error(error)
         finally:
+            self.services.slots.arrive(step.id)
             job.remove_scratch()
         # A failed step leaves no record, so this is how `--watch` learns what might mend it.
         inputs = {q: answer for q, answer in job.observer.seen.items() if status == "failed" and not is_installed(q)}

@@ -20,7 +20,8 @@ from .job import Job
 
 def check_wrappers(job: Job[CheckArgs]) -> None:
     kernel = with_interfaces(job.args.kernel, job.build)
-    assert kernel.signature
+    if kernel.signature is None:  # only the compiler knows its types
+        return job.write(job.step.outputs[0], "")
     flags = [f"-D{name}={value}" for name, value in kernel.defines.items()]
     for path in job.roots.expand_all(kernel.wrappers):
         text = job.read(path)

@@ -23,6 +23,7 @@ from .inputs import UNSETTLED, Prober
 from .saved_digests import load_prober
 
 if TYPE_CHECKING:
+    from ..model.kernel import Variant
     from ..model.steps import Step
 
 T = TypeVar("T")
@@ -53,6 +54,12 @@ def record_path(step: Step) -> str:
 def depfile_path(step: Step) -> str:
     """It is also the step's stamp: ninja runs a step whose depfile is missing."""
     return record_path(step) + ".d"
+
+
+def part_named(step: Step, variant: Variant) -> Step:
+    """One variant's share of a compile step, as far as its files go: see steps/parts.py."""
+    part = step._replace(name=os.path.basename(variant.reading_file).removesuffix("entry.json") + "part")
+    return part._replace(outputs=[record_path(part).removesuffix("json") + suffix for suffix in ("code", "entries")])
 
 
 def plan_path(build: str, target: str) -> str:

@@ -3,8 +3,10 @@
 import re
 
 import pytest
-from support.sources import renamed, why_alone
+from support.sources import renamed
 
+from orchestrator.cxx.batching import split
+from orchestrator.cxx.tokens import tokenize
 from orchestrator.errors import StepError
 from orchestrator.export.prototypes import prototype
 
@@ -46,7 +48,7 @@ def test_another_entry_and_names_that_are_taken():
 
 def test_everything_also_renames_cxx_names_but_not_those_of_a_header():
     text = "int helper() {} static int own() {} int shared() {} struct Tile {};" + ENTRY.replace("@", "")
-    assert set(renamed(text, everything=True, keep=frozenset({"shared"})).names) == {"call", "helper", "Tile"}
+    assert set(renamed(text, everything=True, header="int shared();").names) == {"call", "helper", "Tile"}
 
 
 def test_an_entry_gets_c_linkage():
@@ -130,41 +132,7 @@ def test_only_an_init_that_is_left_to_the_caller_is_run(text, needs_setup):
 
 
 @pytest.mark.parametrize(
-    ("text", "header", "reason"),
-    [
-        ("int f() { return __COUNTER__; }", "", "__COUNTER__"),
-        ("int remainder(int, int) {}", "", "its own remainder"),
-        ("using namespace std; void fill(int) {}", "", "using namespace std"),
-        ("namespace std { int x; }", "", "adds to the namespace std"),
-        ("A operator+(A, A) {}", "", "operator"),
-        ("#pragma pack(1)\nint x;", "", "#pragma pack"),
-        ('int x;\n#include "late.h"', "", "line 2 cannot move"),
-        ("#include HEADER\nint x;", "", "a macro names"),
-        ("int tune(int) {}", "int tune(float);", "it defines tune"),
-        *(
-            ("", header, "defines a variable")
-            for header in [
-                "static int calls;",
-                "inline const char *name;",
-                "static Counter calls(0);",
-                "inline int next() { static int n; return ++n; }",
-                "inline int first(int n) { static const int kept = n; return kept; }",
-                "struct A { int next() { static Counter n(start); } };",
-                "template <class T> struct A { static inline int n = 0; };",
-            ]
-        ),
-    ],
+    "text", ['int x;\n#include "late.h"', "int x;\n#include HEADER", "struct A {\n#include <a>\n};"]
 )
-def test_a_source_that_batching_could_change_stays_alone(text, header, reason):
-    assert reason in why_alone(text, header)
-
-
-def test_an_ordinary_source_is_batched():
-    header = """
-        namespace ops { static const int n = 1; constexpr const char *name = "a"; static inline int f() {} }
-        extern int elsewhere;
-        struct A { static int g(); static constexpr int m = 2; static const int k = 1; A operator+(A); };
-        inline int h(int i) { static const int table[] = {1, 2}; return table[i]; }
-    """
-    text = '#include "a.h"\nstatic int state;\n#include <cmath>\n#define N 1\nvoid run() {\n#pragma unroll\n}'
-    assert why_alone(text, header) is None
+def test_a_source_whose_include_cannot_move_to_the_top_joins_no_batch(text):
+    assert split(tokenize(text)) is None

@@ -8,9 +8,11 @@ import sys
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support.sources import renamed, why_alone
+from support.sources import renamed
 
+from orchestrator.cxx import skimming
 from orchestrator.cxx.batching import join, split
+from orchestrator.cxx.skimming import skim
 from orchestrator.cxx.tokens import tokenize
 from orchestrator.errors import StepError
 
@@ -25,10 +27,10 @@ BROKEN = ['"', "'", "/*", "//", 'R"(', "\\", "\\\n", "\0", "\udcff", "\r"]
 
 def process(text):
     """All that the rename and compile steps do with a source. Returns the renamed text, if it has an entry."""
-    if why_alone(text, text) is None or why_alone(text) is None:
-        join([("a.cpp", split(tokenize(text)))])
+    if parts := split(skim(text)):
+        join([("a.cpp", parts)])
     with contextlib.suppress(StepError):
-        return renamed(text, everything=len(text) % 2 == 0).text
+        return renamed(text, everything=len(text) % 2 == 0, is_compiler_asked=len(text) % 4 == 1).text
     return None
 
 
@@ -79,6 +81,26 @@ def test_no_string_or_comment_changes():
             done += "k_call" in result
             assert all(literal in result for literal in literals), " ".join(parts)
     assert done > ROUNDS / 5
+
+
+def test_skipping_bodies_changes_nothing(monkeypatch):
+    bodies = [
+        "void f() { x; T y; }",
+        "int t[] = { 1, {2} };",
+        "int g() { call(); }",
+        "void h() { k_x; }",
+        "L'}'",
+        "1'0",
+    ]
+    skipped = 0
+    for seed in range(ROUNDS):
+        text = " ".join(soup(random.Random(seed), WORDS + BROKEN + bodies * 3))
+        monkeypatch.setattr(skimming, "_SHORTEST", 10**9)
+        whole = process(text)
+        monkeypatch.setattr(skimming, "_SHORTEST", 3)
+        assert process(text) == whole, text
+        skipped += len(skim(text).code) < len(tokenize(text).code)
+    assert skipped > ROUNDS / 5
 
 
 def lines_run(text):

@@ -61,13 +61,18 @@ BATCHED = {
     "state": source("++calls * @", "static int calls;"),
     "types": source("sizeof(Tile)", "struct Tile { char bytes[@]; };"),
     "lines": "\n\n" + source("__LINE__ - 4 + @"),
+    "setup": source("ready", "static int ready;\nvoid init() { ready += @; }"),
+    "own_setup": source("init(), ready", "static int ready;\nvoid init() { ready += @; }"),
+    "qualified": source("::own()", "int own() { return @; }"),
+    "external": source("outside(@)", "int outside(int);"),
+}
+# In a batch, each of these would give another number.
+ALONE = {
     "counter": source("__COUNTER__ + @"),
     "header_state": source("next() * @", '#include "state.h"'),
     "header_constant": source("first(@)", '#include "first.h"'),
     "overload": source("remainder(9.5, 4.0) * 2 - 3 + @", "#include <math.h>\nint remainder(int, int) { return 0; }"),
-    "qualified": source("::own()", "int own() { return @; }"),
     "packing": source("sizeof(A) - 8 + @", "struct A { char c; int n; };\n#pragma pack(1)"),
-    "external": source("outside(@)", "int outside(int);"),
 }
 GENERATOR = """
 import sys
@@ -89,9 +94,9 @@ def built(tmp_path_factory):
     files |= {name: HELPERS.replace("VALUE", value) for name, value in [("one", "1"), ("two", "2")]}
     kernels = {name: {"source": project.write(f"{name}.cpp", text).name} for name, text in files.items()}
     kernels["typed"] |= {"flags": ["-DT={t}"], "variants": {"t": ["float", "double"]}}
-    kernels["left"] = generated(project, "left", HELPERS.replace("VALUE", "@"))
+    kernels["left"] = generated(project, "left", HELPERS.replace("VALUE", "@")) | {"batchable": True}
     kernels["right"] = generated(project, "right", HELPERS.replace("VALUE", "(@ + 2)"))
-    kernels["setup"] = generated(project, "setup", SETUP.replace("N", "@"))
+    kernels["setup"] = generated(project, "setup", SETUP.replace("N", "@")) | {"batchable": True}
     project.manifest(kernels)
     project.build()
     return project
@@ -144,21 +149,23 @@ def test_the_header_is_plain_c_and_cxx(built, language):
 def test_batched_and_alone_give_the_same_numbers(project):
     project.write("state.h", "inline int next() { static int n; return ++n; }")
     project.write("first.h", "inline int first(int n) { static const int kept = n; return kept; }")
-    kernels = {name: generated(project, name, text) for name, text in BATCHED.items()}
+    kernels = {name: generated(project, name, text) | {"batchable": True} for name, text in BATCHED.items()}
+    kernels |= {name: generated(project, name, text) for name, text in ALONE.items()}
     kernels["external"]["wrappers"] = [project.write("outside.cpp", "int outside(int n) { return n; }").name]
     project.manifest(kernels)
-    calls = [f"{name}_n{n}_call()" for name in BATCHED for n in (1, 2)]
+    calls = [f"{name}_n{n}_call()" for name in kernels for n in (1, 2)]
     compiles = project.build("-v").out.split("] cpu: ")
-    assert project.evaluate(*calls) == [1, 2] * len(BATCHED)
+    assert project.evaluate(*calls) == [1, 2] * len(kernels)
     in_one_call = {step.split()[1] for step in compiles if step.startswith("compile") and step.count(" -c ") == 1}
-    assert in_one_call == {"macros", "state", "types", "lines"}
+    assert in_one_call == {"macros", "state", "types", "lines", "setup"}
     assert len(project.build("--set", "cpu.batch=1").ran("compile")) == len(calls)
-    assert project.evaluate(*calls) == [1, 2] * len(BATCHED)
+    assert project.evaluate(*calls) == [1, 2] * len(kernels)
 
 
-def test_an_error_in_a_batch_names_the_guilty_variant(project):
+@pytest.mark.parametrize("batchable", [False, True])
+def test_an_error_in_a_group_names_the_guilty_variant(project, batchable):
     kernel = generated(project, "k", source("@", 'static_assert(@ != 2, "no twos");'))
-    project.manifest({"k": kernel | {"variants": {"n": [1, 2, 3]}}})
+    project.manifest({"k": kernel | {"variants": {"n": [1, 2, 3]}, "batchable": batchable}})
     error = project.build(status=1).err
     assert "k [n=2]" in error
     assert "k_n2.cpp:1:" in error

@@ -127,6 +127,9 @@ class Project:
     def exported(self, name, target="cpu"):
         return (self.generated / target / "lists" / f"{name}.txt").read_text().splitlines()
 
+    def compile_commands(self):
+        return json.loads((self.generated / "compile_commands.json").read_text())
+
     def archive(self, target="cpu"):
         return self.generated / target / self.registry(target)["archive"]
 

@@ -6,16 +6,18 @@ import struct
 from ...base.errors import StepError
 from ...base.files import read_bytes
 from ...cxx.elf import read_sections, read_symbols
-from ...steps.compile import compile_alone, members_of
+from ...steps.alone import compile_source
+from ...steps.compile import reporting
 from ...steps.compiler import Compile, Compiler
+from ...steps.members import members_of, write_entries
 
 
 def compile_device(job: Compile) -> None:
     (member,) = members_of(job)
     entry = job.args.entry
     linked = os.path.join(job.scratch, "linked.elf")
-    with Compiler(job) as compiler:
-        compiled = compile_alone(job, compiler, member, 0)
+    with reporting(job), Compiler(job) as compiler:
+        compiled = compile_source(job, compiler, member)
     if entry not in read_symbols(compiled).strong:
         raise StepError(f'the object has no symbol {entry}; declare the entry extern "C"')
     # Linking fills in the calls between the kernel's own functions, which are zeros in the object.
@@ -31,6 +33,7 @@ def compile_device(job: Compile) -> None:
         )
     if left_out := [name for name in (".rodata", ".data", ".bss") if name in sections and sections[name].data]:
         job.warnings.append(f"{member.label} has data in {' and '.join(left_out)}, but only .text is exported")
-    linked_output, code_output = job.step.outputs
+    linked_output, code_output, _ = job.step.outputs
+    write_entries(job, member.built())
     job.publish(linked_output, linked)
     job.write(code_output, text.data)

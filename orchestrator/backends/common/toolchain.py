@@ -59,6 +59,7 @@ class Toolchain(ABC):
     adapter: ClassVar[str | None] = None
     compile_action: ClassVar[str] = "steps.compile:compile_group"
     workplace: ClassVar[str] = "steps.compiler:MappedPaths"
+    language_for_x: ClassVar[str] = "c++"
     quote_include_flag: ClassVar[str] = "-iquote"
     shared_glue: ClassVar[str] = ""  # C++ that is linked into its shared libraries, for `load`
     current_device: ClassVar[str] = ""  # a C++ statement that sets `device`

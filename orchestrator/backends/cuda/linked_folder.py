@@ -5,11 +5,16 @@ Every path that it gets is a plain, relative one, through a link in that folder.
 
 import os
 import re
+import shlex
 import shutil
 import tempfile
+from itertools import islice
 
-from ...cxx.flags import HEADER_OPTIONS, SEARCH_OPTIONS
-from ...steps.compiler import Compile, Workplace
+from ...base.errors import StepError
+from ...cxx.elf import read_symbols
+from ...cxx.flags import HEADER_OPTIONS, SEARCH_OPTIONS, is_relocatable
+from ...steps.compiler import Call, Compile, Compiler, Workplace
+from ...tracking.inputs import find_program
 
 _PLAIN = re.compile(r"[\w./+-]*", re.ASCII)
 _PASSED_ON = ("-X", "--compiler-options", "--ptxas-options")
@@ -19,7 +24,7 @@ class LinkedFolder(Workplace):
     def __init__(self, job: Compile) -> None:
         # Not in the build folder, whose path may hold anything and which must have no link to its parent.
         self.folder = self.cwd = tempfile.mkdtemp(prefix="compile-", dir=job.services.private_folder)
-        self.roots = job.roots
+        self.job, self.roots = job, job.roots
         self.links: dict[str, str] = {}
 
     def close(self) -> None:
@@ -37,14 +42,48 @@ class LinkedFolder(Workplace):
         return known or self._link(f"path{len(self.links)}", absolute)
 
     def flags(self, flags: list[str]) -> list[str]:
-        return [self._flag(before, flag) for before, flag in zip(["", *flags], flags, strict=False)]
+        return ["-v", *(self._flag(before, flag) for before, flag in zip(["", *flags], flags, strict=False))]
 
     def real_path(self, path: str) -> str:
         first, slash, rest = path.partition("/")
         return self.links[first] + slash + rest if first in self.links else path
 
-    def with_real_paths(self, text: str) -> str:
-        return re.sub(r"(?<![\w/.-])(\w+)(?=/)", lambda match: self.links.get(match[1], match[1]), text)
+    def lasting_path(self, absolute: str) -> str:
+        if not _PLAIN.fullmatch(absolute):
+            raise StepError(f"nvcc cannot write side files in {os.path.dirname(absolute)}; give -B a plainer path")
+        return absolute
+
+    def understand(self, output: str) -> str:
+        """Under -v, nvcc shows its host compiler, whichever flag, file or variable chose that."""
+        for command in re.findall(r"^#\$ (\S.*?) -.* -E ", output, re.MULTILINE):
+            program = self.real_path(shlex.split(command)[0])
+            found = self.job.observer.which(program) if "/" in program or "PATH" not in self.job.step.env else None
+            if found := found or find_program(program, self.job.environ):
+                self.job.observer.program(found)
+        output = re.sub(r"^#(\$ | --error).*\n", "", output, flags=re.MULTILINE)
+        return re.sub(r"(?<![\w/.-])(\w+)(?=/)", lambda match: self.links.get(match[1], match[1]), output)
+
+    def with_device_link(self, compiler: Compiler, objects: list[str], flags: list[str]) -> list[str]:
+        """Each kernel's device code is linked by itself, and so stays as private as its host code."""
+        flags = [flag for flag in Compiler.all_flags(self.job, Call("", flags)) if flag not in ("-dc", "--device-c")]
+        if not is_relocatable([*self.job.args.flags, *flags]):
+            return objects
+        linked = os.path.join(self.folder, "device_link.o")
+        compiler.run(flags, ["-dlink", *map(self.path, objects), "-o", self.path(linked)])
+        needs_runtime = any("cuda_device_runtime" in symbol for symbol in read_symbols(linked).undefined)
+        return [*objects, linked, *(self._in_toolkit("libcudadevrt.a") if needs_runtime else [])]
+
+    def libraries_for(self, undefined: set[str]) -> list[str]:
+        if not any(re.match(r"cu[A-Z]", symbol) for symbol in undefined):
+            return []
+        # Not as -L, which CMake would put in a run path, where the stub would hide the driver.
+        folders = (self.roots.shorten(os.path.dirname(stub)) for stub in self._in_toolkit("stubs/libcuda.so"))
+        return [*(f"-Wl,-L{folder}" for folder in folders), "-lcuda"]
+
+    def _in_toolkit(self, library: str) -> list[str]:
+        root = self.roots.paths.get("toolchain", "/usr")
+        places = (f"{root}/{folder}/{library}" for folder in ("lib64", "lib", f"lib/{os.uname().machine}-linux-gnu"))
+        return list(islice(filter(self.job.observer.is_file, places), 1))
 
     def _link(self, name: str, path: str) -> str:
         if name not in self.links:

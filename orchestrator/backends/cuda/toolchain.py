@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import ClassVar
 
 from ...base.errors import MissingToolchainError
-from ...cxx.flags import values_of
+from ...cxx.flags import runtimes_for, values_of
 from ...generator.protocol import Lowering
 from ...manifest.kernels import ResolvedKernel
 from ...manifest.nodes import Problems
@@ -23,6 +23,7 @@ class Cuda(Toolchain):
     compile_megabytes = 1200
     variables: ClassVar[list[str]] = [*Toolchain.variables, "NVCC_*"]
     workplace = "backends.cuda.linked_folder:LinkedFolder"
+    language_for_x = "cu"
     quote_include_flag = "-I"
     # A library has its own copy of the CUDA runtime, which only its own code can ask.
     shared_glue = """extern "C" {
@@ -63,6 +64,7 @@ const char *orchestrator_launch_error() {
         host = host_tools(machine, host_compiler, [])
         stages = [f"{root}/{tool}" for tool in ("bin/nvcc", "bin/cudafe++", "bin/ptxas", "nvvm/bin/cicc")]
         tilelang = interpreter and interpreter.tilelang_root
+        flags = [*self.target.spec.flags, *(flag for kernel in kernels for flag in kernel.spec.flags)]
         return Tools(
             compiler=[*nvcc, *choose_host],
             version=next((line for line in version.splitlines() if "release" in line), version.partition("\n")[0]),
@@ -75,7 +77,7 @@ const char *orchestrator_launch_error() {
             ],
             last_flags=[f"-Xcompiler={flag}" for flag in private_symbol_flags(host)],
             include_dirs=[f"{tilelang}/src", f"{tilelang}/3rdparty/cutlass/include"] if tilelang else [],
-            link_libraries=self._runtime(root),
+            link_libraries=[*runtimes_for(flags), *self._runtime(root)],
             host=host,
             roots={"toolchain": root} if root not in ("/usr", "/") else {},
             env={"CCACHE_DEPEND": "1"},  # without it, ccache serves stale objects after a header edit
@@ -104,7 +106,8 @@ const char *orchestrator_launch_error() {
     def _host_compiler(self) -> tuple[list[str], list[str]]:
         """The compiler that nvcc will call, and the flags that make it do so."""
         machine = self.machine
-        for named in values_of(self.target.spec.flags, ["-ccbin=", "--compiler-bindir="]):
+        before, after = ((machine.env(f"NVCC_{place}_FLAGS") or "").split() for place in ("PREPEND", "APPEND"))
+        for named in values_of([*before, *self.target.spec.flags, *after], ["-ccbin=", "--compiler-bindir="])[::-1]:
             return machine.command(machine.which(f"{named}/g++") or named, "-ccbin"), []
         for variable in ("NVCC_CCBIN", "CUDAHOSTCXX"):
             if named := machine.env(variable) or "":

@@ -23,7 +23,7 @@ from ...model.steps import Step
 from ...plan.context import TargetContext
 from ...plan.planner import load_project
 from ...steps.job import AnyJob, Services
-from ...steps.runner import note_declared_inputs, perform_locally
+from ...steps.runner import Runner, note_declared_inputs, perform_locally
 from ...tracking.inputs import Known, Prober
 from .. import side_outputs
 from ..cache.entries import digest
@@ -114,7 +114,7 @@ class Agent:
         environ = variables.unpack(packed, os.environ, Checkout(roots, Prober({})))
         identity = digest(environ)
         services = self.services.get(
-            identity, lambda: Services(Prober(environ, roots["build"], self._digests), self._folder)
+            identity, lambda: Runner(Services(Prober(environ, roots["build"], self._digests), self._folder)).services
         )
         checkout = self._checkouts.get(
             (identity, target), lambda: MirroredCheckout(roots, services.prober, self._mirror.folder)
