@@ -15,6 +15,7 @@ def driving_text(packages: Mapping[str, Package], name: str, target: str) -> str
     package = packages.get("") or _by_configuration(packages, target)
     # It runs every time, since only it knows its inputs. As byproducts, unchanged outputs relink nothing.
     byproducts = [package.archive, package.registry, package.runtimes, *package.headers, *package.objects]
+    byproducts += package.operators
     chosen = "" if "" in packages else " $<OUTPUT_CONFIG:--configuration=$<CONFIG>>"
     rule = f"add_custom_target({maker} ${{_orchestrator_all}} COMMAND ${{_orchestrator_command}}{chosen}"
     lines = [NOTICE]
@@ -31,7 +32,7 @@ def driving_text(packages: Mapping[str, Package], name: str, target: str) -> str
         ]
     if "" not in packages:
         lines.append(f'set({BASE_VARIABLE} "${{_orchestrator_output}}")')
-        for part in ("kernels", "wrappers"):
+        for part in ("kernels", "wrappers", *["torch"] * bool(package.operators)):
             choices = [f"$<$<CONFIG:{configuration}>:{name}_{configuration}::{part}>" for configuration in packages]
             lines.append(f"add_library({name}::{part} INTERFACE IMPORTED GLOBAL)")
             lines.append(call(f"set_property(TARGET {name}::{part} PROPERTY INTERFACE_LINK_LIBRARIES", choices))
@@ -58,6 +59,7 @@ def _by_configuration(packages: Mapping[str, Package], target: str) -> Package:
         registry=placed(first.registry),
         runtimes=placed(first.runtimes),
         headers=chosen(each.headers for each in every),
+        operators=list(map(placed, first.operators)),
         table_objects=chosen(each.table_objects for each in every),
         kernels=[
             same[0]._replace(objects=chosen(kernel.objects for kernel in same))

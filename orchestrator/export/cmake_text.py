@@ -75,6 +75,14 @@ def targets_text(package: Package, name: str, is_global: bool = False) -> str:
         # The folders are the user's own, whose warnings must not be silenced.
         f"set_target_properties({kernels} {wrappers} PROPERTIES SYSTEM FALSE)",
     ]
+    if package.operators:
+        # As a source of what links it, since a linker would drop an archive's member that only registers things.
+        commands += [
+            f"add_library({name}::torch INTERFACE {imported})",
+            _property(f"{name}::torch", "INTERFACE_SOURCES", list(package.operators)),
+            _property(f"{name}::torch", "INTERFACE_COMPILE_FEATURES", ["cxx_std_17"]),
+            f'target_link_libraries({name}::torch INTERFACE {kernels} "$<TARGET_NAME_IF_EXISTS:torch>")',
+        ]
     return "\n".join(filter(None, commands))
 
 

@@ -36,6 +36,7 @@ class Package(NamedTuple):
     wrappers: list[str]
     kernels: list[PackagedKernel]
     table_objects: list[str]
+    operators: Sequence[str] = ()  # the source of its PyTorch operators, if it has any
 
     @property
     def objects(self) -> list[str]:
@@ -88,6 +89,7 @@ def built_package(target: Target, kernels: list[Kernel], roots: Roots) -> Packag
             if not kernel.device_only
         ],
         table_objects=based(target.table_objects),
+        operators=[f"{BASE}/torch/operators.cpp"] if target.namespace else [],
     )
 
 

@@ -79,6 +79,7 @@ class PrefixLayout:
             wrappers=[f"{BASE}/{mirrored(path)}" for path in built.wrappers],
             kernels=[kernel._replace(objects=self._objects(kernel.objects)) for kernel in built.kernels],
             table_objects=self._objects(built.table_objects),
+            operators=[self._copy(path, f"{self._share}/torch/operators.cpp") for path in built.operators],
         )
 
     def _is_own(self, path: str) -> bool:

@@ -1,5 +1,6 @@
 """The kinds of value that the manifest's models are made of."""
 
+import keyword
 import re
 import shlex
 from typing import Annotated, Any
@@ -60,6 +61,14 @@ PATH_PATTERN = r"[^\n\r]+"
 PathText = Annotated[Text, _matching(PATH_PATTERN, "a path must be one line, and not empty")]
 Identifier = Annotated[
     Text, _matching(r"[A-Za-z_][A-Za-z0-9_]{0,199}", "use letters, digits and _, and do not start with a digit")
+]
+Namespace = Annotated[
+    Text,
+    _matching(r"[A-Za-z][A-Za-z0-9_]{0,79}", "use letters, digits and _, and start with a letter"),
+    _matching(
+        f"(?!({'|'.join([*keyword.kwlist, 'torch', 'aten', 'prim', 'prims'])})$).*",
+        "Python or PyTorch has another use for that name",
+    ),
 ]
 Prefix = Annotated[Text, _matching(r"([A-Za-z_][A-Za-z0-9_]{0,99})?", "use letters, digits and _, as in `tl_`")]
 NAME_PATTERN = r"[A-Za-z_][A-Za-z0-9_-]{0,79}"

@@ -39,6 +39,12 @@ class Chip(Model):
     shared_memory: f.Count | None = Field(None, description="Bytes for each multiprocessor. Default: by `arch`.")
 
 
+class Torch(Model):
+    """The kernels as PyTorch operators."""
+
+    namespace: f.Namespace = Field(description="Names `torch.ops.<namespace>`, and the wheel's package.")
+
+
 class Target(Model):
     """One library to build: a toolchain and its settings."""
 
@@ -146,6 +152,7 @@ class KernelKeys(Model):
     timeout: f.Seconds | None = Field(None, description="Seconds that codegen may take for one variant.")
     warm: f.Flag = Field(True, description="`false` runs each variant's generator in a fresh interpreter.")
     check: f.CheckName | None = Field(None, description="`file.py:function`, which yields the cases for `verify`.")
+    torch: f.Flag = Field(True, description="`false` leaves it out of the PyTorch operators.")
     func_id: f.Integer | None = Field(None, description="The id by which a runtime loads it.")
     core: Annotated[Literal["aic", "aiv"], BeforeValidator(plain)] | None = Field(
         None, description="The core type of a device-only kernel: cube (`aic`) or vector (`aiv`)."
@@ -184,4 +191,5 @@ class Manifest(Included):
     templates: dict[f.OutputName, f.PathText] = Field(
         {}, description="Files to make beside the header, each from a Jinja2 file that sees `registry`."
     )
+    torch: Torch | None = Field(None, description="Makes each kernel a PyTorch operator: `{namespace: demo}`.")
     targets: dict[str, Target] = Field(description="The targets, by name.")

@@ -58,6 +58,7 @@ class Project:
     templates: Node | None = None
     variants: int = 0  # of all targets, as far as they have been counted
     arguments: int = 0
+    torch_namespace: str = ""
     parsed: dict[tuple[str, str], Node] = field(default_factory=dict)  # by path and digest
 
     @property
@@ -137,6 +138,7 @@ def read_project(path: str, overrides: Sequence[str], observer: Observer) -> Pro
     manifest = validate(Manifest, _without_extensions(root), "the manifest", project.problems, later)
     if manifest is not None:
         project.library, project.symbol_prefix = manifest.library, manifest.symbol_prefix
+        project.torch_namespace = manifest.torch.namespace if manifest.torch else ""
         project.macro_prefix = manifest.macro_prefix or manifest.library.upper().replace("-", "_")
         project.templates = root.get("templates") if manifest.templates else None
     listed = root.get("kernels")

@@ -28,6 +28,7 @@ def reference_page(toolchains: Iterable[str]) -> str:
         ("A target", models["Target"]["description"], models["Target"]),
         ("A kernel", models["Kernel"]["description"], models["Kernel"]),
         ("A chip", models["Chip"]["description"], models["Chip"]),
+        ("torch", models["Torch"]["description"], models["Torch"]),
         ("A range", models["Range"]["description"], models["Range"]),
     ]
     return "\n".join([_OPENING, *(f"## {title}\n\n{text}\n\n{_table(model)}" for title, text, model in sections)])

@@ -139,3 +139,4 @@ class Target(NamedTuple):
     link_libraries: Sequence[str] = ()
     table_objects: Sequence[str] = ()  # those in the archive that belong to no one kernel
     rendered: Sequence[str] = ()  # the templates' outputs, below the header's folder
+    namespace: str = ""  # of its PyTorch operators, if it has any

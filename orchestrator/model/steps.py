@@ -119,6 +119,30 @@ class TemplateArgs(NamedTuple):
     for_kernel: str  # empty for one of the whole library
 
 
+class TorchDevice(NamedTuple):
+    """What PyTorch operators need of a back end."""
+
+    source: str = ""  # a C++ file of this package that defines `Device`: see export/operators/support.hpp
+    packages: Sequence[str] = ()  # that add the device to torch, each with a library of its name
+
+
+class OperatorArgs(NamedTuple):
+    namespace: str
+    device: str
+    arch: str
+    alignment: int
+    torch: TorchDevice
+    vendor: VendorNames
+    kernels: list[Kernel]
+
+
+class BindArgs(NamedTuple):
+    compiler: list[str]
+    compiler_identity: str
+    torch: str  # its version, as in 2.13
+    missing: str  # why this machine cannot compile operators
+
+
 Args = (
     CodegenArgs
     | TemplateArgs
@@ -130,6 +154,8 @@ Args = (
     | ArchiveArgs
     | LinkArgs
     | ExportArgs
+    | OperatorArgs
+    | BindArgs
 )
 
 

@@ -13,6 +13,7 @@ from ..model.kernel import Kernel, Target
 from ..model.steps import ArchiveArgs, ExportArgs, LinkArgs, Step, TableArgs
 from .context import TargetContext
 from .kernel_steps import OWN_FLAGS
+from .operator_steps import namespace_of
 
 
 def target_of(context: TargetContext) -> Target:
@@ -23,6 +24,7 @@ def target_of(context: TargetContext) -> Target:
         include_dirs=[context.roots.shorten(context.path_at(n)) for n in items_of(target.node.get("include_dirs"))],
         link_libraries=_link_libraries(context),
         table_objects=[f"{target.name}/kernels/func_id.table.o"] if toolchain.device_only else [],
+        namespace=namespace_of(context),
     )
 
 

@@ -11,6 +11,7 @@ from ..model.steps import Plan, Step
 from ..tracking.records import record_path
 
 REGENERATION_DEPFILE = f"{STATE_FOLDER}/build.ninja.d"
+_LAST_KINDS = ("export", "check", "template", "operators", "package")  # of steps that no other needs
 
 
 def target_file(target: str) -> str:
@@ -28,8 +29,7 @@ def target_text(plan: Plan) -> str:
     # ninja starts the longest chains first, and among equals takes the first: so, the largest groups.
     ordered = sorted(plan.steps, key=lambda step: -len(step.variants))
     lines = [line for step in ordered for line in _edge(step)]
-    ends = [step for step in plan.steps if step.kind in ("export", "check", "template") and not step.optional]
-    goals = list(map(record_path, ends))
+    goals = [record_path(step) for step in plan.steps if step.kind in _LAST_KINDS and not step.optional]
     return "\n".join([*lines, f"build {plan.target.name}: phony {' '.join(goals)}", ""])
 
 

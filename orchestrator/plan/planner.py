@@ -17,6 +17,7 @@ from .context import TargetContext
 from .declarations import Asker
 from .kernel_steps import CompileCommand, KernelSteps
 from .library_steps import library_steps, target_of
+from .operator_steps import operator_steps
 from .template_steps import template_steps, templates_of
 
 if TYPE_CHECKING:
@@ -79,6 +80,9 @@ def _plan(context: TargetContext) -> PlannedTarget:
     if context.tools and is_whole:
         steps += list(
             map(context.keyed, library_steps(context, context.tools, target, [k.data for k in kernels], steps))
+        )
+        steps += list(
+            map(context.keyed, operator_steps(context, context.tools, target, [k.data for k in kernels], steps))
         )
     if is_whole:
         steps += map(context.keyed, template_steps(context, target, [k.data for k in kernels], templates))

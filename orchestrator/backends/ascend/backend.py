@@ -1,6 +1,7 @@
 """Ascend's back end."""
 
 from ...model.signature import VendorNames
+from ...model.steps import TorchDevice
 from ..common.backend import Backend
 
 BACKEND = Backend(
@@ -13,4 +14,5 @@ BACKEND = Backend(
     device_files=["/dev/davinci", "/dev/devmm_svm", "/dev/hisi_hdc"],
     device_modules=["/torch_npu/npu/__init__.py"],
     stand_in="backends.ascend.stand_in:install",
+    torch=TorchDevice("backends/ascend/operators.hpp", ["torch_npu"]),
 )

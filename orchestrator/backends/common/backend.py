@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, NamedTuple, cast
 from ...base.code import PACKAGE, load
 from ...base.errors import LoadError
 from ...model.signature import VendorNames
+from ...model.steps import TorchDevice
 
 if TYPE_CHECKING:
     from ...runtime.device import Device
@@ -30,6 +31,7 @@ class Backend(NamedTuple):
     device_files: Sequence[str] = ()  # a generator that has one open has asked the hardware
     device_modules: Sequence[str] = ()  # the ends of the paths of Python files that ask it
     stand_in: str | None = None  # answers a generator's questions about it; see generator/stand_ins.py
+    torch: TorchDevice | None = None  # without it, its kernels are no operators
 
 
 @cache

@@ -1,6 +1,7 @@
 """CUDA's back end."""
 
 from ...model.signature import VendorNames
+from ...model.steps import TorchDevice
 from ..common.backend import Backend
 
 BACKEND = Backend(
@@ -16,4 +17,5 @@ BACKEND = Backend(
     device_files=["/dev/nvidia", "/dev/dxg"],
     device_modules=["/torch/cuda/__init__.py"],
     stand_in="backends.cuda.stand_in:install",
+    torch=TorchDevice("backends/cuda/operators.hpp"),
 )

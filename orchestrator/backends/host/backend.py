@@ -1,6 +1,7 @@
 """The CPU's back end."""
 
 from ...model.signature import VendorNames
+from ...model.steps import TorchDevice
 from ..common.backend import Backend
 
 BACKEND = Backend(
@@ -10,4 +11,5 @@ BACKEND = Backend(
     # AMD's GPUs have no back end, but host code and generators can reach them.
     vendor=VendorNames(streams=["hipStream_t"]),
     device_files=["/dev/kfd"],
+    torch=TorchDevice(),
 )

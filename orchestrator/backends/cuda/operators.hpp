@@ -1,0 +1,46 @@
+// Operators on an NVIDIA GPU.
+extern "C" {
+AOTITorchError aoti_torch_get_current_cuda_stream(int32_t index, void **stream);  // its header wants USE_CUDA
+// The library's own copy of the CUDA runtime, under names that cannot clash with its header's.
+int orchestrator_cuda_attribute(int *value, int attribute, int device) __asm__("cudaDeviceGetAttribute");
+int orchestrator_cuda_error() __asm__("cudaGetLastError");
+const char *orchestrator_cuda_message(int error) __asm__("cudaGetErrorString");
+}
+
+namespace {
+struct Device : operators::Cpu {
+  static constexpr const char *name = "cuda";
+  static constexpr int alignment = 16;  // vector loads and TMA; a misaligned one ends the whole CUDA context
+  static constexpr bool is_host = false;
+  static int32_t type() { return SHIM(aoti_torch_device_type_cuda)(); }
+
+  static std::string absence(int32_t index, const char *arch) {
+    static bool serves[128];
+    if (__atomic_load_n(&serves[index & 127], __ATOMIC_RELAXED)) return "";
+    int major = 0, minor = 0, error = orchestrator_cuda_attribute(&major, 75, index);
+    if (error || (error = orchestrator_cuda_attribute(&minor, 76, index))) {
+      return orchestrator_cuda_error(), std::string("CUDA cannot be used: ") + orchestrator_cuda_message(error);
+    }
+    for (const char *at = arch; (at = std::strstr(at, "sm_")); ++at) {
+      char *suffix;
+      const long built = std::strtol(at + 3, &suffix, 10);
+      if (major == built / 10 && (*suffix == 'a' ? minor == built % 10 : minor >= built % 10)) {
+        return __atomic_store_n(&serves[index & 127], true, __ATOMIC_RELAXED), "";
+      }
+    }
+    const std::string found = std::to_string(index) + " is sm_" + std::to_string(major * 10 + minor);
+    return std::string("it is built for ") + arch + ", and cuda:" + found;
+  }
+
+  static void *stream(int32_t index) {
+    void *current = nullptr;
+    operators::check(SHIM(aoti_torch_get_current_cuda_stream)(index, &current), "give the current CUDA stream");
+    return current;
+  }
+
+  static const char *launch_error() {
+    const int error = orchestrator_cuda_error();
+    return error ? orchestrator_cuda_message(error) : nullptr;
+  }
+};
+}  // namespace

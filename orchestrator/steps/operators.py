@@ -1,0 +1,47 @@
+"""The steps that make a target's PyTorch operators."""
+
+import os
+
+from ..base.code import PACKAGE
+from ..base.errors import StepError
+from ..base.files import read_text
+from ..cxx.depfile import parse_depfile
+from ..export.operators.description import Operator, describe
+from ..export.operators.python_files import python_files
+from ..export.operators.source import operators_source
+from ..export.prototypes import with_interfaces
+from ..model.kernel import Kernel
+from ..model.steps import BindArgs, OperatorArgs
+from .job import Job
+
+
+def _described(job: Job[OperatorArgs]) -> tuple[list[Kernel], list[Operator]]:
+    kernels = [with_interfaces(kernel, job.build) for kernel in job.args.kernels]
+    return kernels, [describe(kernel, job.args.vendor, job.args.device != "cpu") for kernel in kernels]
+
+
+def write_source(job: Job[OperatorArgs]) -> None:
+    args = job.args
+    support = [job.read(f"{PACKAGE}/export/{name}") for name in ("recording.hpp", "operators/support.hpp")]
+    device = job.read(f"{PACKAGE}/{args.torch.source}") if args.torch.source else ""
+    job.write(job.step.outputs[0], operators_source(args, *_described(job), support, device))
+
+
+def compile_source(job: Job[BindArgs]) -> None:
+    if job.args.missing:
+        raise StepError(job.args.missing)
+    compiled, depfile = (os.path.join(job.scratch, name) for name in ("operators.o", "operators.d"))
+    # By a relative path, which keeps the build folder's name out of the object.
+    command = [*job.roots.expand_all(job.args.compiler), "-c", job.step.inputs[0], "-o", compiled]
+    job.run_checked([*command, "-MD", "-MF", depfile], job.build)
+    for path in parse_depfile(read_text(depfile)):
+        job.observer.note(f"file:{os.path.normpath(job.path(path))}")
+    job.publish(job.step.outputs[0], compiled)
+
+
+def write_package(job: Job[OperatorArgs]) -> None:
+    args, folder = job.args, os.path.dirname(job.step.outputs[0])
+    runtime = job.read(f"{PACKAGE}/export/operators/package_runtime.py")
+    files = python_files(args.namespace, args.device, args.alignment, args.torch.packages, _described(job)[1], runtime)
+    for name, text in files.items():
+        job.write(f"{folder}/{name}", text)
