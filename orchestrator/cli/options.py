@@ -89,6 +89,14 @@ def install(parser: ArgumentParser) -> None:
     parser.add_argument("-j", "--jobs", type=values.jobs, metavar="N", help="as for build")
 
 
+def wheel(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--name", help="default: that in the pyproject.toml beside the manifest, or else the namespace")
+    add("--version", help="default: that in the pyproject.toml beside the manifest")
+    add("-o", "--output", default="dist", metavar="DIR", help="default: dist")
+    add("-j", "--jobs", type=values.jobs, metavar="N", help="as for build")
+
+
 def completion(parser: ArgumentParser) -> None:
     parser.add_argument("shell", choices=["bash", "zsh", "fish"])
     parser.add_argument("--names", nargs=REMAINDER, help=SUPPRESS)

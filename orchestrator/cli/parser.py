@@ -33,6 +33,7 @@ COMMANDS = {
     "install": Command(
         "cli.install:run", "build one target, and copy it into a prefix that can be moved", options.install
     ),
+    "wheel": Command("cli.wheel:run", "build one target, and make a wheel of its PyTorch operators", options.wheel),
     "completion": Command("cli.completion:run", "print a shell's completion script", options.completion),
     "cmake": Command("cli.cmake:run", "what orchestrator_add_library runs; not for use by hand", options.cmake),
     "cache": Command("cli.cache:stats", "measure or prune the shared cache", options.cache),
