@@ -26,6 +26,8 @@ def read(request: Request) -> Declared:
         found = [{name: mode} for name, mode in found.items()]
     if isinstance(found, (str, bytes, Mapping)) or not isinstance(found, Iterable):
         raise StepError(f"{where} gives a {type(found).__name__}; it must be a list, or a function that gives one")
+    if isinstance(found, (set, frozenset)):
+        raise StepError(f"{where} gives a set, which has no order; make it a list, as `sorted` does")
     kinds: dict[str, str] = {}
     lines = []
     # One more than the limit, so that the manifest's reader refuses an endless supply.
@@ -52,7 +54,7 @@ def _row(item: Any, kinds: dict[str, str]) -> dict[str, Any]:
         item = {field.name: getattr(item, field.name) for field in dataclasses.fields(item)}
     item = item._asdict() if hasattr(item, "_asdict") else item
     if not isinstance(item, Mapping):
-        raise StepError(f"it is a {type(item).__name__}; a row is a dict, a dataclass or a named tuple")
+        raise StepError(f"its type is {type(item).__name__}; a row is a dict, a dataclass or a named tuple")
     row = {}
     for name, value in item.items():
         if not isinstance(name, str):

@@ -9,18 +9,46 @@ from .nodes import Node
 _NAME = re.compile(r"(?<!\$)\{(kernel|KERNEL|Kernel)\}")
 
 
-def with_defaults(defaults: Node, name: str, kernel: Node, replaced: tuple[str, ...]) -> Node:
-    """`replaced` are the defaults that have no use beside the kernel's own keys."""
+def with_defaults(defaults: Node, name: str, kernel: Node, replaced_by: Callable[[Node], tuple[str, ...]]) -> Node:
+    """`replaced_by` gives the keys that have no use beside those of a mapping."""
     spellings = {"kernel": name, "KERNEL": name.upper().replace("-", "_"), "Kernel": pascal_case(name)}
-    start = expanded(defaults.overlaid(without=replaced), lambda text: _NAME.sub(lambda m: spellings[m[1]], text))
-    merged = start.overlaid(kernel)
+    start = expanded(defaults, lambda text: _NAME.sub(lambda match: spellings[match[1]], text))
+    merged = _merged(start.overlaid(without=replaced_by(kernel)), kernel)
     merged.file, merged.line, merged.column = kernel.file, kernel.line, kernel.column
-    for key, own in kernel.value.items():
+    usual, chosen = start.get("targets"), merged.get("targets")
+    if not usual or usual.keys is None or not chosen or (targets := _as_mapping(chosen)) is None:
+        return merged
+    for target, own in targets.value.items():
+        if (default := usual.get(target)) and default.keys is not None and (own.is_null or own.keys is not None):
+            # What a kernel says itself also wins over a default for one target.
+            default = default.overlaid(without=replaced_by(kernel))
+            override = _merged(default, kernel.overlaid(without=tuple(kernel.value.keys() - default.value.keys())))
+            is_written = own is not usual.get(target) and not own.is_null
+            targets.value[target] = override.overlaid(own, replaced_by(own)) if is_written else override
+    merged.value["targets"] = targets
+    return merged
+
+
+def _merged(start: Node, keys: Node) -> Node:
+    merged = start.overlaid(keys)
+    for key, own in keys.value.items():
         default = start.get(key)
         if key != "targets" and default and default.keys is not None and own.keys is not None:
             removed = tuple(each for each, item in own.value.items() if item.is_null and each in default.value)
             merged.value[key] = default.overlaid(own).overlaid(without=removed)
     return merged
+
+
+def _as_mapping(targets: Node) -> Node | None:
+    """A copy of a kernel's `targets`, however it is written. None if it is written wrongly."""
+    if targets.keys is not None:
+        return targets.overlaid()
+    names = targets.value if isinstance(targets.value, list) else [targets]
+    if not all(isinstance(name.value, Scalar) for name in names):
+        return None
+    mapping = Node({n.value.text: Node(Scalar(None, ""), n.file, n.line, n.column) for n in names}, targets.file, 0, 0)
+    mapping.line, mapping.column, mapping.keys = targets.line, targets.column, {n.value.text: n for n in names}
+    return mapping
 
 
 def expanded(node: Node, expand: Callable[[str], str]) -> Node:

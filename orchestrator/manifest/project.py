@@ -166,7 +166,7 @@ def _apply_defaults(defaults: Node, kernels: dict[str, tuple[Node, Node]], budge
     for name, (key, node) in kernels.items():
         own = Node({}, key.file, key.line, key.column) if node.is_null else node
         if own.keys is not None:
-            kernels[name] = key, with_defaults(defaults, name, own, _alternatives_to(own))
+            kernels[name] = key, with_defaults(defaults, name, own, _alternatives_to)
 
 
 def _count_variants(project: Project, kernels: dict[str, tuple[Node, Node]]) -> None:
