@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 from multiprocessing.connection import Connection, wait
 from typing import Any, NamedTuple, cast
 
-from ..backends.common.backend import device_named
+from ..backends.common.backend import all_backends, device_named
 from ..base.code import load
 from ..base.errors import ForeignMachineError, OrchestratorError, UsageError
 from ..base.processes import describe_exit
@@ -193,7 +193,8 @@ class _Worker:
         except OrchestratorError as error:
             return CheckOutcome("failed", str(error))
         variant = CheckedVariant(catalog.target, kernel, settings.bench, catalog.load)
-        return check_variant(variant, self.checks[key], settings.seed, connection.send)
+        misjudged = [dtype for each in all_backends() for dtype in each.misjudged.get(catalog.target.toolchain, ())]
+        return check_variant(variant, self.checks[key], settings.seed, connection.send, misjudged)
 
     def _stop(self) -> None:
         if self._child is not None:

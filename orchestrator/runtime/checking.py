@@ -7,7 +7,7 @@ import os
 import random
 import sys
 import traceback
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from typing import Any
 
@@ -27,7 +27,9 @@ class CheckFailure(Exception):
     pass
 
 
-def check_variant(variant: CheckedVariant, check: Check, seed: int, on_case: Callable[[str], None]) -> CheckOutcome:
+def check_variant(
+    variant: CheckedVariant, check: Check, seed: int, on_case: Callable[[str], None], misjudged: Sequence[str] = ()
+) -> CheckOutcome:
     cases, worst = 0, None
     trial = largest = None
     try:
@@ -36,7 +38,7 @@ def check_variant(variant: CheckedVariant, check: Check, seed: int, on_case: Cal
         for cases, case in enumerate(_cases(function, variant), 1):
             trial = Trial(variant.kernel, case if isinstance(case, Case) else _case_from(case), cases)
             on_case(trial.name)
-            worst = max(filter(None, [worst, *trial.run()]), key=lambda found: found.excess, default=None)
+            worst = max(filter(None, [worst, *trial.run(misjudged)]), key=lambda found: found.excess, default=None)
             if variant.bench and (largest is None or trial.size >= largest.size):
                 largest = trial
             trial = None
@@ -178,11 +180,14 @@ class Trial:
                 staged[place] = by_identity[identity]
         return staged
 
-    def run(self) -> list[Comparison]:
+    def run(self, misjudged: Sequence[str] = ()) -> list[Comparison]:
         """A comparison for each output. Any other fault is raised."""
         if not self.outputs and self.case.returns is None:
             raise CheckFailure("it expects nothing; mark each output with Out(...) or InOut(...)")
         expected = {place: self._expected(place, output) for place, output in self.outputs.items()}
+        dtypes = {each.dtype for each in (*self._given, *expected.values()) if isinstance(each, torch.Tensor)}
+        for dtype in (name for name in misjudged if getattr(torch, name) in dtypes):
+            raise SkipCheck(f"not checked: {self.name} has a {dtype} tensor, which the simulator computes wrongly")
         staged = self._stage(expected)
         self._arguments = [staged[place].tensor if place in staged else v for place, v in enumerate(self._given)]
         self.size = sum(each.tensor.numel() for each in staged.values())

@@ -24,7 +24,8 @@ def rename(job: Job[RenameArgs]) -> None:
         reading, units = _for_the_compiler(job.args, source, metadata, is_lowered, markers)
         first, *further = map(str.__add__, markers, source.renamed())
     except StepError as error:
-        raise StepError(f"{', '.join(map(job.display, paths))}: {error}") from None
+        error.args = (f"{', '.join(map(job.display, paths))}: {error}",)  # its class may say more
+        raise
     for output, text in zip(job.step.outputs, [first, dumps(reading), *further, *units], strict=True):
         job.write(output, text)
 

@@ -90,7 +90,7 @@ def mixed(tmp_path_factory):
     project.write("make.py", script())
     family = {"script": "make.py", "variants": {"n": [1, 2]}, "check": "checks.py:family"}
     write(project, FAILING | PASSING, {"family": family, "unchecked": {"source": "right.cpp", "targets": ["cpu"]}})
-    project.report = json.loads(project.run("verify", "--json", "--junit", "junit.xml", status=1).out)
+    project.report = json.loads(project.run("verify", "-j2", "--json", "--junit", "junit.xml", status=1).out)
     project.results = {each["label"]: each for each in project.report["results"] if each["target"] == "cpu"}
     return project
 

@@ -15,4 +15,5 @@ BACKEND = Backend(
     device_modules=["/torch_npu/npu/__init__.py"],
     stand_in="backends.ascend.stand_in:install",
     torch=TorchDevice("backends/ascend/operators.hpp", ["torch_npu"]),
+    misjudged={"pto_sim": ["bfloat16"]},
 )

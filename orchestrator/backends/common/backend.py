@@ -7,7 +7,7 @@ a kernel from a prefix, so a large one keeps its toolchains in other files.
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import TYPE_CHECKING, NamedTuple, cast
 
@@ -32,6 +32,7 @@ class Backend(NamedTuple):
     device_modules: Sequence[str] = ()  # the ends of the paths of Python files that ask it
     stand_in: str | None = None  # answers a generator's questions about it; see generator/stand_ins.py
     torch: TorchDevice | None = None  # without it, its kernels are no operators
+    misjudged: Mapping[str, Sequence[str]] = {}  # by toolchain, the dtypes that its simulator computes wrongly
 
 
 @cache
