@@ -73,6 +73,16 @@ def test_the_command_line_is_the_documented_one(project, cann, toolchain, arch, 
     )
     assert (f"-I{cann.pto}/include" in call) == (toolchain == "pto")
     assert call[call.index("-c") + 1].endswith(".asc" if (toolchain, arch) == ("ascendc", "a5") else ".cpp")
+
+
+def test_an_engines_own_line_compiles_a_source_of_the_other_dialect(project, cann):
+    own = "-D__DAV_C310__ --cce-auto-sync --cce-mask-opt -mllvm -cce-aicore-jump-expand=true -Wno-macro-redefined"
+    target = {"toolchain": "pto", "arch": "a5", "flags": own}
+    project.manifest({"k": {"source": "kernel.cpp", "flags": ["-DVALUE=5"]}}, {"npu": target})
+    project.build()
+    (call,) = cann.calls()
+    assert " ".join(call).startswith(f"bisheng --cce-aicore-arch=dav-c310 -DREGISTER_BASE {PTO} ")
+    assert f" {own} " in " ".join(call)
     assert project.exported("link_libraries", "npu")[:3] == [
         f"-L{cann.root}/lib64",
         "-lascendc_runtime",
