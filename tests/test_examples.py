@@ -1,11 +1,13 @@
 """Each folder of examples/ is built as its first lines say, and run."""
 
 import os
+import re
 import shutil
 import sys
 import zipfile
 
 import pytest
+from support.ascend import ASCEND_PYTHON, NO_CANN
 from support.needs import REPOSITORY
 from support.outer import ORCHESTRATE_PROGRAM, Outer
 from support.project import Project
@@ -30,6 +32,35 @@ def test_cmake_engine(tmp_path):
         "add_bias has no variant for width=5; it has [width=4] [width=8] [width=16]. "
         "Extend kernels.yaml: kernels.add_bias.variants\n"
     )
+
+
+def test_family_engine(tmp_path):
+    project = copy_of("family_engine", tmp_path)
+    outer = Outer(project)
+    outer.configure()
+    outer.build()
+
+    for width, head_dim in [(64, 64), (16, 4)]:
+        printed = project.execute([outer.folder / "serve", width, head_dim]).out.split()
+        assert list(map(float, printed)) == [(i + 3) / head_dim**0.5 for i in range(2 * width)]
+    refusal = project.execute([outer.folder / "serve", 64, 4], status=1).err
+    assert refusal == "scale has no variant for this shape; it has w64_d64 w16_d4\n"
+
+
+@pytest.mark.tilelang_ascend
+def test_family_engine_is_generated_for_ascend_without_cann(tmp_path):
+    project = copy_of("family_engine", tmp_path)
+    project.env.update(NO_CANN, ASCEND_PYTHON=ASCEND_PYTHON)
+    assert len(project.build("-t", "npu", "--until", "rename").ran("codegen")) == 4
+    folder = project.generated / "npu"
+    sources = "".join(path.read_text() for path in folder.glob("kernels/*/*.cpp") if path.name.count(".") == 1)
+    assert sources.count("__global__ __aicore__") == 4
+    text = '#include "dispatch.h"\n#include "scale.table.inc"\n#include "residual_add.table.inc"\n'
+    text += "const void *tables[] = {kScaleTable, kResidualAddTable};"
+    project.execute(["g++", "-c", "-Iwrappers", f"-I{folder}/include", project.write("tables.cpp", text)])
+    wanted = project.execute(["nm", "--undefined-only", "--just-symbols", "tables.o"]).out.split()
+    assert sorted(re.findall(r'extern "C" void (\w+_call)\(', sources)) == wanted
+    assert "engine_scale__w16_d4_call" in wanted
 
 
 def test_makefile(tmp_path):
