@@ -1,6 +1,6 @@
 """The flows that orchestrate is measured against: `python -m benchmarks.by_hand FLOW KIND VARIANTS FOLDER`.
 
-Each lowers the same functions with the same code, and compiles with the same flags, on every core it may use.
+Each lowers the same functions, and compiles with the same flags, on every core it may use.
 """
 
 import gc
@@ -17,7 +17,10 @@ from pathlib import Path
 from .workloads import ARCH
 
 CORES = len(os.sched_getaffinity(0))
-TARGETS = {"cpu": "c", "cuda": {"kind": "cuda", "arch": ARCH}}
+
+
+def target_of(kind):
+    return "c" if kind == "cpu" else {"kind": "cuda", "arch": ARCH}
 
 
 def compiler(kind):
@@ -33,15 +36,16 @@ def source_of(kind, variant):
 
     from . import kernels
 
-    os.environ["ORCHESTRATOR_LOWERING"] = json.dumps({"style": "wrapped", "target": TARGETS[kind]})
+    lowerer = f"backends.{'host' if kind == 'cpu' else 'cuda'}.lowering:lower"
+    os.environ["ORCHESTRATOR_LOWERING"] = json.dumps({"lowerer": lowerer, "target": target_of(kind)})
     source = lower(getattr(kernels, kind)(variant))
     return re.sub(r"(?<![.\w])(call|init|get_last_error|main_kernel)\b", rf"v{variant}_\1", source)
 
 
-def compile_text(kind, text, path):
+def compile_text(kind, text, path, product="-c"):
     path = path.with_suffix(".cpp" if kind == "cpu" else ".cu")
     path.write_text(text)
-    subprocess.run([*compiler(kind), "-c", path, "-o", path.with_suffix(".o")], check=True)
+    subprocess.run([*compiler(kind), product, path, "-o", path.with_suffix(".o")], check=True)
 
 
 def one_object(kind, variant, folder):
@@ -67,34 +71,50 @@ def pool(kind, count, folder):
     archive(folder)
 
 
-def par_compile(kind, count, folder):
+def par_compile(kind, count, folder, **options):
     """(c) tilelang's own parallel compiler, with its default back end. It gives no library to link."""
     import tilelang
 
     from . import kernels
 
-    options = {"target_host": "c", "execution_backend": "cython"} if kind == "cpu" else {}
+    options |= {"target_host": "c", "execution_backend": "cython"} if kind == "cpu" else {}
     functions = [getattr(kernels, kind)(variant) for variant in range(count)]
-    compiled = tilelang.par_compile(functions, target=TARGETS[kind], num_workers=CORES, **options)
+    compiled = tilelang.par_compile(functions, target=target_of(kind), num_workers=CORES, **options)
     assert len(compiled) == count and all(kernel is not None for kernel in compiled)
 
 
-def _share(kind, variants):
-    """One translation unit, with each include once and each variant in a namespace."""
-    sources = [source_of(kind, variant) for variant in variants]
-    preamble = sources[0][: re.search(r'^(#ifdef __cplusplus|extern "C")', sources[0], re.MULTILINE).start()]
-    late = re.findall(r"^#include.*\n", sources[0][len(preamble) :], re.MULTILINE)
-    bodies = (re.sub(r"^#include.*\n", "", source.removeprefix(preamble), flags=re.MULTILINE) for source in sources)
-    return preamble + "".join(late) + "".join(f"namespace v{n} {{\n{body}\n}}\n" for n, body in enumerate(bodies))
+def par_compile_nvrtc(kind, count, folder):
+    """(d) The same with its NVRTC back end, which needs a GPU."""
+    par_compile(kind, count, folder, execution_backend="nvrtc")
+
+
+def jit(kind, variant, folder):
+    """What an author waits for after an edit."""
+    import tilelang
+
+    from . import kernels
+
+    tilelang.compile(getattr(kernels, kind)(variant), target=target_of(kind))
 
 
 def _lower_and_compile_share(kind, variants, folder):
-    compile_text(kind, _share(kind, variants), folder / f"share{variants[0]}")
+    """One translation unit, with each include once and each variant in a namespace."""
+    sources = [source_of(kind, variant) for variant in variants]
+    if kind != "cpu":
+        sources = [source.partition("// The launcher")[0] for source in sources]
+    includes = re.compile(r"^#include <(?!.*(?:bf16_fallbacks|cuda\.h)).*\n", re.MULTILINE)
+    preamble = "".join(dict.fromkeys(line for source in sources for line in includes.findall(source)))
+    bodies = (includes.sub("", source) for source in sources)
+    unit = preamble + "".join(f"namespace v{n} {{\n{body}\n}}\n" for n, body in enumerate(bodies))
+    compile_text(kind, unit, folder / f"share{variants[0]}", "-c" if kind == "cpu" else "-cubin")
 
 
 def floor(kind, count, folder):
-    """One import, all lowering spread over the cores, and one compiler call on each core. It tracks nothing."""
-    import tilelang.jit.adapter.wrapper  # noqa: F401
+    """One import, all lowering spread over the cores, and one compiler call on each core.
+
+    It tracks nothing, and for a GPU it compiles no launcher.
+    """
+    import tilelang  # noqa: F401
 
     gc.freeze()
     with multiprocessing.get_context("fork").Pool(CORES) as workers:

@@ -5,7 +5,7 @@ from html import escape
 
 from .timing import REPOSITORY, RESULTS
 
-PANELS = {"cpu": "96 small CPU variants", "cuda": "32 CUDA GEMM variants"}
+PANELS = {"cpu": "96 small CPU variants", "mixed": "24 different CUDA kernels", "cuda": "32 CUDA GEMM variants"}
 LABELS, BARS, ROW = 250, 400, 24
 
 

@@ -11,6 +11,7 @@ NAMES = {
     "fresh": "(a) a fresh Python for each variant",
     "pool": "(b) a pool of workers",
     "par_compile": "(c) tilelang.par_compile",
+    "par_compile_nvrtc": "(d) the same with NVRTC",
     "orchestrate": "orchestrate",
     "floor": "the floor",
 }

@@ -9,4 +9,4 @@ def run() -> None:
     ours = seconds["orchestrate"]
     report("times faster than (a)", seconds["fresh"] / ours, at_least=15)
     report("times faster than (b) and (c)", min(seconds["pool"], seconds["par_compile"]) / ours, at_least=2.5)
-    report("times the floor", ours / seconds["floor"], at_most=1.6)
+    report("times the floor", ours / seconds["floor"], at_most=1.35)

@@ -14,7 +14,7 @@ import threading
 import traceback
 from typing import TYPE_CHECKING
 
-from ..base.files import read_bytes, scratch_folder, write_file
+from ..base.files import read_bytes, scratch_folder, state_path, write_file
 from ..base.locks import folder_lock
 from ..base.processes import process_info
 from ..base.roots import Roots
@@ -25,8 +25,9 @@ from ..model.steps import CompileArgs, Plan, Step
 from ..steps.job import Job, Services
 from ..steps.report import describe_failure
 from ..steps.runner import Runner, perform_locally
-from ..tracking.records import plan_path
+from ..tracking.records import DUE_FILE, plan_path
 from ..tracking.saved_digests import load_prober, save_prober
+from .ahead import Ahead
 
 if TYPE_CHECKING:
     from .sharing import Sharing
@@ -45,7 +46,9 @@ class Broker:
         self._steps: dict[str, tuple[Step, Roots]] = {}
         self._loading = threading.Lock()
         self._precompiled: set[str] = set()  # targets, in this run of ninja
+        self._ahead: Ahead | None = None
         services.on_warm_wait = self._precompile
+        services.on_shared_call = lambda step: self._ahead.on_shared_call(step) if self._ahead else None
 
     def serve(self, connection: socket.socket) -> None:
         with connection, contextlib.suppress(OSError):
@@ -74,7 +77,12 @@ class Broker:
             write_file(path, dumps(answer(loads(Question, read_bytes(path)), services)))
         elif order.startswith("slots="):
             services.slots.limit = int(order[6:]) or None
+        elif order == "ahead":
+            self._ahead = Ahead(self.runner, self._due)
         else:
+            if self._ahead:
+                self._ahead.stop()
+                self._ahead = None
             save_prober(services.prober)  # so that the check after ninja need not read large files again
         return False, ""
 
@@ -82,7 +90,7 @@ class Broker:
         found = self._find(step_id, local)
         if found is None:
             return True, f"error: {step_id} is no longer in the plan; run `orchestrate build`\n"
-        event = self.runner.run(*found)
+        event = (self._ahead or self.runner).run(*found)
         if self.sharing:
             event = event._replace(warnings=[*event.warnings, *self.sharing.take_notices()])
         failed = event.status == "failed"
@@ -90,6 +98,10 @@ class Broker:
             return failed, dumps(event) + "\n"
         warnings = "".join(f"warning: {warning}\n" for warning in event.warnings)
         return failed, warnings + (f"error: {describe_failure(event, self.build, found[0])}\n" if failed else "")
+
+    def _due(self) -> list[tuple[Step, Roots]]:
+        due = loads(dict[str, str], read_bytes(state_path(self.build, DUE_FILE)))
+        return [found for step_id, local in due.items() if (found := self._find(step_id, local))]
 
     def _precompile(self, waiting: Step) -> None:
         with self._loading:

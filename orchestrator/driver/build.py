@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import time
 from typing import TYPE_CHECKING, NamedTuple
@@ -10,7 +11,7 @@ from ..base.errors import StepError, UsageError
 from ..base.files import STATE_FOLDER, read_marshalled, remove, remove_made, state_path, write_file, write_marshalled
 from ..model.sharing import SharingSettings
 from ..plan.stored import Summary, read_plan
-from ..tracking.records import RecordStore, Survey, depfile_path, plan_path, record_path, survey_of
+from ..tracking.records import DUE_FILE, RecordStore, Survey, depfile_path, plan_path, record_path, survey_of
 from ..tracking.saved_digests import merge_saved_digests, save_prober
 from .folder import Ledger, locked
 from .plans import choose_targets, current_summaries, files_of, write_top_files
@@ -188,6 +189,7 @@ class Builder:
 
     def _run(self, outcome: Outcome, stale: list[Step]) -> None:
         from ..plan.ninja import run_text
+        from ..plan.selection import following_from
         from .ninja_run import run_ninja
 
         build = self.workspace.build
@@ -211,6 +213,9 @@ class Builder:
         broker = self._live_broker()
         arguments = ["-f", f"{STATE_FOLDER}/run.ninja", "-k", "0" if self.options.keep_going else "1"]
         arguments += self._jobs(outcome, broker)
+        if not self.options.sharing.cluster and any(getattr(step.args, "launcher_compiler", ()) for step in goals):
+            write_file(state_path(build, DUE_FILE), json.dumps({s.id: s.local for s in following_from(stale, goals)}))
+            broker.tell("ahead")
         status, other = run_ninja(build, arguments, broker.address, on_event)
         broker.tell("end")
         merge_saved_digests(self.prober)

@@ -15,18 +15,23 @@ from ..base.c_text import ascii_name, c_string
 from ..base.errors import StepError
 from .expressions import Expressions, bits_of
 from .ir import attribute, identity, kind_of, nodes_in, operation_of, size_variables
+from .protocol import LAUNCHER_MARK
 
-# What follows is host code, and uses nothing of the device code but its kernels' names and its element types.
-LAUNCHER_MARK = "// The launcher"
 _ARGUMENT, _DATA = 15, 1  # fields of tvm_struct_get
 # They say something of the code inside them, and change nothing that the host does.
 _HINTS = re.compile(r"tl\.assume\w*|storage_alignment|compute_scope|device_(id|type)|pragma_\w+|volatile_scope")
 _ERRORS = """\
 enum { orchestrator_error_size = 1024 };
-static thread_local char orchestrator_error[orchestrator_error_size];
-extern "C" const char *get_last_error() { return orchestrator_error; }
+// Allocated at the first failure, or every thread's stack would have to hold room for every variant's message.
+static __thread char *orchestrator_error;
+[[maybe_unused]] static bool orchestrator_room() {
+  if (!orchestrator_error) orchestrator_error = (char *)__builtin_malloc(orchestrator_error_size);
+  return orchestrator_error;
+}
+extern "C" const char *get_last_error() { return orchestrator_error ? orchestrator_error : ""; }
 extern "C" int init() { return 0; }
-#define ORCHESTRATOR_FAIL(...) (__builtin_snprintf(orchestrator_error, orchestrator_error_size, __VA_ARGS__), -1)
+#define ORCHESTRATOR_FAIL(...) \\
+  ((void)(orchestrator_room() && __builtin_snprintf(orchestrator_error, orchestrator_error_size, __VA_ARGS__)), -1)
 """
 
 

@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 
 # A lowered source's last line starts so, and holds its tensors and its own compile flags as JSON.
 METADATA_MARK = "// orchestrator: "
+# What follows is host code, and uses nothing of the device code but its kernels' names and its element types.
+LAUNCHER_MARK = "// The launcher"
 MOST_ROWS = 100_000
 
 

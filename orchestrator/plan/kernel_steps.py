@@ -219,6 +219,7 @@ class KernelSteps:
         rules_out_precompiling = any(flag.startswith(("-g", "@", *HEADER_OPTIONS)) for flag in flags)
         # A generated kernel's `depends` are its generator's, unless a flag names one.
         depends = [path for path in self.depends if self.spec.source or os.path.basename(path) in "\0".join(user_flags)]
+        launcher = [] if self.spec.source else list(tools.launcher_compiler)
         args = CompileArgs(
             group=Kernel(kernel.key, kernel.stem, kernel.family, group),
             entry=toolchain.entry_of(self.resolved),
@@ -239,6 +240,7 @@ class KernelSteps:
             language=toolchain.language_for_x,
             siblings=context.splitting.get(kernel.key, []),
             batch=self._batch(),
+            launcher_compiler=context.portable(launcher[:-1]) + context.portable_flags(launcher[-1:], "/"),
             batchable=self.spec.batchable,
         )
         subject = group[0].label(kernel.key) if len(group) == 1 else f"{kernel.key} ({len(group)} variants, {name}.o)"

@@ -1,6 +1,6 @@
 """The part of a plan that a command line asks for."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from ..model.selector import Selector, narrowed
 from ..model.steps import Plan, Step
@@ -37,3 +37,12 @@ def select_steps(
             needed.update(step.inputs, step.after)
             selected.append(step)
     return selected[::-1]
+
+
+def following_from(first: list[Step], steps: list[Step]) -> Iterator[Step]:
+    """Those of `steps` that are among the first, or depend on one."""
+    changing = {path for step in first for path in step.outputs}
+    for step in steps:
+        if not changing.isdisjoint([*step.outputs, *step.inputs]):
+            changing.update(step.outputs)
+            yield step

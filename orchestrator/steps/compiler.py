@@ -96,8 +96,8 @@ class MappedPaths(Workplace):
 class Compiler:
     """Compiles into a scratch folder, `self.folder`. It holds one of the build's slots, unless it `is_aside`."""
 
-    def __init__(self, job: Compile, is_aside: bool = False) -> None:
-        self.job, self.is_aside = job, is_aside
+    def __init__(self, job: Compile, is_aside: bool = False, weight: int = 0) -> None:
+        self.job, self.is_aside, self.weight = job, is_aside, weight
         self.output = ""  # of the latest call
         self._calls = 0
 
@@ -106,7 +106,7 @@ class Compiler:
         with contextlib.ExitStack() as stack:
             if not self.is_aside:
                 slots.arrive(self.job.step.id)
-                slots.take()
+                slots.take(self.weight)
                 stack.callback(slots.give_back)
             self.place: Workplace = load(self.job.args.workplace)(self.job)
             self.folder = self.place.folder

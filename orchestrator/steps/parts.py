@@ -11,7 +11,7 @@ from ..base.files import digest_of, read_bytes, remove, text_if_there
 from ..model.kernel import Files, Variant
 from ..model.steps import CompileArgs, Event, Step
 from ..tracking.inputs import UNSETTLED
-from ..tracking.records import part_named
+from ..tracking.records import Survey, part_named
 from .job import Job
 
 
@@ -39,13 +39,17 @@ def run_parts(job: Job[CompileArgs], parts: list[Step], all_at_once: bool = Fals
         if event.status == "failed":
             raise _PartError(part, event)
 
-    slots.expect(*(part.id for part in parts if all_at_once))
+    survey = Survey(job.services.store, job.services.prober)
+    due = [part for part in parts if not survey.holds(part, survey.store.read(part))]
+    for part in (each for each in parts if each not in due):
+        _absorb(job, part)
+    slots.expect(*(part.id for part in due if all_at_once))
     slots.arrive(job.step.id)
-    with ThreadPoolExecutor(len(parts) if all_at_once else max(slots.limit or 0, slots.capacity, 1)) as threads:
-        futures = [threads.submit(run, part) for part in parts]
+    with ThreadPoolExecutor(max(len(due) * all_at_once, slots.limit or 0, slots.capacity, 1)) as threads:
+        futures = [threads.submit(run, part) for part in due]
         wait(futures, return_when=FIRST_EXCEPTION)
         threads.shutdown(cancel_futures=not all_at_once)
-    for part, future in zip(parts, futures, strict=True):
+    for part, future in zip(due, futures, strict=True):
         job.log(text_if_there(job.path(part.log)))
         remove(job.path(part.log))
         if not future.cancelled() and future.exception() is None:

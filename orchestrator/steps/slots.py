@@ -21,6 +21,7 @@ class Slots:
         self.coming: set[str] = set()  # compile steps that have begun, and do not yet wait for anything
         self.stirred = 0.0  # when either of those last changed
         self._lent = self._taken = self._peak = 0
+        self._weights: list[int] = []  # of the calls that wait
 
     @property
     def capacity(self) -> int:
@@ -63,10 +64,17 @@ class Slots:
         if self.is_closed:
             raise StepError("the build has stopped")
 
-    def take(self) -> None:
+    def take(self, weight: int = 0) -> None:
+        """The heaviest work that waits goes first."""
         with self.changed:
-            self.wait_for(lambda: self.is_free)
-            self._taken += 1
+            self._weights.append(weight)
+            self._weights.sort()
+            try:
+                self.wait_for(lambda: self.is_free and weight == self._weights[-1])
+                self._taken += 1
+            finally:
+                self._weights.remove(weight)
+                self.changed.notify_all()
 
     def give_back(self) -> None:
         with self.changed:

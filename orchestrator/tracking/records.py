@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from ..model.steps import Step
 
 T = TypeVar("T")
+DUE_FILE = "due.json"  # the steps that a run of ninja may ask for, each with its `local`
 
 
 class Record(NamedTuple):

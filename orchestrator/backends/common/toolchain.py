@@ -43,6 +43,7 @@ class Tools(NamedTuple):
     env: Mapping[str, str] = {}
     writes_depfiles: bool = True
     precompile: str | None = None  # a header that generated sources start with: see steps/precompiled.py
+    launcher_compiler: Sequence[str] = ()  # a command and one -I, if device code can be compiled apart
 
 
 class Toolchain(ABC):

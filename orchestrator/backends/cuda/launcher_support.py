@@ -9,25 +9,37 @@ struct orchestrator_kernel {
   bool is_prepared[64];  // for each device
 };
 
+#ifndef ORCHESTRATOR_EMBEDDED  // where the device code is compiled apart, a kernel's address has to be looked up
+static cudaError_t orchestrator_resolve(const void *&) { return cudaSuccess; }
+#endif
+
 static int orchestrator_failed(const char *what, cudaError_t error) {
+  int device = 0;
+  cudaDeviceProp gpu;
+  bool lacks_code = error == cudaErrorNoKernelImageForDevice || error == cudaErrorInvalidDeviceFunction;
+  lacks_code = lacks_code && !cudaGetDevice(&device) && !cudaGetDeviceProperties(&gpu, device);
   cudaGetLastError();
+  if (lacks_code) {
+    return ORCHESTRATOR_FAIL("%s: there is no kernel image for this GPU, %s (sm_%d%d); it was built for %s", what,
+                             gpu.name, gpu.major, gpu.minor, orchestrator_arch);
+  }
   return ORCHESTRATOR_FAIL("%s: %s - %s", what, cudaGetErrorName(error), cudaGetErrorString(error));
 }
 
-static cudaError_t orchestrator_prepare(orchestrator_kernel &kernel) {
+static cudaError_t orchestrator_prepare(orchestrator_kernel &kernel, const void *function) {
   int device = 0, most = (int)kernel.most_shared_bytes;
   if (cudaError_t error = cudaGetDevice(&device)) return error;
   if (device < 64 && __atomic_load_n(&kernel.is_prepared[device], __ATOMIC_ACQUIRE)) return cudaSuccess;
   if (most < 0) {
     cudaFuncAttributes own;
-    if (cudaError_t error = cudaFuncGetAttributes(&own, kernel.function)) return error;
+    if (cudaError_t error = cudaFuncGetAttributes(&own, function)) return error;
     const auto limit = cudaDevAttrMaxSharedMemoryPerBlockOptin;
     if (cudaError_t error = cudaDeviceGetAttribute(&most, limit, device)) return error;
     most -= (int)own.sharedSizeBytes;
   }
-  cudaError_t error = cudaFuncSetAttribute(kernel.function, cudaFuncAttributeMaxDynamicSharedMemorySize, most);
+  cudaError_t error = cudaFuncSetAttribute(function, cudaFuncAttributeMaxDynamicSharedMemorySize, most);
   if (!error && kernel.is_clustered) {
-    error = cudaFuncSetAttribute(kernel.function, cudaFuncAttributeNonPortableClusterSizeAllowed, 1);
+    error = cudaFuncSetAttribute(function, cudaFuncAttributeNonPortableClusterSizeAllowed, 1);
   }
   if (!error && device < 64) __atomic_store_n(&kernel.is_prepared[device], true, __ATOMIC_RELEASE);
   return error;
@@ -42,8 +54,10 @@ static int orchestrator_launch(orchestrator_kernel &kernel, const long long (&si
                                sizes[0], sizes[1], sizes[2]);
     }
   }
+  const void *function = kernel.function;
+  if (cudaError_t error = orchestrator_resolve(function)) return orchestrator_failed(kernel.name, error);
   if (kernel.most_shared_bytes || kernel.is_clustered) {
-    if (cudaError_t error = orchestrator_prepare(kernel)) return orchestrator_failed(kernel.name, error);
+    if (cudaError_t error = orchestrator_prepare(kernel, function)) return orchestrator_failed(kernel.name, error);
   }
   cudaLaunchAttribute attributes[4];
   cudaLaunchConfig_t config = {};
@@ -64,7 +78,7 @@ static int orchestrator_launch(orchestrator_kernel &kernel, const long long (&si
     add(cudaLaunchAttributeClusterDimension).clusterDim = {(unsigned)sizes[6], (unsigned)sizes[7], (unsigned)sizes[8]};
   }
   if (window && window->num_bytes) add(cudaLaunchAttributeAccessPolicyWindow).accessPolicyWindow = *window;
-  cudaError_t error = cudaLaunchKernelExC(&config, kernel.function, arguments);
+  cudaError_t error = cudaLaunchKernelExC(&config, function, arguments);
   return error ? orchestrator_failed(kernel.name, error) : 0;
 }
 """

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 from ...base.c_text import c_string
 from ...generator.ir import attribute, identity, kind_of
 from ...generator.launcher import Launcher
-from ...generator.lowering import Kernel, Lowered, lower_and_launch
+from ...generator.lowering import Kernel, Lowered, lower_and_launch, settings
 from ...generator.protocol import Lowering
 from .launcher_support import L2_WINDOW, LAUNCH, TENSOR_MAP, WORKSPACE
 
@@ -41,6 +41,10 @@ class CudaLauncher(Launcher):
     restrict = "__restrict__"
     stream = "cudaStream_t stream = cudaStreamDefault"
     _window = "nullptr"
+
+    def source(self) -> tuple[str, list[str]]:
+        self.support[f"[[maybe_unused]] static const char orchestrator_arch[] = {c_string(_arch())};"] = None
+        return super().source()
 
     def launch(self, name: str, arguments: list[str], settings: dict[str, Any]) -> None:
         kernel = self.kernels[name]
@@ -130,6 +134,11 @@ class CudaLauncher(Launcher):
             passed += ["box" if is_tiled else "lower, upper, box[1], box[0]", "steps"]
             passed += [f"({c_type}){value}" for c_type, value in zip(_MAP_OPTIONS, values)]
             self.line(f"if (orchestrator_encode(encode, {', '.join(passed)})) return -1;")
+
+
+def _arch() -> str:
+    target = settings().target
+    return target["arch"] if isinstance(target, dict) else target
 
 
 def lower(kernel: Kernel, chosen: Lowering) -> Lowered:

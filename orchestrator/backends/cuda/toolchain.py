@@ -22,6 +22,7 @@ class Cuda(Toolchain):
     compile_seconds = 8.0
     compile_megabytes = 1200
     variables: ClassVar[list[str]] = [*Toolchain.variables, "NVCC_*"]
+    compile_action = "backends.cuda.compile:compile_group"
     workplace = "backends.cuda.linked_folder:LinkedFolder"
     language_for_x = "cu"
     quote_include_flag = "-I"
@@ -81,7 +82,17 @@ const char *orchestrator_launch_error() {
             host=host,
             roots={"toolchain": root} if root not in ("/usr", "/") else {},
             env={"CCACHE_DEPEND": "1"},  # without it, ccache serves stale objects after a header edit
+            launcher_compiler=self._launcher_compiler(host_compiler, version, root),
         )
+
+    def _launcher_compiler(self, host_compiler: list[str], version: str, root: str) -> list[str]:
+        """Nothing before CUDA 12.8, whose runtime is the first that can load a library."""
+        release = re.search(r"release (\d+)\.(\d+)", version)
+        folders = (f"{root}/{each}" for each in ("include", f"targets/{os.uname().machine}-linux/include"))
+        headers = next((each for each in folders if self.machine.observer.is_file(f"{each}/cuda_runtime_api.h")), "")
+        if not (headers and release and tuple(map(int, release.groups())) >= (12, 8)):
+            return []
+        return [*host_compiler, f"-I{headers}"]
 
     def _find_nvcc(self) -> str:
         for variable in ("CUDA_HOME", "CUDA_PATH"):

@@ -1,4 +1,4 @@
-"""On a real GPU, a batched and an unbatched build give the same bits."""
+"""On a real GPU, device code from shared calls gives the bits that `nvcc -c` gives for each variant alone."""
 
 import pytest
 from support.needs import REPOSITORY
@@ -51,10 +51,11 @@ def comparison_program(project):
     hopper = {"toolchain": "cuda", "arch": "sm_90a"}
     targets = {
         "batched": {**hopper, "symbol_prefix": "batched_"},
-        "alone": {**hopper, "symbol_prefix": "alone_", "batch": 1},
+        "alone": {**hopper, "symbol_prefix": "alone_", "batch": 1, "flags": ["-lineinfo"]},
     }
     project.manifest({"matmul": {**matmul, "variants": variants}}, targets)
-    assert project.build("-v").out.count(" -gencode ") == 1 + 4
+    commands = project.build("-v").out.splitlines()
+    assert sum(" -gencode " in line and " -c " in line for line in commands) == 4
     libraries = [*map(project.archive, targets), *project.exported("link_libraries", "alone")]
     project.execute(
         ["g++", "-std=c++17", "-Igenerated", project.write("main.cpp", PROGRAM), *libraries, "-o", "compare"]
