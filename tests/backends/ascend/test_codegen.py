@@ -157,7 +157,7 @@ def test_the_simulator_refuses_what_it_would_get_wrong(project, text, message):
 
 @pytest.mark.torch_npu
 @pytest.mark.clang
-def test_the_torch_npu_wrapper_compiles_against_the_real_headers(built, simulator):
+def test_the_torch_npu_wrapper_fits_the_real_headers_and_refuses_a_private_format(built, simulator):
     import torch
 
     # The simulator's exports stand for the NPU's, which need CANN: the rename step gave both one prototype.
@@ -166,14 +166,16 @@ def test_the_torch_npu_wrapper_compiles_against_the_real_headers(built, simulato
     includes = Path(torch.__file__).parent / "include"
     folders = [includes, includes / "torch/csrc/api/include", TORCH_NPU / "include"]
     folders += [path.parents[1] for path in (TORCH_NPU / "include").glob("third_party/**/acl/acl.h")]
-    output = built.root / "wrapper.o"
+    libraries = includes.with_name("lib")
     built.execute(
         [
-            *("g++", "-std=c++20", "-Wall", "-c", REPOSITORY / "wrappers" / "npu_rope_wrapper.cpp", "-o", output),
+            *("g++", "-std=c++20", "-Wall", Path(__file__).with_name("call_rope_wrapper.cpp"), "-o", "wrapper"),
             *(f"-isystem{folder}" for folder in folders),
-            *(f"-I{folder}" for folder in built.exported("include_dirs", "sim")),
+            *(f"-I{folder}" for folder in [REPOSITORY / "wrappers", *built.exported("include_dirs", "sim")]),
             *(f"-D{definition}" for definition in built.exported("definitions", "sim")),
+            *(built.archive("sim"), *built.exported("link_libraries", "sim")),
+            *(f"-L{libraries}", f"-Wl,-rpath,{libraries}", "-lc10", "-ltorch_cpu"),
         ]
     )
-    undefined = built.execute(["nm", "-u", "-C", output]).out
-    assert " rope_in_place_call\n" in undefined and "getCurrentNPUStream" in undefined
+    refusals = [f"rope_in_place: {name} has the NPU format 29, but must be ND" for name in ("x", "cos")]
+    assert built.execute(["./wrapper"]).out.splitlines() == [*refusals, "3 6"]
