@@ -30,7 +30,8 @@ class Variables:
     def note(self, key: object) -> None:
         if isinstance(key, (str, bytes)) and not self._tracer.is_quiet():
             name = os.fsdecode(key)
-            if name not in self.assigned and (name not in _AMBIENT or asked_by_user()):
+            # A shell sets `_` to each command, and any walk over the variables seems to read it by key.
+            if name != "_" and name not in self.assigned and (name not in _AMBIENT or asked_by_user()):
                 self._tracer.keep(f"env:{name}", None)
 
     def _on_walk(self) -> None:

@@ -158,8 +158,9 @@ def test_a_walk_over_the_environment_depends_on_a_prefix_only_if_it_can_use_no_m
         "as_bytes": "value = int(dict(os.environb)[b'SIZE'])",
     }
     generators(project, narrow | wide)
-    project.env |= {"PYTHONPATH": tmp_path / "site-packages", "SIZE": 1}
+    project.env |= {"PYTHONPATH": tmp_path / "site-packages", "SIZE": 1, "_": "orchestrate"}
     generate(project)
+    assert generate(project, env={"_": "python"}).ran("codegen") == []
     assert generate(project, env={"UNRELATED": 1}).ran("codegen") == sorted(wide)
     generate(project, env={"UNRELATED": 1, "SIZE": 2})
     assert values(project) == dict.fromkeys(narrow | wide, "2")
