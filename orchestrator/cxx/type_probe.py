@@ -190,7 +190,7 @@ def _parameters(codes: list[str], guesses: list[Parameter], function: str) -> It
             raise StepError(f"the parameter '{guess.name}' {written} {NOT_IN_C}")
         is_stream = c_type == "void *" and (guess.kind == "stream" or (guess.name == "stream" and code[1] == "v"))
         kind = "stream" if is_stream else "pointer" if c_type.endswith("*") else "scalar"
-        yield Parameter(guess.name, c_type, guess.declared or c_type, kind)
+        yield Parameter(guess.name, c_type, guess.declared or c_type, kind, guess.tensor if kind == "pointer" else None)
 
 
 def _c_type(code: str, guess: str) -> str:
