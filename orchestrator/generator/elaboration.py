@@ -21,6 +21,8 @@ from .protocol import Request
 class Uncompiled:
     """What `tilelang.compile` gives meanwhile."""
 
+    launches = 0
+
     def __init__(self, func: Any, out_idx: Any = None, *_: Any, **options: Any) -> None:
         self.kernel = Kernel(func, out_idx=out_idx, is_jit=True)._replace(
             **{name: options[name] for name in Kernel._fields if name in options}
@@ -28,6 +30,7 @@ class Uncompiled:
 
     def __call__(self, *tensors: Any) -> Uncompiled:
         """An eager-style function launches its kernel at once."""
+        Uncompiled.launches += 1
         return self
 
     def __getattr__(self, name: str) -> Any:
@@ -44,6 +47,11 @@ def source_from(function: Any, request: Request) -> str:
             result = _invoke(result, [], {})
     if isinstance(result, str):
         return result
+    if Uncompiled.launches > 1:
+        raise StepError(
+            f"{name} launches {Uncompiled.launches} kernels from Python, and only the last would be built. "
+            "Give each its own place in `kernels`, or put each T.Kernel into one TileLang function"
+        )
     if not isinstance(result, Uncompiled) and not _is_prim_func(result):
         raise StepError(
             f"{name} returned {type(result).__name__}. It must return a T.prim_func or source text, or be @tilelang.jit"

@@ -9,7 +9,7 @@ from typing import Any
 
 from ..base.c_text import ascii_name
 
-# TVM itself avoids C's own keywords, and the names of mathematical functions.
+# Keywords, built-in names and the headers' macros. TVM itself avoids C's keywords and mathematical functions.
 _RESERVED = re.compile(
     r"alignas|alignof|and_eq|asm|auto|bitand|bitor|bool|catch|char\d+_t|co_\w+|compl|concept|const(eval|expr|init|_cast)?"
     r"|decltype|delete|dynamic_cast|explicit|export|false|friend|inline|mutable|namespace|new|noexcept|not_eq|nullptr"
@@ -19,6 +19,7 @@ _RESERVED = re.compile(
     r"|(u?int\d+|size|half|bfloat16|fp\d_e\d)_t|Barrier"
     r"|NULL|EOF|NAN|INFINITY|BUFSIZ|M_PI|M_E|errno|linux|unix|std(in|out|err)|_[_A-Z]\w*|.*[^\0-\x7f].*"
     r"|(U?INT\d*|U?L?LONG|U?SHRT|[SU]?CHAR|SIZE|RAND|FLT|L?DBL)_(MAX|MIN|EPSILON)|CUDA(RT)?_VERSION"
+    r"|E[2A-Z]{2,}|SIG[A-Z]{2,}|M_(SQRT|LN|LOG|PI|\d_)\w+|(HUGE|FP|EXIT|SEEK|CLOCK)_[A-Z]+|(PATH|NAME|LINE)_MAX"
 )
 
 

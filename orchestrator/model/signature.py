@@ -24,10 +24,10 @@ class Parameter(NamedTuple):
 
 
 def python_names(parameters: Sequence[Parameter]) -> list[str]:
-    """tilelang-ascend calls each tensor `x` `x_handle`. Any other name that ends so is the author's own."""
+    """tilelang-ascend makes each tensor `x` a `uint8_t *x_handle`. Any other name that ends so is the author's own."""
     names = [each.name for each in parameters]
     plain = [each.name.removesuffix("_handle") if each.tensor else each.name for each in parameters]
-    all_have_it = all(each.name.endswith("_handle") for each in parameters if each.tensor)
+    all_have_it = all(each.name.endswith("_handle") and each.type == "uint8_t *" for each in parameters if each.tensor)
     return plain if all_have_it and len(set(plain)) == len(set(names)) else names
 
 

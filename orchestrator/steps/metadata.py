@@ -7,7 +7,7 @@ from ..base.errors import StepError, suggest
 from ..base.files import digest_of
 from ..base.typed_json import loads
 from ..generator.protocol import METADATA_MARK
-from ..model.signature import Parameter, Tensor
+from ..model.signature import Parameter, Tensor, python_names
 
 
 class Metadata(NamedTuple):
@@ -40,8 +40,9 @@ def described(in_c: list[Parameter], metadata: Metadata, outputs: list[int | str
             name += "_"
         names.append(name)
     own = metadata.parameters[: len(metadata.parameters) - metadata.added]
-    returned = list(metadata.outputs) if outputs is None else [_place_of(each, names, own) for each in outputs]
     parameters = [each._replace(name=name) for each, name in zip(in_c, names, strict=False)]
+    written = [each._replace(tensor=tensor) for each, tensor in zip(parameters, own, strict=False)]
+    returned = list(metadata.outputs) if outputs is None else [_place_of(each, written) for each in outputs]
     for place, (each, tensor) in enumerate(zip(parameters, metadata.parameters, strict=False)):
         if tensor and each.kind == "pointer":
             if place in returned:
@@ -52,14 +53,13 @@ def described(in_c: list[Parameter], metadata: Metadata, outputs: list[int | str
     return parameters
 
 
-def _place_of(output: int | str, names: list[str], tensors: Sequence[Tensor | None]) -> int:
-    # tilelang-ascend calls the tensor `x` `x_handle`.
-    places = {names[place].removesuffix("_handle"): place for place, tensor in enumerate(tensors) if tensor}
+def _place_of(output: int | str, parameters: list[Parameter]) -> int:
+    places = {name: place for place, name in enumerate(python_names(parameters)) if parameters[place].tensor}
     if isinstance(output, str):
         if output not in places:
             raise StepError(f"`outputs` names '{output}', which is no tensor of this kernel; {suggest(output, places)}")
         return places[output]
-    if not -len(tensors) <= output < len(tensors) or tensors[output] is None:
+    if not -len(parameters) <= output < len(parameters) or parameters[output].tensor is None:
         choices = ", ".join(f"{place} ({name})" for name, place in places.items()) or "none"
         raise StepError(f"`outputs` has the position {output}, where this kernel has no tensor; it has {choices}")
-    return output % len(tensors)
+    return output % len(parameters)

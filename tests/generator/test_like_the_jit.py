@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 from support.needs import REPOSITORY, TOOLS
 from support.project import Project
+from support.runtime import kernel, tensor
 
 import orchestrator
 
@@ -163,10 +164,25 @@ def test_a_decorators_openmp_reaches_the_link_lists_and_load(project):
     assert project.execute([sys.executable, "-c", call]).out == "array([5], dtype=int32)\n"
 
 
-def test_a_key_that_names_nothing_is_an_error(constructs):
+def test_a_key_that_names_nothing_and_a_chain_of_launches_in_python_are_errors(constructs):
     wrong = {"a": {"outputs": ["why"]}, "b": {"outputs": [2]}, "c": {"arg_types": {"fact": "dtype"}}}
+    wrong["d"] = {"function": "launches_twice"}
     constructs.manifest({name: ANYWHERE["first_is_output"] | keys for name, keys in wrong.items()})
     errors = constructs.build("-k", status=1).err
     assert "`outputs` names 'why', which is no tensor" in errors
     assert "it has 0 (y), 1 (x)" in errors
     assert "`arg_types` names 'fact'" in errors
+    assert "launches_twice launches 2 kernels from Python" in errors
+
+
+@pytest.mark.parametrize(("c_type", "suffix"), [("uint8_t", ""), ("float", "_handle")])
+def test_only_the_suffix_that_tilelang_ascend_adds_is_no_part_of_a_name(project, c_type, suffix):
+    import numpy
+
+    text = kernel(
+        f"{c_type} *x_handle, {c_type} *y_handle", "__builtin_memcpy(y_handle, x_handle, 4)", *[tensor(1)] * 2
+    )
+    text = "#include <stdint.h>" + text
+    project.write("k.py", f"def copy(): return {text!r}")
+    project.manifest({"k": {"script": "k.py", "function": "copy", "outputs": f"y{suffix}"}})
+    assert orchestrator.load("k", manifest=project.root)(**{f"x{suffix}": numpy.float32([3])}).tolist() == [3]

@@ -52,7 +52,7 @@ KERNELS = """
         return f'// {answers}\\nextern "C" void call() {{}}'
 """
 CALLS = {name: {"function": name} for name in ("no_passes", "for_pto", "for_a2", "both_cores")}
-CALLS["own_flags"] = {"function": "double", "codegen_args": [True]}
+CALLS["own_flags"] = {"function": "double", "codegen_args": [True], "outputs": "y"}
 CALLS["cores"] = {"function": "asks", "codegen_args": ["cube_core_num", "vector_core_num"]}
 CALLS["memory"] = {"function": "asks", "codegen_args": ["total_memory"]}
 

@@ -85,9 +85,9 @@ def more_names():
     """Macros, pairs that one of our own rules could confuse, and names that the launcher has too."""
 
     @T.prim_func
-    def call(x: matrix(), x_handle: matrix(), this: matrix(), v_this: matrix(), init: T.int32, INT_MAX: T.int32):
+    def call(x: matrix(), x_handle: matrix(), this: matrix(), v_this: matrix(), init: T.int32, EINVAL: T.int32):
         with grid(ROWS) as kernel:
-            x[kernel, 0] = x_handle[kernel, 0] * init + this[kernel, 1] * INT_MAX - v_this[kernel, 2]
+            x[kernel, 0] = x_handle[kernel, 0] * init + this[kernel, 1] * EINVAL - v_this[kernel, 2]
 
     return call
 
@@ -181,6 +181,12 @@ def _scale(factor):
 
 
 first_is_output = functools.partial(functools.cache(_scale), factor=2.0)
+
+
+def launches_twice():
+    kernel = tilelang.compile(_scale(2.0))
+    kernel()
+    return kernel()
 
 
 def rows(count):
