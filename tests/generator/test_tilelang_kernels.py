@@ -186,6 +186,15 @@ def test_a_library_kernel_that_asks_the_gpu_gets_the_targets_answer(project):
     assert project.build("--until", "codegen").steps == ["codegen asks"]
 
 
+@pytest.mark.cuda
+@pytest.mark.flash_qla
+def test_a_library_that_chooses_its_code_as_it_is_imported_builds_from_a_manifest_alone(project):
+    example = ("-f", REPOSITORY / "examples/flash_qla/kernels.yaml", "-B", project.generated)
+    project.build(*example, "warmup_chunks")
+    (built,) = (project.generated / "hopper/kernels/warmup_chunks").glob("*.o")
+    assert " T warmup_chunks_call\n" in project.execute(["nm", built]).out
+
+
 WIDEN = """\
 import tilelang.language as T
 

@@ -57,6 +57,12 @@ def tile_kernels():
 
 
 @need
+def flash_qla():
+    """the flash-qla package (make .tools/flash-qla)"""
+    return not (TOOLS / "flash-qla" / "flash_qla").is_dir()
+
+
+@need
 def package_index():
     """a package index, for pip (set CI=true or ORCHESTRATOR_TEST_INSTALLS=1)"""
     return not (os.environ.get("CI") or os.environ.get("ORCHESTRATOR_TEST_INSTALLS"))
