@@ -34,10 +34,11 @@ def choose_catalog(catalogs: Sequence[Catalog], kernel: str, params: Params) -> 
     if not having:
         where = f"the target {catalogs[0].target.name} has" if len(catalogs) == 1 else "there is"
         raise UsageError(f"{where} no kernel '{kernel}'; {suggest(kernel, {k for c in catalogs for k in c.kernels})}")
-    fitting = [catalog for catalog in having if _has_variant(catalog, kernel, params)] or having
-    buildable = [catalog for catalog in fitting if not catalog.missing] or fitting
+    fitting = [catalog for catalog in having if _has_variant(catalog, kernel, params)]
+    buildable = [catalog for catalog in fitting or having if not catalog.missing] or fitting or having
     for each in buildable if len(buildable) > 1 else ():
-        if not device_named(each.target.device).absence(each.target.arch):
+        arch = each.variant(kernel, params).arch_in(each.target) if each in fitting else each.target.arch
+        if not device_named(each.target.device).absence(arch):
             return each
     return buildable[0]
 

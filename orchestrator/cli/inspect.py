@@ -8,7 +8,7 @@ import sys
 from collections import Counter
 from collections.abc import Iterator
 
-from ..base.errors import StepError, UsageError, abridge
+from ..base.errors import StepError, UsageError, abridge, suggest
 from ..base.files import read_bytes
 from ..base.roots import Roots
 from ..driver.build import Builder, Options
@@ -18,7 +18,7 @@ from ..driver.explain import explain as explain_steps
 from ..driver.plans import choose_targets, summarise
 from ..driver.view import View
 from ..export.prototypes import prototype
-from ..model.kernel import Files
+from ..model.kernel import Files, Kernel, Target, Variant
 from ..model.registry import FORMAT
 from ..model.selector import Selector
 from ..model.steps import CodegenArgs
@@ -43,10 +43,10 @@ def list_kernels(parsed: argparse.Namespace) -> None:
             symbol = f"(*{kernel.stem}_fn)" if kernel.family else kernel.variants[0].symbol
             symbol = f"func_id_{kernel.func_id}" if kernel.device_only else symbol
             entry = prototype(kernel.signature, symbol) if kernel.signature else f"{symbol} (not built yet)"
-            print(f"  {kernel.key}  {kernel.place}\n    {entry}")
+            print(f"  {kernel.key}  {kernel.place}{_only_for(target, kernel.variants)}\n    {entry}")
             if kernel.family:
                 print(f"    {kernel.stem}_find({', '.join(key.name for key in kernel.dispatch)})")
-                lines = [f"{variant.symbol}  {variant.description}" for variant in kernel.variants]
+                lines = [f"{each.symbol}  {each.description}{_only_for(target, [each])}" for each in kernel.variants]
                 if by_family(parsed) and len(lines) > 1:
                     lines = [f"{len(lines)} variants, such as {kernel.variants[0].symbol}", *parameter_lines(kernel)]
                 print(*(f"      {line}" for line in lines), sep="\n")
@@ -55,10 +55,15 @@ def list_kernels(parsed: argparse.Namespace) -> None:
 def show(parsed: argparse.Namespace) -> None:
     view = View(workspace_of(parsed), [parsed.kernel])
     target, kernel, variant = view.one_variant()
+    files = _files_for(parsed.arch, view.targets[target].plan.target, kernel, variant)
     if parsed.view == "commands":
-        _show_commands(view, target, variant.files)
+        for each in [files] if parsed.arch else variant.archs.values() or [files]:
+            _show_commands(view, target, each)
         return
-    file = getattr(variant.files, "source" if parsed.view == "renamed" else parsed.view)
+    if len(variant.archs) > 1 and not parsed.arch:
+        first, *others = variant.archs
+        print(f"note: this is for {first}; --arch shows {' or '.join(others)}", file=sys.stderr)
+    file = getattr(files, "source" if parsed.view == "renamed" else parsed.view)
     if not file:
         raise UsageError(f"'{kernel.key}' is hand-written, so nothing is lowered for it; use --renamed")
     # What is shown must be what a build would use, so bring it up to date first.
@@ -72,6 +77,19 @@ def show(parsed: argparse.Namespace) -> None:
     if not content:
         raise UsageError(f"'{kernel.key}' has no IR, since its generator lowers nothing with TileLang; use --lowered")
     sys.stdout.buffer.write(content if content.endswith(b"\n") else content + b"\n")
+
+
+def _files_for(arch: str | None, target: Target, kernel: Kernel, variant: Variant) -> Files:
+    built = variant.archs or {target.arch or "": variant.files}
+    if arch and arch not in built:
+        hint = suggest(arch, built) if target.arch else f"the target {target.name} has no `arch`"
+        raise UsageError(f"{variant.label(kernel.key)} is not built for '{arch}'; {hint}")
+    return built[arch] if arch else variant.files
+
+
+def _only_for(target: Target, variants: list[Variant]) -> str:
+    archs = [arch for arch in target.archs if any(arch in variant.archs for variant in variants)]
+    return f"  (only {', '.join(archs)})" if len(archs) < len(target.archs) else ""
 
 
 def _show_commands(view: View, target: str, files: Files) -> None:

@@ -72,6 +72,7 @@ def show(parser: ArgumentParser) -> None:
         ("commands", "the generator's and the compiler's command lines"),
     ]:
         views.add_argument(f"--{view}", dest="view", action="store_const", const=view, default="renamed", help=summary)
+    parser.add_argument("--arch", help="one of a target's several architectures (default: the first)")
 
 
 def init(parser: ArgumentParser) -> None:

@@ -63,7 +63,8 @@ class Catalog(ABC):
                 f"'{key}' is device-only, so only a runtime can launch it; KernelTable hands over its binary"
             )
         with self.opened(key, params) as (variant, library):
-            return loaded.Kernel(variant.label(key), library, variant.entry, self.target.device, self.target.arch)
+            arch = variant.arch_in(self.target)
+            return loaded.Kernel(variant.label(key), library, variant.entry, self.target.device, arch)
 
 
 class Installed(Catalog):

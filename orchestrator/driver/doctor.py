@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ..base.errors import MissingToolchainError
 from ..plan.context import TargetContext
-from ..plan.kernel_steps import KernelSteps
+from ..plan.joined_steps import steps_of
 from ..plan.planner import check_target_names, load_project
 from ..tracking.inputs import Prober
 from .workspace import Workspace
@@ -60,7 +60,7 @@ def _compiler(context: TargetContext) -> list[Finding]:
 
 def _files(context: TargetContext) -> list[Finding]:
     for kernel in context.kernels:
-        KernelSteps(context, kernel)  # looks for every file that the kernel names
+        steps_of(context, kernel)  # looks for every file that the kernel names
     return [
         Finding("file", False, f"{node.place}: {key[3]}") for key, (node, _) in sorted(context.absent.found.items())
     ]

@@ -9,6 +9,7 @@ import tempfile
 import time
 from collections import deque
 from collections.abc import Iterator, Sequence
+from functools import cache
 from multiprocessing.connection import Connection, wait
 from typing import Any, NamedTuple, cast
 
@@ -42,11 +43,13 @@ def verify(catalogs: Sequence[Catalog], selectors: Sequence[Selector], settings:
 
 def _verify_target(catalog: Catalog, chosen: list[tuple[str, Variant]], settings: Settings) -> Iterator[VariantResult]:
     checks = catalog.checks()
-    absence, hardware = (catalog.missing, None) if catalog.missing else _probe(catalog.target)
+    probe = cache(lambda arch: (catalog.missing, None) if catalog.missing else _probe(catalog.target, arch))
+    hardware = probe(catalog.target.arch)[1]
 
     def reason_to_skip(key: str, variant: Variant) -> str | None:
         if variant.files.binary:
             return "it is device-only, so only a runtime can launch it"
+        absence = probe(variant.arch_in(catalog.target))[0]
         return absence or (None if key in checks else "it has no `check` in the manifest")
 
     runnable = [(key, variant) for key, variant in chosen if not reason_to_skip(key, variant)]
@@ -85,12 +88,12 @@ def _import_checking() -> None:
         raise UsageError(f"verify needs PyTorch ({error}); run `pip install torch`") from None
 
 
-def _probe(target: Target) -> tuple[str | None, str | None]:
+def _probe(target: Target, arch: str | None) -> tuple[str | None, str | None]:
     """Why the target cannot run here, or else the device's name. A process that has asked a GPU cannot fork."""
 
     def answer() -> None:
         device = device_named(target.device)
-        absence = device.absence(target.arch)
+        absence = device.absence(arch)
         theirs.send((absence, None if absence else device.describe()))
 
     ours, theirs = _forks.Pipe()

@@ -9,6 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, Strict, WithJsonSch
 
 from ..base.typed_json import Json
 from ..model.values import Scalar, scalar_of
+from .architectures import MOST_ARCHS
 from .nodes import plain
 
 _ANY_SCALAR = {"type": ["string", "number", "boolean"]}
@@ -20,6 +21,18 @@ def _as_text(data: Any) -> Any:
 
 def _as_list(data: Any) -> Any:
     return [data] if isinstance(data, Scalar) else data
+
+
+def _as_archs(data: Any) -> Any:
+    """Several are one text, with commas."""
+    if not isinstance(data, list):
+        return data
+    names = [item.text for item in data if isinstance(item, Scalar) and item.text]
+    if not 0 < len(names) == len(data) <= MOST_ARCHS:
+        raise ValueError(f"must be an architecture, or a list of 1 to {MOST_ARCHS}, as in [sm_80, sm_90a]")
+    for name in (name for name in names if names.count(name) > 1):
+        raise ValueError(f"has {name[:80]} twice; remove one")
+    return ",".join(names)
 
 
 def _name_or_position(data: Any) -> Any:
@@ -86,6 +99,7 @@ OutputName = Annotated[
 VariableName = Annotated[Text, _matching(r"[^=\n]+", "a variable's name has no `=`")]
 
 Words = Annotated[list[Word], BeforeValidator(split_words), _one_or_list(_ANY_SCALAR)]
+Archs = Annotated[Text, BeforeValidator(_as_archs), _one_or_list({"type": "string"})]
 Paths = Annotated[list[PathText], BeforeValidator(_as_list), _one_or_list({"type": "string"})]
 SomePaths = Annotated[list[PathText], Field(min_length=1), BeforeValidator(_as_list), _one_or_list({"type": "string"})]
 FunctionName = Annotated[

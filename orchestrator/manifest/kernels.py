@@ -50,7 +50,7 @@ def resolve_kernels(
     read_declared: Callable[[list[KernelEntry]], Declared] = lambda kernels: {},
 ) -> list[ResolvedKernel]:
     """A family whose Python could not be read has no variants."""
-    written = project.kernels[target.name]
+    written = project.kernels[target.scope or target.name]
     entries = [_for_target(entry, target, project.problems) for entry in written]
     declared, kernels = read_declared(entries), []
     for entry, rows in zip(entries, (each.node.get("variants_from") for each in written), strict=True):
@@ -63,7 +63,7 @@ def resolve_kernels(
                 project.problems.add(rows, f"'{entry.key}' {excess}")
                 project.problems.raise_if_any()
         kernels.append(_resolve(project, target, entry, matrices, declared))
-    _check_collisions(kernels, project.problems)
+    check_collisions(kernels, project.problems)
     return kernels
 
 
@@ -87,8 +87,9 @@ def check_unplanned(project: Project) -> None:
     stand_in = TargetEntry("target", keys.Target.model_validate({"toolchain": "toolchain", "arch": "arch"}), anywhere)
     for entry in project.rejected:
         _resolve(project, stand_in, entry, project.matrices_of(entry.node, project.observer), {})
-    for name in project.kernels.keys() - project.targets.keys():
-        resolve_kernels(project, stand_in._replace(name=name), project.observer)
+    for name in project.scopes.keys() - project.targets.keys():
+        for scope in project.scopes[name].values():
+            resolve_kernels(project, stand_in._replace(name=name, scope=scope), project.observer)
 
 
 def _resolve(
@@ -133,7 +134,7 @@ def _exports(kernel: ResolvedKernel, problems: Problems) -> Iterator[tuple[str, 
             yield export_name(function), node
 
 
-def _check_collisions(kernels: list[ResolvedKernel], problems: Problems) -> None:
+def check_collisions(kernels: list[ResolvedKernel], problems: Problems) -> None:
     owners: dict[tuple[str, str], tuple[ResolvedKernel, Node, object]] = {}
 
     def claim(kernel: ResolvedKernel, what: str, name: str, place: Node, fix: str, value: str | None = None) -> bool:

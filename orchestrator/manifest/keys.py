@@ -49,11 +49,14 @@ class Target(Model):
     """One library to build: a toolchain and its settings."""
 
     toolchain: f.Text = Field(description="What compiles the kernels.")
-    arch: f.Text | None = Field(
+    arch: f.Archs | None = Field(
         None,
-        description="`sm_80`, `sm_90a`, ...; `a2`, `a3` or `a5` for Ascend. Never read from this machine's device.",
+        description="`sm_80`, `sm_90a`, ..., or a list of them for one library that serves several GPUs; "
+        "`a2`, `a3` or `a5` for Ascend. Never read from this machine's device.",
     )
-    chip: Chip | None = Field(None, description="For generators that ask about the device: `{cores: 132}`.")
+    chip: Chip | None = Field(
+        None, description="For generators that ask about the device: `{cores: 132}`, or `{sm_80: {cores: 108}, ...}`."
+    )
     compiler: f.PathText | None = Field(
         None, description="A path or a command name. Default: found as the toolchain's users expect, such as by `CXX`."
     )
@@ -163,7 +166,9 @@ class Kernel(KernelKeys):
     """A kernel, or a family of variants."""
 
     targets: SkipValidation[list[str] | dict[str, KernelKeys | None] | str | None] = Field(
-        None, description="A list, or a mapping from target to overrides of the kernel's keys. Default: all."
+        None,
+        description="A list, or a mapping from target to overrides of the kernel's keys. "
+        "`gpu/sm_90a` is one architecture of the target `gpu`. Default: all.",
     )
 
 

@@ -4,12 +4,14 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import reduce
 from typing import NamedTuple
 
 from ..base.errors import UsageError, suggest
 from ..base.roots import UnsetVariableError
 from ..model.values import Scalar, scalar_of
 from ..tracking.inputs import Observer
+from .architectures import arch_nodes, check_chip, for_arch, scopes_of
 from .declared import depends_on_target, reference_at
 from .decoding import note_version, read_source
 from .defaults import with_defaults
@@ -32,6 +34,8 @@ class TargetEntry(NamedTuple):
     name: str
     spec: Target
     node: Node
+    scope: str = ""  # if it stands for one of several architectures: `target/arch`
+    archs: Sequence["TargetEntry"] = ()  # if it has several: each, as if it were the only one
 
 
 class KernelEntry(NamedTuple):
@@ -49,7 +53,9 @@ class Project:
     observer: Observer
     problems: Problems = field(default_factory=lambda: Problems(most=500))
     targets: dict[str, TargetEntry] = field(default_factory=dict)
-    kernels: dict[str, list[KernelEntry]] = field(default_factory=dict)  # by target, in the order of their keys
+    kernels: dict[str, list[KernelEntry]] = field(default_factory=dict)  # by scope, in the order of their keys
+    scopes: dict[str, dict[str, str]] = field(default_factory=dict)  # by target and architecture
+    known_archs: dict[str, dict[str, Node]] = field(default_factory=dict)  # by target, with those that `--set` replaced
     rejected: list[KernelEntry] = field(default_factory=list)  # in no target, but their variants can be checked
     python_path: list[Node] = field(default_factory=list)
     library: str = "kernels"
@@ -144,14 +150,14 @@ def read_project(path: str, overrides: Sequence[str], observer: Observer) -> Pro
     listed = root.get("kernels")
     if not project.problems.found and (listed is None or listed.value == {}) and not root.get("include"):
         project.problems.add(root.key("kernels"), "the manifest needs the key 'kernels', with at least one kernel")
-    declared = _read_targets(project, root, overrides)
+    _read_targets(project, root, overrides)
     kernels: dict[str, tuple[Node, Node]] = {}
     for document in _documents(project, root, [], set(), budget):
         project.python_path += items_of(document.get("python_path"))
         for name, key, node in _entries(document, "kernels", project.problems):
             if (first := kernels.setdefault(name, (key, node))[0]) is not key:
                 project.problems.add(key, f"the kernel '{name}' is already at {first.place}; rename one", first)
-    project.kernels = {name: [] for name in declared}
+    project.kernels = {scope: [] for scopes in project.scopes.values() for scope in scopes.values()}
     if (defaults := root.get("defaults")) and is_mapping(defaults, "`defaults`", project.problems):
         _apply_defaults(known_keys_of(Kernel, defaults, "`defaults`", project.problems), kernels, budget)
     _count_variants(project, kernels)
@@ -175,8 +181,8 @@ def _count_variants(project: Project, kernels: dict[str, tuple[Node, Node]]) -> 
     aside, observer = replace(project, problems=Problems(), parsed={}), Observer(project.observer.prober)
     sizes: dict[object, tuple[int, int]] = {}
     for name, (key, written) in sorted(kernels.items()):
-        for _, override in list(_targets_of(aside, written)) or [("", None)]:
-            node = written.overlaid(override, _replaced_by(override)) if override else written
+        for overrides in list(_targets_of(aside, written).values()) or [[]]:
+            node = reduce(_overridden, overrides, written)
             listed, file = node.get("variants"), node.get("variants_from")
             if (family := (listed, file and (file.file.path, str(file.value)))) not in sizes:
                 matrices = aside.matrices_of(node, observer, only_size=True)
@@ -234,18 +240,32 @@ def _documents(project: Project, document: Node, chain: list[Node], seen: set[st
                     yield from _documents(project, included, chain, seen, budget)
 
 
-def _read_targets(project: Project, root: Node, overrides: Sequence[str]) -> list[str]:
+def _read_targets(project: Project, root: Node, overrides: Sequence[str]) -> None:
     nodes = {name: node for name, _, node in _entries(root, "targets", project.problems)}
     if len(nodes) > MOST_TARGETS:
         raise fatal(root.key("targets"), f"there are {len(nodes):,} targets, over the limit of {MOST_TARGETS}")
     if (written := root.get("targets")) and written.value == {}:
         project.problems.add(root.key("targets"), "`targets` is empty; add one, such as `cpu: {toolchain: host}`")
+    project.known_archs = {name: arch_nodes(node) for name, node in nodes.items()}
     for override in overrides:
         _apply_override(project, nodes, override)
     for name, node in nodes.items():
-        if spec := validate(Target, node, f"the target '{name}'", project.problems):
-            project.targets[name] = TargetEntry(name, spec, node)
-    return list(nodes)
+        project.scopes[name] = scopes_of(name, node)
+        project.known_archs[name] |= arch_nodes(node)
+        if is_mapping(node, f"the target '{name}'", project.problems) and (target := _read_target(project, name, node)):
+            project.targets[name] = target
+
+
+def _read_target(project: Project, name: str, node: Node) -> TargetEntry | None:
+    def entry(arch: str | None, scope: str) -> TargetEntry | None:
+        narrowed = for_arch(node, arch)
+        spec = validate(Target, narrowed, f"the target '{name}'", project.problems)
+        return spec and TargetEntry(name, spec, narrowed, scope)
+
+    check_chip(node, project.known_archs[name], project.problems)
+    whole = entry(None, "")
+    archs = [each for arch, scope in project.scopes[name].items() if (each := entry(arch, scope))]
+    return whole._replace(archs=archs) if whole and len(archs) > 1 else next(iter(archs), None)
 
 
 def _apply_override(project: Project, nodes: dict[str, Node], override: str) -> None:
@@ -277,23 +297,26 @@ def _read_kernel(project: Project, name: str, key: Node, node: Node) -> None:
     base = validate(Kernel, node, what, project.problems)
     if base is None:
         return
-    chosen = list(_targets_of(project, node))
+    chosen = _targets_of(project, node)
     if not chosen:
         project.rejected.append(KernelEntry(name, key, base, node))
-    for target, override in chosen:
+    for target, overrides in chosen.items():
         merged, spec = node, base
-        if override is not None:
-            dropped = _replaced_by(override)
-            merged = node.overlaid(override, without=dropped)
+        for override in overrides:
+            dropped, merged = _replaced_by(override), _overridden(merged, override)
             own = validate(Kernel, override, what, project.problems) or base
             changed = Kernel.model_fields.keys() & {*dropped, *override.value}
-            spec = base.model_copy(update={field: getattr(own, field) for field in changed})
+            spec = spec.model_copy(update={field: getattr(own, field) for field in changed})
             if "targets" in override.value:
                 project.problems.add(override.key("targets"), "a target's overrides cannot hold `targets`")
         if all(map(merged.get, _DISPATCHES)):
             project.problems.add(merged.key("dispatch"), f"{what} has both `dispatch` and `dispatch_from`; keep one")
         is_usable = _has_one_origin(project.problems, what, key, merged, spec)
         (project.kernels[target] if is_usable else project.rejected).append(KernelEntry(name, key, spec, merged))
+
+
+def _overridden(kernel: Node, override: Node) -> Node:
+    return kernel.overlaid(override, without=_replaced_by(override))
 
 
 def _replaced_by(override: Node) -> tuple[str, ...]:
@@ -306,24 +329,35 @@ def _alternatives_to(keys: Node) -> tuple[str, ...]:
     return (*replaced, *(_FOR_GENERATORS if keys.get("source") else ()))
 
 
-def _targets_of(project: Project, kernel: Node) -> Iterator[tuple[str, Node | None]]:
+def _targets_of(project: Project, kernel: Node) -> dict[str, list[Node]]:
+    """By scope, the overrides: the target's, and then the architecture's."""
     node = kernel.get("targets")
     if node is None:
-        yield from ((name, None) for name in project.kernels)
-        return
+        return {scope: [] for scope in project.kernels}
     if isinstance(node.value, dict):
         pairs = [(node.key(name), node.get(name)) for name in node.value]
     else:
         pairs = [(item, None) for item in (node.value if isinstance(node.value, list) else [node])]
-    seen = set()
-    for key, override in pairs:
-        name = key.value.text if isinstance(key.value, Scalar) else ""
-        if name not in project.kernels:
-            if project.kernels:
-                project.problems.add(key, f"there is no target {describe(key)}; {suggest(name, project.kernels)}")
-        elif name not in seen and (override is None or is_mapping(override, "a target's overrides", project.problems)):
-            seen.add(name)
-            yield name, override
+    named = [(key.value.text if isinstance(key.value, Scalar) else "", key, override) for key, override in pairs]
+    chosen: dict[str, list[Node]] = {}
+    for name, key, override in sorted(named, key=lambda each: "/" in each[0]):
+        scopes = _scopes_named(project, name, key)
+        if scopes and (override is None or is_mapping(override, "a target's overrides", project.problems)):
+            for scope in scopes:
+                chosen.setdefault(scope, []).extend(filter(None, [override]))
+    return chosen
+
+
+def _scopes_named(project: Project, name: str, key: Node) -> list[str]:
+    target, slash, arch = name.partition("/")
+    if target not in project.scopes:
+        if project.scopes:
+            project.problems.add(key, f"there is no target {describe(key)}; {suggest(target, project.scopes)}")
+        return []
+    if slash and arch not in (known := project.known_archs[target]):
+        hint = suggest(arch, known) if known else "it has no `arch`"
+        project.problems.add(key, f"the target '{target}' has no architecture '{arch[:80]}'; {hint}")
+    return [scope for each, scope in project.scopes[target].items() if not slash or each == arch]
 
 
 def _has_one_origin(problems: Problems, what: str, key: Node, node: Node, spec: Kernel) -> bool:

@@ -25,6 +25,7 @@ def json_schema(toolchains: Iterable[str], included: bool = False) -> Json:
     if not included:
         schema["anyOf"] = [{"required": ["kernels"]}, {"required": ["include"]}]
         schema["$defs"]["Target"]["properties"]["toolchain"]["enum"] = sorted(toolchains)
+        schema["$defs"]["Chip"]["patternProperties"] = {"^sm_": {"$ref": "#/$defs/Chip"}}
     return {"$schema": _WithoutTitles.schema_dialect, **schema}
 
 

@@ -44,6 +44,7 @@ class Variant(NamedTuple):
     interface: Interface | None = None  # once that has been made and read
     reading_file: str = ""
     further_sources: Sequence[str] = ()  # renamed, after `files.source`
+    archs: Mapping[str, Files] = {}  # in a target with several: those that it is built for, with each one's sources
 
     @property
     def sources(self) -> list[str]:
@@ -79,6 +80,9 @@ class Variant(NamedTuple):
     def entry(self) -> Entry:
         assert self.interface
         return Entry(self.symbol, self.interface.signature, self.last_error_symbol, self.values, self.exports)
+
+    def arch_in(self, target: Target) -> str | None:
+        return ",".join(self.archs) or target.arch
 
     def label(self, kernel: str) -> str:
         return f"{kernel} [{self.description}]" if self.params else kernel
@@ -131,7 +135,7 @@ class Kernel(NamedTuple):
 class Target(NamedTuple):
     name: str
     toolchain: str
-    arch: str | None
+    arch: str | None  # several have commas between them
     device: str
     library: str
     symbol_prefix: str
@@ -140,3 +144,4 @@ class Target(NamedTuple):
     table_objects: Sequence[str] = ()  # those in the archive that belong to no one kernel
     rendered: Sequence[str] = ()  # the templates' outputs, below the header's folder
     namespace: str = ""  # of its PyTorch operators, if it has any
+    archs: Sequence[str] = ()  # if it has several

@@ -29,7 +29,8 @@ class Registry(NamedTuple):
 
         def move(variant: Variant) -> Variant:
             further = list(filter(None, map(new_place, variant.further_sources)))
-            return variant._replace(files=variant.files.moved(new_place), further_sources=further)
+            archs = {arch: files.moved(new_place) for arch, files in variant.archs.items()}
+            return variant._replace(files=variant.files.moved(new_place), further_sources=further, archs=archs)
 
         return self._replace(kernels=[each._replace(variants=list(map(move, each.variants))) for each in self.kernels])
 
@@ -40,6 +41,7 @@ class Registry(NamedTuple):
             "library": self.target.library,
             "target": self.target.name,
             **{key: getattr(self.target, key) for key in _OF_TARGET},
+            **({"archs": list(self.target.archs)} if self.target.archs else {}),
             "archive": self.archive,
             "header": self.header,
             "kernels": {kernel.key: _write_kernel(kernel) for kernel in self.kernels},
@@ -92,10 +94,15 @@ def _write_variant(variant: Variant) -> Json:
         "symbol": None if variant.files.binary else variant.symbol,
         "last_error_symbol": variant.last_error_symbol,
         "signature": to_json(variant.interface and variant.interface.signature),
-        "files": {kind: path for kind, path in variant.files._asdict().items() if path},
+        "files": _write_files(variant.files),
+        **({"archs": {arch: _write_files(files) for arch, files in variant.archs.items()}} if variant.archs else {}),
         **({"further_sources": list(variant.further_sources)} if variant.further_sources else {}),
         **({"exports": to_json(variant.exports)} if variant.exports else {}),
     }
+
+
+def _write_files(files: Files) -> Json:
+    return {kind: path for kind, path in files._asdict().items() if path}
 
 
 def _parse_kernel(key: str, written: Json, target: Target) -> Kernel:
@@ -107,6 +114,7 @@ def _parse_kernel(key: str, written: Json, target: Target) -> Kernel:
             (each["symbol"] or stem).removesuffix("_call"),
             from_json(Files, each["files"]),
             interface=_parse_interface(from_json(Entry, each | {"symbol": ""})),
+            archs={arch: from_json(Files, files) for arch, files in each.get("archs", {}).items()},
         )
         for each in written["variants"]
     ]

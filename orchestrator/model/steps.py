@@ -76,6 +76,24 @@ class CompileArgs(NamedTuple):
     launcher_compiler: Sequence[str] = ()  # set if device code can be compiled apart: see backends/cuda/compile.py
 
 
+class JoinedVariant(NamedTuple):
+    key: str
+    label: str
+    stem: str
+    stems: dict[str, str]  # by architecture
+    interface_files: dict[str, str]
+
+
+class JoinArgs(NamedTuple):
+    compiler: list[str]
+    compiler_identity: str
+    ld: list[str]
+    objcopy: list[str]
+    dispatcher: str  # a back end's code, which writes its source
+    objects: list[str]
+    variants: list[JoinedVariant]
+
+
 class LookupArgs(NamedTuple):
     compiler: list[str]
     compiler_identity: str
@@ -148,6 +166,7 @@ Args = (
     | TemplateArgs
     | RenameArgs
     | CompileArgs
+    | JoinArgs
     | LookupArgs
     | TableArgs
     | CheckArgs

@@ -15,6 +15,7 @@ from ..base.errors import MissingToolchainError, suggest
 from ..base.files import digest_of
 from ..base.roots import Roots, UnsetVariableError, expand_variables, literal
 from ..cxx.flags import with_absolute_paths
+from ..manifest.joined import join_kernels
 from ..manifest.kernels import ResolvedKernel, resolve_kernels
 from ..manifest.nodes import Node, Problems
 from ..manifest.paths import matches_at, path_at
@@ -47,8 +48,13 @@ class TargetContext:
         if repository := _repository_above(project.folder):
             self.checkout["repository"] = repository
         self.declarations = Declarations(self, build, asker)
-        self.kernels = resolve_kernels(project, target, self.observer, self.declarations.read)
-        self.toolchain.check(self.kernels, project.problems)
+        self.archs: dict[str, TargetContext] = {}  # if it has several
+        for each in target.archs:
+            self.archs[each.spec.arch or ""] = _ArchContext(self, each, build, asker)
+        if self.archs:
+            self.kernels = join_kernels({arch: each.kernels for arch, each in self.archs.items()}, project.problems)
+        else:
+            self._read_kernels()
         self.missing_generator = self.declarations.missing or self._generator_problem()
         self.missing_compiler = self._find_tools()
         self.roots = self._roots()
@@ -56,6 +62,18 @@ class TargetContext:
         for path in glob.glob(f"{glob.escape(PACKAGE)}/**/*.py", recursive=True):
             self.observer.note(f"file:{path}")
         self._code_digest = cache(code_digest)
+
+    def _read_kernels(self) -> None:
+        self.kernels = resolve_kernels(self.project, self.target, self.observer, self.declarations.read)
+        self.toolchain.check(self.kernels, self.project.problems)
+
+    @cached_property
+    def kernel_named(self) -> dict[str, ResolvedKernel]:
+        return {kernel.model.key: kernel for kernel in self.kernels}
+
+    def _all_kernels(self) -> list[ResolvedKernel]:
+        """A kernel once for each architecture."""
+        return [kernel for each in self.archs.values() or [self] for kernel in each.kernels]
 
     @cached_property
     def splitting(self) -> dict[str, list[str]]:
@@ -74,7 +92,7 @@ class TargetContext:
         return None
 
     def _generator_problem(self) -> str | None:
-        generated = [kernel for kernel in self.kernels if not kernel.spec.source]
+        generated = [kernel for kernel in self._all_kernels() if not kernel.spec.source]
         if self.interpreter is None:
             return self.missing_interpreter if generated else None
         problem = self.toolchain.tilelang_problem(self.interpreter)
@@ -88,7 +106,7 @@ class TargetContext:
 
     def _find_tools(self) -> str | None:
         try:
-            self.tools = self.toolchain.locate(self.interpreter, self.kernels)
+            self.tools = self.toolchain.locate(self.interpreter, self._all_kernels())
         except MissingToolchainError as error:
             return str(error)
         return None
@@ -178,6 +196,21 @@ class TargetContext:
         return step._replace(
             target=self.name, code=code, digest=digest, local=digest_of("\0".join([digest, *used]))[:16]
         )
+
+
+class _ArchContext(TargetContext):
+    """One of a target's architectures, as if it were the only one. The tools and all else are the whole target's."""
+
+    def __init__(self, whole: TargetContext, target: TargetEntry, build: str, asker: Asker | None) -> None:
+        self._whole, self.target, self.archs = whole, target, {}
+        self.toolchain = type(whole.toolchain)(target, whole.machine)
+        self.declarations = own = Declarations(self, build, asker)
+        own.inputs, own.warnings = whole.declarations.inputs, whole.declarations.warnings
+        self._read_kernels()
+        whole.declarations.missing = whole.declarations.missing or own.missing
+
+    def __getattr__(self, name: str) -> object:
+        return getattr(self._whole, name)
 
 
 def _repository_above(folder: str) -> str | None:

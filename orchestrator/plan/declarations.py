@@ -84,7 +84,7 @@ class Declarations:
         now = Observer(context.observer.prober, context.observer.copy)
         common = [self._build, context.interpreter.site_folders, code_digest(modules_named_in(json.dumps(questions)))]
         keys = [digest_of(json.dumps([question, common])) for question in questions]
-        folder = state_path(self._build, "plans", context.name, "declared")
+        folder = state_path(self._build, "plans", context.name, "declared", *context.target.scope.split("/")[1:])
         paths = [f"{folder}/{step.kernel}.{step.kind}" for step, _ in questions]
         answers: dict[int, Answer] = {}
         for number, (key, path) in enumerate(zip(keys, paths, strict=True)):

@@ -120,6 +120,9 @@ class KernelSteps:
     def _name(self, variant: Variant) -> str:
         return _file_name(f"{self.kernel.key}_{variant.key}" if self.kernel.family else self.kernel.key)
 
+    def _group_name(self, tag: str) -> str:
+        return f"{self.kernel.key}.{tag}"
+
     def _variant_steps(self, variant: Variant) -> Variant:
         context, toolchain = self.context, self.context.toolchain
         name, label = self._name(variant), variant.label(self.kernel.key)
@@ -194,7 +197,7 @@ class KernelSteps:
             tag = digest_of("\0".join(flags))[:6] if len(by_flags) > 1 else ""
             for bits, keys in stable_groups(list(members), self._batch()).items():
                 # A group of one is named for its variant, and so keeps its name whatever happens to the others.
-                name = self._name(members[keys[0]]) if len(keys) == 1 else f"{self.kernel.key}.{tag}g{bits}"
+                name = self._name(members[keys[0]]) if len(keys) == 1 else self._group_name(f"{tag}g{bits}")
                 made = f"{self.folder}/{name}.o", f"{self.folder}/{name}.bin" * context.toolchain.device_only
                 self._objects.append(made[0])
                 entries = f"{self.folder}/{name}.entries.json" if context.tools else ""
@@ -260,7 +263,7 @@ class KernelSteps:
 
     def _with_only(self, *fields: str) -> Kernel:
         """For a step over the variants' interfaces."""
-        variants = [variant._replace(files=Files(), further_sources=[]) for variant in self.data.variants]
+        variants = [variant._replace(files=Files(), further_sources=[], archs={}) for variant in self.data.variants]
         return Kernel(*self.data[:3], variants, **{field: getattr(self.data, field) for field in fields})
 
     def _lookup_step(self, tools: Tools) -> None:

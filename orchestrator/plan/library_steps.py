@@ -25,6 +25,7 @@ def target_of(context: TargetContext) -> Target:
         link_libraries=_link_libraries(context),
         table_objects=[f"{target.name}/kernels/func_id.table.o"] if toolchain.device_only else [],
         namespace=namespace_of(context),
+        archs=list(context.archs),
     )
 
 
@@ -70,7 +71,7 @@ def library_steps(
     yield (link := link._replace(optional=True, env=env))
     # For `load`, which builds only the group that it needs.
     for step in steps:
-        if step.kind == "compile" and not context.toolchain.device_only:
+        if step.kind == ("join" if target.archs else "compile") and not context.toolchain.device_only:
             group = link._replace(subject=step.subject, kernel=step.kernel, name=step.name, variants=step.variants)
             own = linking._replace(interfaces=step.outputs[-1:])
             yield group._replace(

@@ -15,7 +15,8 @@ from ..model.steps import Plan
 from ..tracking.inputs import Observer, Prober
 from .context import TargetContext
 from .declarations import Asker
-from .kernel_steps import CompileCommand, KernelSteps
+from .joined_steps import steps_of
+from .kernel_steps import CompileCommand
 from .library_steps import library_steps, target_of
 from .operator_steps import operator_steps
 from .template_steps import template_steps, templates_of
@@ -40,6 +41,10 @@ def load_project(
         if (toolchain := target.spec.toolchain) not in all_toolchains():
             message = f"there is no toolchain '{toolchain[:80]}'; {suggest(toolchain, all_toolchains())}"
             project.problems.add(target.node.at("toolchain"), message)
+            del project.targets[name]
+        elif target.archs and not all_toolchains()[toolchain].dispatcher:
+            message = f"a {toolchain} target has one `arch`; make a target for each, or keep one"
+            project.problems.add(target.node.at("arch"), message)
             del project.targets[name]
     return project
 
@@ -72,7 +77,7 @@ def plan_targets(
 
 
 def _plan(context: TargetContext) -> PlannedTarget:
-    kernels = [KernelSteps(context, kernel) for kernel in context.kernels]
+    kernels = [steps_of(context, kernel) for kernel in context.kernels]
     steps = [step for kernel in kernels for step in kernel.steps]
     templates = templates_of(context)
     target = target_of(context)._replace(rendered=[template.output for template in templates])

@@ -14,11 +14,11 @@ def select_steps(
     """What is asked for and all that it needs, in the plan's order. `also` names optional steps by id."""
     kinds = STAGES[: STAGES.index(until) + 1] if until else None
     if until == "compile" and kinds:
-        kinds += ("check",)
+        kinds += ("join", "check")
     # Templates follow the archive like the other exports, unless there can be none.
     if kinds and "rename" in kinds and any(step.kind == "registry" for step in plan.steps):
         kinds += ("template",)
-    settled = {path for step in plan.steps if step.kind == "compile" for path in step.outputs}
+    settled = {path for step in plan.steps if step.kind in ("compile", "join") for path in step.outputs}
     whole = {selector.kernel for selector in selectors if selector.variant is None}
     variants = {
         (kernel.key, variant.key) for kernel in narrowed(plan.kernels, selectors) for variant in kernel.variants

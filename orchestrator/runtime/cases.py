@@ -62,7 +62,8 @@ class CheckedVariant:
         self, target: Target, kernel: KernelCall, bench: bool, load: Callable[[str, Params], KernelCall]
     ) -> None:
         self.kernel, self.params = kernel, kernel.params
-        self.target, self.toolchain, self.arch, self.device = target.name, target.toolchain, target.arch, target.device
+        self.target, self.toolchain, self.device = target.name, target.toolchain, target.device
+        self.arch = kernel.runs_on.arch_in_use(kernel.arch)
         self.bench = bench  # whether its largest case will be timed
         self._load = load
 

@@ -25,6 +25,10 @@ class Device:
         """Why code for this `arch` cannot run on this machine."""
         return None
 
+    def arch_in_use(self, arch: str | None) -> str | None:
+        """Of several, the one whose code runs here."""
+        return arch
+
     def absence_in_torch(self) -> str | None:
         """Why the torch that is imported cannot make tensors for it."""
         return None

@@ -34,7 +34,7 @@ class KernelCall:
     def __init__(self, label: str, library: str, entry: Entry, device: Device, arch: str | None) -> None:
         self.label, self.path = label, library
         self.symbol, self.params = entry.symbol, entry.params
-        self.device, self.runs_on, self._arch = device.name, device, arch
+        self.device, self.runs_on, self.arch = device.name, device, arch
         self.signature = signature = CallSignature(entry.signature, device)
         self._library = open_library(library)
         self._entry = self._function(self.symbol, c_type(signature.returns), signature.parameters)
@@ -139,5 +139,5 @@ class KernelCall:
         if status or unnoticed:
             failure = f"{self.label} failed" + (f" with status {status}" if status else "")
             cause = (own or unnoticed or b"").decode(errors="replace").strip()
-            raise LaunchError(": ".join(filter(None, [failure, cause, self.runs_on.absence(self._arch)])))
+            raise LaunchError(": ".join(filter(None, [failure, cause, self.runs_on.absence(self.arch)])))
         return None if self._returns_status else result

@@ -7,16 +7,17 @@ from shutil import copyfile
 
 from ..base.files import write_file
 from ..cxx.elf import read_symbols, reveal
-from .compiler import Compile
+from ..model.steps import CompileArgs, JoinArgs
+from .job import Job
 
 
-def merge(job: Compile, objects: list[str], name: str, *options: str) -> str:
+def merge(job: Job[CompileArgs | JoinArgs], objects: list[str], name: str, *options: str) -> str:
     output = os.path.join(tempfile.mkdtemp(dir=job.scratch), f"{name}.o")
     job.run_checked([*job.roots.expand_all(job.args.ld), "-r", *options, "-o", output, *objects], job.scratch)
     return output
 
 
-def hide(job: Compile, compiled: str, public: Mapping[str, str]) -> str:
+def hide(job: Job[CompileArgs | JoinArgs], compiled: str, public: Mapping[str, str]) -> str:
     """`public` has the new name of each symbol that stays global.
 
     Inline functions leave their COMDAT groups, which a linker would share between kernels, and a common symbol

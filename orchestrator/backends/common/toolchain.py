@@ -64,6 +64,8 @@ class Toolchain(ABC):
     quote_include_flag: ClassVar[str] = "-iquote"
     shared_glue: ClassVar[str] = ""  # C++ that is linked into its shared libraries, for `load`
     current_device: ClassVar[str] = ""  # a C++ statement that sets `device`
+    # With this, `arch` may be a list. It writes the code that chooses among them: see steps/join.py.
+    dispatcher: ClassVar[str | None] = None
     # Flags that must differ in every compiler call; {stem} is the symbol stem of a variant in it.
     unique_flags: ClassVar[list[str]] = []
     # Whether its kernels are machine code for a runtime to load, with no symbol in the archive.
@@ -103,7 +105,7 @@ class Toolchain(ABC):
         return {}
 
     def kernel_flags(self, kernel: ResolvedKernel | None) -> list[str]:
-        """Flags that depend on the kernel. None stands for a typical one."""
+        """Flags that depend on the kernel or the architecture. None stands for a typical one."""
         return []
 
     @staticmethod

@@ -1,7 +1,6 @@
 """Launching on an NVIDIA GPU."""
 
 import ctypes
-import re
 import sys
 import threading
 from collections.abc import Callable, Sequence
@@ -11,6 +10,7 @@ from typing import Any
 from ...base.errors import LaunchError
 from ...model.signature import VendorNames
 from ...runtime.device import Device
+from .architectures import best_first
 
 
 class _Cells(threading.local):
@@ -46,20 +46,25 @@ class Gpu(Device):
         if status := getattr(self._driver, function)(*arguments):
             raise LaunchError(f"{function} failed with CUDA error {status}")
 
-    def absence(self, arch: str | None) -> str | None:
+    def _capability(self) -> int:
         major, minor = ctypes.c_int(), ctypes.c_int()
+        self._ask("cuDeviceGetAttribute", ctypes.byref(major), 75, self._current() or 0)
+        self._ask("cuDeviceGetAttribute", ctypes.byref(minor), 76, self._current() or 0)
+        return 10 * major.value + minor.value
+
+    def absence(self, arch: str | None) -> str | None:
         try:
-            self._ask("cuDeviceGetAttribute", ctypes.byref(major), 75, self._current() or 0)
-            self._ask("cuDeviceGetAttribute", ctypes.byref(minor), 76, self._current() or 0)
+            capability = self._capability()
         except LaunchError as error:
             return str(error)
-        built = re.fullmatch(r"sm_(\d+)(\d)([af]?)", arch or "")
-        if not built:
+        built = best_first((arch or "").split(","))
+        if not built or any(capability in each.capabilities for each in built):
             return None
-        minor_fits = minor.value == int(built[2]) if built[3] == "a" else minor.value >= int(built[2])
-        if major.value == int(built[1]) and minor_fits:
-            return None
-        return f"it is built for {arch}, and this machine's {self.describe()} is sm_{major.value}{minor.value}"
+        return f"it is built for {arch}, and this machine's {self.describe()} is sm_{capability}"
+
+    def arch_in_use(self, arch: str | None) -> str | None:
+        built = best_first((arch or "").split(","))
+        return next((each.name for each in built if len(built) > 1 and self._capability() in each.capabilities), arch)
 
     def absence_in_torch(self) -> str | None:
         torch = sys.modules["torch"]

@@ -15,18 +15,20 @@ struct Device : operators::Cpu {
   static int32_t type() { return SHIM(aoti_torch_device_type_cuda)(); }
 
   static std::string absence(int32_t index, const char *arch) {
-    static bool serves[128];
-    if (__atomic_load_n(&serves[index & 127], __ATOMIC_RELAXED)) return "";
-    int major = 0, minor = 0, error = orchestrator_cuda_attribute(&major, 75, index);
-    if (error || (error = orchestrator_cuda_attribute(&minor, 76, index))) {
-      return orchestrator_cuda_error(), std::string("CUDA cannot be used: ") + orchestrator_cuda_message(error);
+    static int capabilities[128];
+    const int known = __atomic_load_n(&capabilities[index & 127], __ATOMIC_RELAXED);
+    int major = known / 10, minor = known % 10;
+    if (!known) {
+      int error = orchestrator_cuda_attribute(&major, 75, index);
+      if (error || (error = orchestrator_cuda_attribute(&minor, 76, index))) {
+        return orchestrator_cuda_error(), std::string("CUDA cannot be used: ") + orchestrator_cuda_message(error);
+      }
+      __atomic_store_n(&capabilities[index & 127], major * 10 + minor, __ATOMIC_RELAXED);
     }
     for (const char *at = arch; (at = std::strstr(at, "sm_")); ++at) {
       char *suffix;
       const long built = std::strtol(at + 3, &suffix, 10);
-      if (major == built / 10 && (*suffix == 'a' ? minor == built % 10 : minor >= built % 10)) {
-        return __atomic_store_n(&serves[index & 127], true, __ATOMIC_RELAXED), "";
-      }
+      if (major == built / 10 && (*suffix == 'a' ? minor == built % 10 : minor >= built % 10)) return "";
     }
     const std::string found = std::to_string(index) + " is sm_" + std::to_string(major * 10 + minor);
     return std::string("it is built for ") + arch + ", and cuda:" + found;

@@ -13,6 +13,7 @@ from ...manifest.nodes import Problems
 from ..common.host_tools import host_tools, private_symbol_flags
 from ..common.interpreter import Interpreter
 from ..common.toolchain import Toolchain, Tools
+from .architectures import PATTERN
 
 
 class Cuda(Toolchain):
@@ -24,6 +25,7 @@ class Cuda(Toolchain):
     variables: ClassVar[list[str]] = [*Toolchain.variables, "NVCC_*"]
     compile_action = "backends.cuda.compile:compile_group"
     workplace = "backends.cuda.linked_folder:LinkedFolder"
+    dispatcher = "backends.cuda.dispatcher:dispatcher_source"
     language_for_x = "cu"
     quote_include_flag = "-I"
     # A library has its own copy of the CUDA runtime, which only its own code can ask.
@@ -43,9 +45,13 @@ const char *orchestrator_launch_error() {
         return ".cu"
 
     def check(self, kernels: list[ResolvedKernel], problems: Problems) -> None:
-        if not re.fullmatch(r"sm_\d{2,3}[af]?", self.arch):
+        if not PATTERN.fullmatch(self.arch):
             given = f"'{self.arch}' is not a CUDA architecture" if self.arch else "a cuda target needs an `arch`"
-            problems.add(self.target.node.at("arch"), f"{given}; write one such as sm_80 or sm_90a")
+            several = ", or a list such as [sm_80, sm_90a]" if re.search(r"[,; ]", self.arch) else ""
+            problems.add(self.target.node.at("arch"), f"{given}; write one such as sm_80 or sm_90a{several}")
+
+    def kernel_flags(self, kernel: ResolvedKernel | None) -> list[str]:
+        return ["-gencode", f"arch=compute_{self.arch[3:]},code={self.arch}"]
 
     def lowering(self) -> Lowering:
         flags = {
@@ -71,7 +77,7 @@ const char *orchestrator_launch_error() {
             version=next((line for line in version.splitlines() if "release" in line), version.partition("\n")[0]),
             identity=machine.fingerprint([*nvcc, *stages], version + host.identity),
             flags=[
-                *("-std=c++20", "-O2", "-gencode", f"arch=compute_{self.arch[3:]},code={self.arch}"),
+                *("-std=c++20", "-O2"),
                 # With temporary names that follow from the object's, equal inputs give equal bytes.
                 "--objdir-as-tempdir",
                 "-Xcompiler=-fPIC",

@@ -49,6 +49,7 @@ class Variant(NamedTuple):
     lessons: tuple[Lesson, ...]
     symbol: str
     last_error_symbol: str | None
+    arch: str  # in a library for several, those that it is built for
 
 
 class Parameter(NamedTuple):
@@ -134,7 +135,7 @@ def _describe(kernel: model.Kernel, vendor: c.VendorNames, needs_stream: bool) -
         Variant(
             each.description,
             tuple(rank[key.values[number]] for key, rank in zip(keys, ranks, strict=True)),
-            *(layouts[number], lessons[number], each.symbol, each.last_error_symbol),
+            *(layouts[number], lessons[number], each.symbol, each.last_error_symbol, ",".join(each.archs)),
         )
         for number, each in enumerate(kernel.variants)
     ]

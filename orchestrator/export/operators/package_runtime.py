@@ -100,7 +100,8 @@ class Package:
         call = _Call(self, self.tables[name], arguments, {}, _shapes().guard_or_false)
         try:
             call.settle()
-            fits = call.device.type == self.device and self.binary.orchestrator_runs_on(call.device.index or 0)
+            index = call.device.index or 0
+            fits = call.device.type == self.device and self.binary.orchestrator_runs_on(index, call.arch.encode())
         except _Unfit:
             fits = False
         return torch.empty(int(fits), dtype=torch.uint8, device="cpu")
@@ -138,6 +139,7 @@ class _Call:
         self.tensors = {at: each for at, each in given.items() if self.parameters[at]["kind"] == "tensor"}
         self.scalars = {at: each for at, each in given.items() if at not in self.tensors}
         self.sizes: dict[int, Any] = {}
+        self.arch = ""  # of the variant that fits, in a library for several
         devices = (each.device for each in self.tensors.values() if each is not None)
         self.device: Any = next(devices, None) or torch.device(package.device)
 
@@ -151,6 +153,7 @@ class _Call:
                 raise self._unfit(at, f"is on {tensor.device}, but must be on {wanted}")
         variants, wanted = self.table["variants"], [self._wanted(key) for key in self.table["keys"]]
         if found := self._find(variants, wanted, 0):
+            self.arch = found["arch"]
             return self._fit(found)
         self._record(wanted)
         asked = " ".join(f"{key['name']}={value}" for key, value in zip(self.table["keys"], wanted, strict=True))

@@ -33,7 +33,9 @@ _EXPORTS = """\
 extern "C" {{
 const char *orchestrator_define() {{ return operators::define_all(); }}
 const char *orchestrator_operators() {{ return {description}; }}
-bool orchestrator_runs_on(int32_t index) {{ return Device::absence(index, operators::Limits::arch).empty(); }}
+bool orchestrator_runs_on(int32_t index, const char *arch) {{
+  return Device::absence(index, *arch ? arch : operators::Limits::arch).empty();
+}}
 void orchestrator_record(const char *text) {{ if (recording::folder()) recording::count(text, strlen(text)); }}
 }}
 #pragma GCC visibility pop
@@ -74,6 +76,7 @@ class _Tables:
             self.span("Lesson", variant.lessons),
             f"(void (*)())::{variant.symbol}",
             f"::{variant.last_error_symbol}" if variant.last_error_symbol else "nullptr",
+            c_string(variant.arch) if variant.arch else "nullptr",
         )
 
     def key(self, key: Key) -> tuple[object, ...]:

@@ -80,6 +80,7 @@ struct Variant {
   Span<Lesson> lessons;
   void (*entry)();
   const char *(*last_error)();
+  const char *arch;  // in a library for several, those that it is built for
 };
 
 enum class Kind { tensor, integer, real, boolean, float16, bfloat16, stream, text, dtype };
@@ -396,6 +397,7 @@ template <class Device, class Limits> class Call {
   }
 
   bool fits(const Variant &variant) {
+    if (variant.arch && !(why_ = Device::absence(index_, variant.arch)).empty()) return false;
     const int count = op_.parameters.size;
     std::fill(is_known_, is_known_ + Limits::slots, false);
     for (int at = 0; at < count; ++at) {
