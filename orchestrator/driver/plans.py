@@ -13,7 +13,7 @@ from ..base.files import read_marshalled, read_text, state_path, usual_spelling,
 from ..base.typed_json import dumps
 from ..plan.stored import Summary, read_summary, summary_path
 from ..tracking.inputs import ABSENT, is_installed
-from ..tracking.records import Survey, depfile_path, part_named, plan_path, record_path
+from ..tracking.records import Survey, depfile_path, kept_lowering_path, part_named, plan_path, record_path
 from .folder import Ledger, forget_target, planned_targets
 from .workspace import Workspace
 
@@ -101,7 +101,8 @@ def files_of(plan: Plan) -> set[str]:
 
     groups = ((step, step.args.group.variants) for step in plan.steps if isinstance(step.args, CompileArgs))
     parts = [part_named(step, variant) for step, variants in groups if len(variants) > 1 for variant in variants]
-    return {p for step in plan.steps + parts for p in (*step.outputs, step.log, record_path(step), depfile_path(step))}
+    files = {p for step in plan.steps + parts for p in (*step.outputs, step.log, record_path(step), depfile_path(step))}
+    return files | {kept_lowering_path(step) for step in plan.steps if step.kind == "codegen"}
 
 
 def choose_targets(

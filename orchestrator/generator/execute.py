@@ -12,7 +12,7 @@ import sys
 import types
 from collections.abc import Callable
 from importlib.machinery import SourceFileLoader
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 from ..base.code import PACKAGE
 from ..base.errors import OrchestratorError
@@ -24,6 +24,9 @@ from .forks import Journal, to_json
 from .protocol import Request, Result
 from .trace import Tracer
 
+if TYPE_CHECKING:
+    from .reuse import Reuse
+
 _exit = os._exit
 _USAGE_ERROR = 2  # argparse's, as for an --output that it does not know
 
@@ -34,6 +37,7 @@ class Execution:
         self.tracer = tracer
         self.before_report: Callable[[], None] = lambda: None
         self.is_warm = False
+        self.reuse: Reuse | None = None
         self._pid = os.getpid()
         self._failure = Result({})
 
@@ -54,6 +58,8 @@ class Execution:
         try:
             stand_ins.install(self.request)
             own_lowering.install()
+            if self.reuse:
+                self.reuse.install()
             self._generate()
         except SystemExit as request:
             if isinstance(request.code, int):
@@ -130,6 +136,9 @@ class Execution:
             tracer, used_device = self.tracer, _has_open(tuple(self.request.device_files))
             result = self._failure._replace(inputs=tracer.inputs(), started_ns=tracer.started_ns, ir=own_lowering.ir())
             result = result._replace(used_device=used_device, warnings=lowering.warnings)
+            if reuse := self.reuse:
+                kept = reuse.kept._asdict() if reuse.kept else None
+                result = result._replace(reused_lowering=reuse.is_reused, kept=kept, not_kept=reuse.objection)
             side_outputs = tracer.writes.copy_outputs(self.request.result)
             self._write_result(result._replace(untraced=tracer.marked("untraced"), side_outputs=side_outputs))
 

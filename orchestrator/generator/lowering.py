@@ -24,6 +24,7 @@ _PDL_CALL = re.compile(r"\bT\.pdl_(sync|trigger)\(")
 _IMPORTED_SOURCE = re.compile(r"import_c|import_source|code_block")
 last_ir = ""  # for `orchestrate show --ir`
 warnings: list[str] = []
+reuse: Callable[[Kernel, Callable[[Kernel], str]], str] | None = None  # in a warm child: see reuse.py
 
 
 class Kernel(NamedTuple):
@@ -74,8 +75,12 @@ def lower(function: Any, pass_configs: dict[str, Any] | None = None, compile_fla
 
 def source_of(kernel: Kernel) -> str:
     global last_ir
+    last_ir = kernel.function.script()
+    return reuse(kernel, _lower) if reuse else _lower(kernel)
+
+
+def _lower(kernel: Kernel) -> str:
     function, chosen = kernel.function, settings()
-    last_ir = function.script()
     _check_family(chosen)
     _check_pdl(last_ir, chosen.target)
     configs = {str(key): value for key, value in (attribute(function, "tilelang_pass_configs") or {}).items()}

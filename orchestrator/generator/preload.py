@@ -11,7 +11,9 @@ from typing import Any
 
 from . import lowering
 from .execute import Execution
+from .reuse import Reuse
 from .trace import Tracer
+from .untouched import Untouched
 
 
 def _environment() -> dict[bytes, bytes]:
@@ -46,9 +48,11 @@ class Preload:
             del sys.modules[name]
         sys.path[:] = self.path_before
         _apply(self.env_after, self.env_before)
+        self.untouched = Untouched(tracer, self.hidden)
 
     def enter(self, execution: Execution) -> None:
         self.execution, execution.is_warm = execution, True
+        execution.reuse = Reuse(execution.request, self.tracer, self.untouched, execution.restart)
         os.environ.update(execution.request.env)
         self.env_at_start = _environment()
         self.checked_folders = set(self.path_before)

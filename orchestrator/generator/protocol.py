@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 METADATA_MARK = "// orchestrator: "
 # What follows is host code, and uses nothing of the device code but its kernels' names and its element types.
 LAUNCHER_MARK = "// The launcher"
+ANEW = "anew"  # a `restart`: in the same way, but without its last lowering
 MOST_ROWS = 100_000
 
 
@@ -35,12 +36,23 @@ class Request(NamedTuple):
     locks: str  # a folder: see `lock_path` in base/locks.py
     stops_at_tilelang: bool = False  # so that it can start again warm
     declares: str = ""  # `variants` or `dispatch`: then `function` names those, and the output is a Declared
+    earlier_lowering: str = ""  # a file whose `kept` is a Kept
 
 
 class Declared(NamedTuple):
     file: str
     text: str  # a JSON list, with an item on each line
     arg_types: dict[str, str]  # for the columns whose type JSON lacks
+
+
+class Kept(NamedTuple):
+    """A lowering that a later build may reuse."""
+
+    key: str
+    source: str
+    warnings: list[str]
+    printed: str
+    questions: list[str]  # what it read
 
 
 class Result(NamedTuple):
@@ -55,6 +67,9 @@ class Result(NamedTuple):
     cause: str = ""  # of its failure, or of its writing nothing
     places: Sequence[str] = ()  # of the failure in the user's code, each as file:line
     failed_in_tvm: bool = False
+    reused_lowering: bool = False
+    kept: dict[str, Any] | None = None  # a Kept
+    not_kept: str = ""  # why
 
 
 class Notice(NamedTuple):

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import atexit
+import contextlib
 import os
 import sys
 import time
 from _thread import get_ident
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from importlib.util import cache_from_source
 from types import CodeType
@@ -36,6 +37,13 @@ _MARKS = (
 _NOT_FILES = ("/proc/", "/sys/", "/dev/")
 
 
+class Stretch:
+    """What was read during a part of the run."""
+
+    questions: Sequence[str] = ()
+    has_effects = False  # it also wrote files, or started programs that cannot be traced
+
+
 class Tracer:
     def __init__(self, build: str) -> None:
         self.prober = Prober({}, build)
@@ -44,6 +52,7 @@ class Tracer:
         self.before_exec: Callable[[], None] = lambda: None
         self.on_installed_file: Callable[[str], None] = lambda path: None
         self.journal: Journal | None = None
+        self.handlers: dict[str, Callable[..., None]] = {}  # by audit event
         self.checkout: Sequence[str] = ()  # folders, beside the working one
         self.variables, self.writes, self._programs = Variables(self), Writes(self), Programs(self)
         self._libraries = loaded_libraries()
@@ -66,6 +75,22 @@ class Tracer:
         made = tuple(path + "/" for path in self.marked("written"))
         return {q: answer for q, answer in seen.items() if not (q.partition(":")[2] + "/").startswith(made)}
 
+    def questions(self) -> list[str]:
+        return [question for question in self._seen if not question.startswith(_MARKS)]
+
+    @contextlib.contextmanager
+    def apart(self) -> Iterator[Stretch]:
+        """Tells all that is read meanwhile, even if it was read before."""
+        stretch, before = Stretch(), self._seen
+        self._seen = {f"temporary:{folder}": None for folder in self.marked("temporary")}
+        try:
+            yield stretch
+            self.quietly(self.note_libraries)
+            stretch.questions = [*self.questions(), *self.marked("guess")]
+            stretch.has_effects = bool(self.marked("written") or self.marked("untraced"))
+        finally:
+            self._seen = self._seen | before
+
     def marked(self, mark: str) -> list[str]:
         return [question[len(mark) + 1 :] for question in list(self._seen) if question.startswith(f"{mark}:")]
 
@@ -75,10 +100,13 @@ class Tracer:
             self._seen.setdefault(question, answer)
         self.note_libraries()
 
+    def new_libraries(self) -> list[str]:
+        return sorted(loaded_libraries() - self._libraries) if self._has_loaded_code else []
+
     def note_libraries(self) -> None:
-        if self._has_loaded_code:
-            before, self._libraries = self._libraries, loaded_libraries()
-            for path in filter(os.path.isfile, sorted(self._libraries - before)):
+        for path in self.new_libraries():
+            self._libraries.add(path)
+            if os.path.isfile(path):
                 self.note("file", path)
 
     def keep(self, question: str, answer: str | None) -> bool:
@@ -102,7 +130,8 @@ class Tracer:
         looks.install()
         programs.install()
         replace_in_os("open", self._traced_open)
-        handlers: dict[str, Callable[..., None]] = {
+        handlers = self.handlers
+        handlers |= {
             "open": self._on_open,
             "import": self._on_import,
             "ctypes.dlopen": self._on_dlopen,

@@ -13,6 +13,7 @@ import shutil
 import subprocess
 import tempfile
 import time
+from functools import partial
 
 from ..base import processes
 from ..base.code import BOOTSTRAP
@@ -20,12 +21,13 @@ from ..base.errors import StepError
 from ..base.files import STATE_FOLDER, can_write_in, digest_of, read_bytes, read_json, remove, text_if_there, write_file
 from ..base.roots import Roots
 from ..base.typed_json import dumps, loads, read_as
-from ..generator.protocol import Lowering, Request, Result
+from ..generator.protocol import ANEW, Lowering, Request, Result
 from ..model.steps import CodegenArgs, Step
 from ..tracking.inputs import Observer
 from .beside import keep_side_outputs
 from .excerpts import generator_failure, tvm_failure
 from .job import Job
+from .kept_lowering import KeptLowering
 from .report import shell_line
 from .warm import ServerLostError, WarmServer
 
@@ -134,11 +136,12 @@ def generate(job: Codegen, request: Request) -> Result:
     mode = (read_json(job.path(memory)) or ("warm" if names_tilelang else "plain")) if job.args.warm else "fresh"
     env = job.target_env | _interpreter_env(job.args, job.roots, job.environ.get("PYTHONPATH"))
     env |= _cache_folders(job)
+    kept = KeptLowering(job)
     while True:
         shutil.rmtree(job.scratch)  # what an earlier try has left
         os.makedirs(os.path.dirname(request.result))
         try:
-            run = _run_warm if mode == "warm" else _run_new
+            run = partial(_run_warm, kept) if mode == "warm" else _run_new
             status, shared = run(job, python, env, request._replace(stops_at_tilelang=mode == "plain"))
         except ServerLostError:
             mode = "fresh"  # if the import itself fails, this run shows how
@@ -147,7 +150,9 @@ def generate(job: Codegen, request: Request) -> Result:
             raise _failure(job, f"was ended after its timeout of {job.args.timeout:g} seconds") from None
         if result := read_as(Result, request.result):  # also of a run that failed, for `--watch`
             _adopt(job.observer, result.inputs, result.started_ns, overridden=env | request.env)
-        if result and result.restart:
+        if result and result.restart == ANEW:
+            kept.forget()
+        elif result and result.restart:
             mode = result.restart
             job.write(memory, json.dumps(mode))
         elif status:
@@ -157,6 +162,7 @@ def generate(job: Codegen, request: Request) -> Result:
             raise _failure(job, "ended without saying what it had read (is the disk full?)")
         else:
             job.shared += shared
+            kept.settle(result)
             return result
 
 
@@ -176,7 +182,9 @@ def _run_new(job: Codegen, python: str, env: dict[str, str], request: Request) -
         processes.kill_group(child.pid)
 
 
-def _run_warm(job: Codegen, python: str, env: dict[str, str], request: Request) -> tuple[int, list[str]]:
+def _run_warm(
+    kept: KeptLowering, job: Codegen, python: str, env: dict[str, str], request: Request
+) -> tuple[int, list[str]]:
     """Beside the exit status, returns the name under which the import's inputs are stored."""
     services, timeout, started = job.services, job.args.timeout, time.monotonic()
     identity, main = json.dumps([python, env], sort_keys=True), [python, BOOTSTRAP, "generator.server:main"]
@@ -191,6 +199,7 @@ def _run_warm(job: Codegen, python: str, env: dict[str, str], request: Request) 
             server.imported = observer.seen
         server.import_record = import_record = server.import_record or services.store.share(server.imported)
     job.waited = time.monotonic() - started
+    request = request._replace(earlier_lowering=kept.offer(import_record, env))
     return server.run(request, timeout), [import_record]
 
 

@@ -57,6 +57,11 @@ def depfile_path(step: Step) -> str:
     return record_path(step) + ".d"
 
 
+def kept_lowering_path(step: Step) -> str:
+    """Of a codegen step: see steps/kept_lowering.py."""
+    return record_path(step).removesuffix("json") + "lowering"
+
+
 def part_named(step: Step, variant: Variant) -> Step:
     """One variant's share of a compile step, as far as its files go: see steps/parts.py."""
     part = step._replace(name=os.path.basename(variant.reading_file).removesuffix("entry.json") + "part")
