@@ -260,7 +260,7 @@ def _read_target(project: Project, name: str, node: Node) -> TargetEntry | None:
     def entry(arch: str | None, scope: str) -> TargetEntry | None:
         narrowed = for_arch(node, arch)
         spec = validate(Target, narrowed, f"the target '{name}'", project.problems)
-        return spec and TargetEntry(name, spec, narrowed, scope)
+        return TargetEntry(name, spec, narrowed, scope) if spec else None
 
     check_chip(node, project.known_archs[name], project.problems)
     whole = entry(None, "")

@@ -48,6 +48,7 @@ class TargetContext:
         if repository := _repository_above(project.folder):
             self.checkout["repository"] = repository
         self.declarations = Declarations(self, build, asker)
+        self.kernels: list[ResolvedKernel] = []
         self.archs: dict[str, TargetContext] = {}  # if it has several
         for each in target.archs:
             self.archs[each.spec.arch or ""] = _ArchContext(self, each, build, asker)
