@@ -1,12 +1,13 @@
 """`orchestrator.load`."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Mapping, Sequence
 
 from ..backends.common.backend import device_named
 from ..base.errors import UsageError, suggest
 from ..driver.catalogs import Catalog, PathLike, open_catalogs
 from ..driver.loaded import Kernel
-from ..runtime.variants import Params
+from ..runtime.variants import Params, plain_params
 
 
 def load(
@@ -25,7 +26,18 @@ def load(
     With `prefix`, the kernel comes from an installed prefix and nothing is built.
     """
     catalogs = open_catalogs(manifest, prefix, build_dir, [target] if target else [], overrides)
-    return choose_catalog(catalogs, kernel, params).load(kernel, params)
+    catalog = choose_catalog(catalogs, kernel, params)
+    if os.environ.get("ORCHESTRATOR_RECORD"):
+        _record(catalog, kernel, params)
+    return catalog.load(kernel, params)
+
+
+def _record(catalog: Catalog, kernel: str, params: Params) -> None:
+    from ..base.spool import record
+
+    row = catalog.variant(kernel, params).values if _has_variant(catalog, kernel, params) else {}
+    if (row := row | (plain_params(params) if isinstance(params, Mapping) else {})) and catalog.kernels[kernel].family:
+        record(kernel, row)
 
 
 def choose_catalog(catalogs: Sequence[Catalog], kernel: str, params: Params) -> Catalog:

@@ -16,7 +16,7 @@ from .progress import Progress
 def run(parsed: argparse.Namespace) -> int:
     workspace = workspace_of(parsed)
     options = Options(tuple(parsed.kernels), parsed.until, jobs=parsed.jobs, keep_going=parsed.keep_going)
-    options = options._replace(sharing=_sharing(parsed, workspace))
+    options = options._replace(sharing=sharing_of(parsed, workspace))
     progress = Progress(workspace.build, parsed.verbose, parsed.by)
 
     def build_once(builder: Builder) -> int:
@@ -45,7 +45,7 @@ def run(parsed: argparse.Namespace) -> int:
             watcher.wait_for_change(lambda: print("watching for changes; Ctrl-C ends it", flush=True))
 
 
-def _sharing(parsed: argparse.Namespace, workspace: Workspace) -> SharingSettings:
+def sharing_of(parsed: argparse.Namespace, workspace: Workspace) -> SharingSettings:
     cache = cache_settings(os.environ, os.getcwd(), parsed.cache, parsed.cache_read_only)
     if not parsed.scheduler:
         return SharingSettings(cache)

@@ -33,6 +33,10 @@ def build(parser: ArgumentParser) -> None:
     add("--check-determinism", action="store_true", help="generate again, and fail if a variant's source differs")
     add("--watch", action="store_true", help="stay warm, and build again whenever an input changes")
     add("--profile", action="store_true", help="show where the time went, and write a Perfetto trace")
+    _sharing(parser)
+
+
+def _sharing(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("sharing work").add_argument
     add("--cache", metavar="DIR|URL", help=f"share generated sources and objects through {_CACHE}")
     add("--no-cache", dest="cache", action="store_const", const="", help="ignore $ORCHESTRATOR_CACHE")
@@ -96,6 +100,25 @@ def wheel(parser: ArgumentParser) -> None:
     add("--version", help="default: that in the pyproject.toml beside the manifest")
     add("-o", "--output", default="dist", metavar="DIR", help="default: dist")
     add("-j", "--jobs", type=values.jobs, metavar="N", help="as for build")
+
+
+def record(parser: ArgumentParser) -> None:
+    parser.add_argument("-o", "--output", required=True, metavar="DIR", help="gets a KERNEL.json for each kernel")
+    parser.add_argument("command", nargs=REMAINDER, metavar="-- COMMAND", help="the program to run, with its arguments")
+
+
+def tune(parser: ArgumentParser) -> None:
+    _kernels(parser)
+    add = parser.add_argument
+    add("-j", "--jobs", type=values.jobs, metavar="N", help="as for build")
+    add("--again", action="store_true", help="also measure the variants whose results are up to date")
+    add("--timeout", type=values.seconds, default=60, metavar="SECONDS", help="for a launch or a case; default: 60")
+    add("-o", "--output", metavar="FILE", help="for the results of --prefix; default: results.json in that folder")
+    add = parser.add_mutually_exclusive_group().add_argument
+    add("--prepare", metavar="DIR", help="only build the candidates, into a folder that can be moved")
+    add("--prefix", metavar="DIR", help="only measure such a folder, which needs no compiler and no tilelang")
+    add("--accept", metavar="FILE", help="take in results from elsewhere")
+    _sharing(parser)
 
 
 def completion(parser: ArgumentParser) -> None:

@@ -34,6 +34,8 @@ COMMANDS = {
         "cli.install:run", "build one target, and copy it into a prefix that can be moved", options.install
     ),
     "wheel": Command("cli.wheel:run", "build one target, and make a wheel of its PyTorch operators", options.wheel),
+    "record": Command("cli.record:run", "run a program, and write the variants that it asks for", options.record),
+    "tune": Command("cli.tune:run", "build, check and time each variant's candidates, and keep the best", options.tune),
     "completion": Command("cli.completion:run", "print a shell's completion script", options.completion),
     "cmake": Command("cli.cmake:run", "what orchestrator_add_library runs; not for use by hand", options.cmake),
     "cache": Command("cli.cache:stats", "measure or prune the shared cache", options.cache),

@@ -3,10 +3,22 @@
 import os
 import sys
 
+from ..base.code import PACKAGE
+
+RECORDING_STARTUP = f"{PACKAGE}/generator/recording_startup"
+
 
 def build_environment() -> dict[str, str]:
-    """Without the paths that `import tilelang` adds, which would make every kernel look out of date."""
-    environ = dict(os.environ)
+    """Without the paths that `record` and `import tilelang` add, which would make every kernel look out of date."""
+    environ = _without_tilelang(dict(os.environ))
+    if RECORDING_STARTUP in (folders := environ.get("PYTHONPATH", "").split(os.pathsep)):
+        environ["PYTHONPATH"] = os.pathsep.join(folder for folder in folders if folder != RECORDING_STARTUP)
+        if not environ["PYTHONPATH"]:
+            del environ["PYTHONPATH"]
+    return environ
+
+
+def _without_tilelang(environ: dict[str, str]) -> dict[str, str]:
     package = getattr(sys.modules.get("tilelang"), "__file__", None)
     if not package:
         return environ

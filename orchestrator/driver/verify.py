@@ -43,7 +43,7 @@ def verify(catalogs: Sequence[Catalog], selectors: Sequence[Selector], settings:
 
 def _verify_target(catalog: Catalog, chosen: list[tuple[str, Variant]], settings: Settings) -> Iterator[VariantResult]:
     checks = catalog.checks()
-    probe = cache(lambda arch: (catalog.missing, None) if catalog.missing else _probe(catalog.target, arch))
+    probe = cache(lambda arch: (catalog.missing, None) if catalog.missing else probe_device(catalog.target, arch))
     hardware = probe(catalog.target.arch)[1]
 
     def reason_to_skip(key: str, variant: Variant) -> str | None:
@@ -54,7 +54,7 @@ def _verify_target(catalog: Catalog, chosen: list[tuple[str, Variant]], settings
 
     runnable = [(key, variant) for key, variant in chosen if not reason_to_skip(key, variant)]
     if runnable:
-        _import_checking()
+        import_checking()
     unbuilt = catalog.prepare(runnable, settings.jobs)
     known: dict[tuple[str, str], tuple[CheckOutcome, float]] = {}
     for key, variant in chosen:
@@ -80,7 +80,7 @@ def _verify_target(catalog: Catalog, chosen: list[tuple[str, Variant]], settings
             yield VariantResult(*names, variant.values, hardware, *known[key, variant.key])
 
 
-def _import_checking() -> None:
+def import_checking() -> None:
     """Once, before any fork."""
     try:
         load("runtime.checking:check_variant")
@@ -88,7 +88,7 @@ def _import_checking() -> None:
         raise UsageError(f"verify needs PyTorch ({error}); run `pip install torch`") from None
 
 
-def _probe(target: Target, arch: str | None) -> tuple[str | None, str | None]:
+def probe_device(target: Target, arch: str | None) -> tuple[str | None, str | None]:
     """Why the target cannot run here, or else the device's name. A process that has asked a GPU cannot fork."""
 
     def answer() -> None:

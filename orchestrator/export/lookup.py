@@ -50,14 +50,15 @@ _DOWNWARDS = """\
 _SEARCHES = {"exact": _EXACT, "at_least": _UPWARDS, "at_most": _DOWNWARDS, "clamp": _UPWARDS + _DOWNWARDS}
 
 
-def lookup_source(kernel: Kernel) -> str:
+def lookup_source(kernel: Kernel, recording: str = "") -> str:
+    """With the text of recording.hpp, it counts what it is asked under `orchestrate record`."""
     stem, dispatch = kernel.stem, kernel.dispatch
     # The result is the same in any order of the exact arguments, and with them first the rest rarely try twice.
     levels = sorted(dispatch, key=lambda key: key.mode != "exact")
     variants = sorted(kernel.variants, key=lambda variant: [_sort_value(variant, key) for key in levels])
     parts = [
         "// Made by `orchestrate build`; do not edit.",
-        INCLUDES,
+        INCLUDES + recording,
         f'extern "C" {{\n{declarations(kernel)}}}',
         _SUPPORT.format(stem=stem),
         f"const {stem}_variant table[] = {{",
@@ -84,11 +85,18 @@ def lookup_source(kernel: Kernel) -> str:
             for key in numbered
             if key.type in refusals
         ),
+        *(_counting(kernel, numbered) if recording and dispatch else ()),
         f"  Row found = level0(0, {len(nodes)}, Query{{{', '.join(key.name for key in numbered)}}});",
         "  return found ? found->call : nullptr;\n}\n",
         f"const {stem}_variant *{stem}_variants(void) {{ return table; }}\n",
     ]
     return "\n".join(parts)
+
+
+def _counting(kernel: Kernel, numbered: list[DispatchKey]) -> list[str]:
+    added = (f"row.add({c_string(a.name)}, {b.name});" for a, b in zip(kernel.dispatch, numbered, strict=True))
+    statements = [f"recording::Row row({c_string(kernel.key)});", *added, "row.count();"]
+    return ["  if (recording::folder()) {", *(f"    {each}" for each in statements), "  }"]
 
 
 def _level(number: int, key: DispatchKey, values: list[Value], children: list[int]) -> str:

@@ -12,8 +12,13 @@ namespace {
 namespace recording {
 
 inline const char *folder() {
-  static const char *const path = getenv("ORCHESTRATOR_RECORD") ? strdup(getenv("ORCHESTRATOR_RECORD")) : "";
-  return path && *path ? path : nullptr;
+  static const char *known;  // with no initialiser, which would need the C++ library's lock
+  const char *path = __atomic_load_n(&known, __ATOMIC_ACQUIRE);
+  if (!path) {
+    if (!(path = getenv("ORCHESTRATOR_RECORD")) || !(path = strdup(path))) path = "";
+    __atomic_store_n(&known, path, __ATOMIC_RELEASE);
+  }
+  return *path ? path : nullptr;
 }
 
 struct Entry {
@@ -88,6 +93,8 @@ class Row {
     snprintf(digits, sizeof digits, "%lld", static_cast<long long>(value));
     start(name), put(digits);
   }
+
+  void add(const char *name, bool value) { start(name), put(value ? "true" : "false"); }
 
   // By its bits, since the locale decides how printf writes a float.
   void add(const char *name, double value) {

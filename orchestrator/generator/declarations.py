@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ..base.errors import StepError
+from .elaboration import configs_from
 from .forks import to_json
 from .functions import find_function, import_generator
 from .protocol import MOST_ROWS, Declared, Request
@@ -19,8 +20,10 @@ def read(request: Request) -> Declared:
     assert request.function
     module = import_generator(request)
     found = find_function(module, request.function, "list or function")
-    found = found() if callable(found) else found
     file = getattr(module, "__file__", None) or module.__name__
+    if request.declares == "tune":
+        return Declared(file, _configs(found, request), {})
+    found = found() if callable(found) else found
     where = f"{request.function} in {file}"
     if request.declares == "dispatch" and isinstance(found, Mapping):
         found = [{name: mode} for name, mode in found.items()]
@@ -37,6 +40,14 @@ def read(request: Request) -> Declared:
         except StepError as error:
             raise StepError(f"row {number} of {where}: {error}") from None
     return Declared(file, "[" + ",\n ".join(lines) + "]", {name: kind for name, kind in kinds.items() if kind})
+
+
+def _configs(function: Any, request: Request) -> str:
+    """`arguments` holds calls. Gives each distinct list of configs, and last the place of each call's among them."""
+    lists: dict[str, int] = {}
+    calls = (request._replace(arguments=arguments, keywords=keywords) for arguments, keywords in request.arguments)
+    places = [lists.setdefault(to_json(configs_from(function, call)), len(lists)) for call in calls]
+    return "[" + ",\n ".join([*lists, to_json(places)]) + "]"
 
 
 def _field(item: Any) -> Any:

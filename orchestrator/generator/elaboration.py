@@ -10,12 +10,13 @@ import functools
 import inspect
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from ..base.errors import StepError, suggest
+from . import autotuned
 from .lowering import Kernel, source_of
-from .protocol import Request
+from .protocol import AUTOTUNE_CONFIG, Request
 
 
 class Uncompiled:
@@ -41,10 +42,9 @@ class Uncompiled:
 
 def source_from(function: Any, request: Request) -> str:
     name = request.function or ""
-    with _compiling_nothing():
-        result = function if _is_prim_func(function) else _call(function, name, request)
-        if _is_jit(result) or _is_tuned(result):
-            result = _invoke(result, [], {})
+    keywords = dict(request.keywords)
+    config = keywords.pop(AUTOTUNE_CONFIG, None)
+    result = _elaborate(function, request._replace(keywords=keywords), _untuned if config is None else _taking(config))
     if isinstance(result, str):
         return result
     if Uncompiled.launches > 1:
@@ -57,6 +57,26 @@ def source_from(function: Any, request: Request) -> str:
             f"{name} returned {type(result).__name__}. It must return a T.prim_func or source text, or be @tilelang.jit"
         )
     return source_of(result.kernel if isinstance(result, Uncompiled) else Kernel(result))
+
+
+def configs_from(function: Any, request: Request) -> list[Any]:
+    """Those of the `@tilelang.autotune` that this call reaches, in plain values."""
+
+    def leave(tuned: Any, *arguments: Any, **keywords: Any) -> None:
+        raise autotuned.Listed(list(autotuned.configs_of(tuned, arguments, keywords).values()))
+
+    try:
+        _elaborate(function, request, leave)
+    except autotuned.Listed as listed:
+        if any(listed.configs):
+            return list(map(autotuned.plain, listed.configs))
+    raise StepError(f"{request.function} has no @tilelang.autotune with configs left open; list candidates in `tune`")
+
+
+def _elaborate(function: Any, request: Request, instead_of_tuning: Callable[..., Any]) -> Any:
+    with _compiling_nothing(instead_of_tuning):
+        result = function if _is_prim_func(function) else _call(function, request.function or "", request)
+        return _invoke(result, [], {}) if _is_jit(result) or _is_tuned(result) else result
 
 
 def _is_prim_func(thing: object) -> bool:
@@ -72,9 +92,9 @@ def _is_tuned(thing: object) -> bool:
 
 
 @contextlib.contextmanager
-def _compiling_nothing() -> Iterator[None]:
+def _compiling_nothing(instead_of_tuning: Callable[..., Any]) -> Iterator[None]:
     jit, tuner = sys.modules.get("tilelang.jit"), sys.modules.get("tilelang.autotuner.tuner")
-    replacements = [(jit, "cached", Uncompiled), (getattr(tuner, "AutoTuneImpl", None), "__call__", _untuned)]
+    replacements = [(jit, "cached", Uncompiled), (getattr(tuner, "AutoTuneImpl", None), "__call__", instead_of_tuning)]
     # The decorator's `target` would hide ours, and with it the `arch`.
     replacements += [
         (getattr(jit, "JITImpl", None), "_get_frontend_target_context", lambda _: contextlib.nullcontext())
@@ -102,6 +122,15 @@ def _untuned(tuned: Any, *arguments: Any, **keywords: Any) -> Any:
             jit.pass_configs = (jit.pass_configs or {}) | (first.pop("pass_configs", None) or {})
             keywords = first | keywords
     return _invoke(jit if _is_jit(jit) else jit.wrapper, list(arguments), keywords)
+
+
+def _taking(wanted: object) -> Callable[..., Any]:
+    def with_config(tuned: Any, *arguments: Any, **keywords: Any) -> Any:
+        jit, config = tuned.jit_impl, autotuned.config_like(wanted, autotuned.configs_of(tuned, arguments, keywords))
+        jit.pass_configs = (jit.pass_configs or {}) | (config.pop("pass_configs", None) or {})
+        return _invoke(jit if _is_jit(jit) else jit.wrapper, list(arguments), config | keywords)
+
+    return with_config
 
 
 def _is_open(parameter: inspect.Parameter) -> bool:

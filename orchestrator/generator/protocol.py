@@ -10,6 +10,8 @@ METADATA_MARK = "// orchestrator: "
 # What follows is host code, and uses nothing of the device code but its kernels' names and its element types.
 LAUNCHER_MARK = "// The launcher"
 ANEW = "anew"  # a `restart`: in the same way, but without its last lowering
+# Among a request's keywords, it is no argument, but says which config of its `@tilelang.autotune` to take.
+AUTOTUNE_CONFIG = "autotune config"
 MOST_ROWS = 100_000
 
 

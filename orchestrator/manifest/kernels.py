@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from ..model.kernel import FUNC_IDS, Kernel, Variant, export_name
+from ..model.tuning import TunedArgs
 from ..model.values import Scalar
 from ..tracking.inputs import Observer
 from . import keys
@@ -28,6 +29,8 @@ class ResolvedKernel(NamedTuple):
     node: Node
     warnings: Sequence[str] = ()
     row_types: Mapping[str, str] = {}  # as in `arg_types`, for the parameters of rows from Python
+    settings: Mapping[str, Assignment] = {}  # by variant key: those of its winner, or of its first candidate
+    tuned: TunedArgs | None = None
 
     def place_of(self, key: str) -> Node:
         """Where a key is written, or the kernel's own line if it has its default."""

@@ -75,6 +75,7 @@ class Target(Model):
     objcopy: f.PathText | None = Field(None, description="Default: the one that goes with the compiler.")
     symbol_prefix: f.Prefix | None = Field(None, description="Replaces the top-level `symbol_prefix` for this target.")
     batch: f.Count | None = Field(None, description="Most variants in one compiler call; `1` turns batching off.")
+    record: f.Flag = Field(False, description="Lets `orchestrate record` see what a program asks of the C lookups.")
 
 
 class KernelKeys(Model):
@@ -155,6 +156,12 @@ class KernelKeys(Model):
     timeout: f.Seconds | None = Field(None, description="Seconds that codegen may take for one variant.")
     warm: f.Flag = Field(True, description="`false` runs each variant's generator in a fresh interpreter.")
     check: f.CheckName | None = Field(None, description="`file.py:function`, which yields the cases for `verify`.")
+    tune: SkipValidation[Matrix | list[Matrix] | Literal["autotune"] | None] = Field(
+        None,
+        description="Candidate settings for `orchestrate tune`, written like `variants`; or `autotune`, for the "
+        "configs of its `@tilelang.autotune`. The first is the default.",
+    )
+    tuned: f.PathText | None = Field(None, description="The file of its winners. Default: `tuned/<kernel>.json`.")
     torch: f.Flag = Field(True, description="`false` leaves it out of the PyTorch operators.")
     func_id: f.Integer | None = Field(None, description="The id by which a runtime loads it.")
     core: Annotated[Literal["aic", "aiv"], BeforeValidator(plain)] | None = Field(

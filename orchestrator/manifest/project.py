@@ -1,5 +1,6 @@
 """A manifest with all that it includes."""
 
+import json
 import os
 import re
 from collections.abc import Iterator, Sequence
@@ -9,6 +10,7 @@ from typing import NamedTuple
 
 from ..base.errors import UsageError, suggest
 from ..base.roots import UnsetVariableError
+from ..model.tuning import CANDIDATES
 from ..model.values import Scalar, scalar_of
 from ..tracking.inputs import Observer
 from .architectures import arch_nodes, check_chip, for_arch, scopes_of
@@ -22,6 +24,7 @@ from .limits import MOST_DEPTH, MOST_TARGETS, MOST_VALUES, Budget, describe_exce
 from .nodes import Node, Problems, SourceFile, fatal
 from .paths import matches_at, path_at
 from .reader import parse
+from .recorded import rows_in
 from .validation import describe, is_mapping, known_keys_of, validate
 from .variants import Matrices, unread_rows
 
@@ -65,6 +68,7 @@ class Project:
     variants: int = 0  # of all targets, as far as they have been counted
     arguments: int = 0
     torch_namespace: str = ""
+    candidates: dict[str, dict[str, dict[str, list[int]]]] = field(default_factory=dict)  # by target: see CANDIDATES
     parsed: dict[tuple[str, str], Node] = field(default_factory=dict)  # by path and digest
 
     @property
@@ -109,8 +113,8 @@ class Project:
                     and (rows := unread_rows(path))
                 ):
                     matrices.products.append([rows])
-                elif assignments := self.read_file(path, observer, file):
-                    matrices.add_assignments(assignments)
+                elif (table := self.read_file(path, observer, file)) and (listed := rows_in(table, self.problems)):
+                    matrices.add_assignments(listed)
             except UnsetVariableError as error:
                 self.problems.add(file, str(error))
         return matrices
@@ -276,7 +280,9 @@ def _apply_override(project: Project, nodes: dict[str, Node], override: str) -> 
     if target not in nodes:
         project.problems.raise_if_any()
         raise UsageError(f"--set {override}: there is no target '{target}'; {suggest(target, nodes)}")
-    if nodes[target].keys is None:
+    if key == CANDIDATES:
+        project.candidates[target] = json.loads(text)
+    if key == CANDIDATES or nodes[target].keys is None:
         return
     # As if it stood in the manifest, so a relative path starts at the manifest's folder.
     file = SourceFile(project.path, "--set", override)

@@ -65,8 +65,8 @@ def identity_of_row(row: Assignment) -> frozenset[object]:
 class Matrices:
     """A union of products."""
 
-    def __init__(self, problems: Problems) -> None:
-        self.problems = problems
+    def __init__(self, problems: Problems, key: str = "`variants`") -> None:
+        self.problems, self.key = problems, key
         self.products: list[list[Axis]] = []
         self.names: dict[str, str] = {}  # by how they are written
         self.written: list[Node] = []
@@ -84,9 +84,9 @@ class Matrices:
         self.written.append(node)
         matrices = node.value if isinstance(node.value, list) else [node]
         if not matrices:
-            self.problems.add(node, "`variants` is empty; give a parameter and its values, as in `n: [64, 128]`")
+            self.problems.add(node, f"{self.key} is empty; give a parameter and its values, as in `n: [64, 128]`")
         for matrix in matrices:
-            if self._has_parameters(matrix, "`variants`") and _is_one_row(matrix):
+            if self._has_parameters(matrix, self.key) and _is_one_row(matrix):
                 self.products.append(
                     [_axis_of([self._assignment(matrix)])]
                 )  # a long table's axes would fill the memory

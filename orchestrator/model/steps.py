@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from .kernel import Kernel, Target
 from .signature import VendorNames
+from .tuning import TunedArgs
 
 
 class CodegenArgs(NamedTuple):
@@ -98,6 +99,7 @@ class LookupArgs(NamedTuple):
     compiler: list[str]
     compiler_identity: str
     kernel: Kernel
+    records: bool = False
 
 
 class TableArgs(NamedTuple):
@@ -175,6 +177,7 @@ Args = (
     | ExportArgs
     | OperatorArgs
     | BindArgs
+    | TunedArgs
 )
 
 

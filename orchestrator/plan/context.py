@@ -24,6 +24,7 @@ from ..model.steps import Step
 from ..tracking.inputs import Observer
 from .code_digest import code_digest, modules_named_in
 from .declarations import Asker, Declarations
+from .tuning import with_tuning
 
 
 class TargetContext:
@@ -67,6 +68,7 @@ class TargetContext:
     def _read_kernels(self) -> None:
         self.kernels = resolve_kernels(self.project, self.target, self.observer, self.declarations.read)
         self.toolchain.check(self.kernels, self.project.problems)
+        self.kernels = with_tuning(self, self.kernels)
 
     @cached_property
     def kernel_named(self) -> dict[str, ResolvedKernel]:

@@ -6,15 +6,16 @@ import contextlib
 import json
 import os
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..base.files import digest_of, display, read_marshalled, state_path, text_if_there, write_marshalled
 from ..base.roots import literal
 from ..base.typed_json import from_json, to_json
 from ..manifest.declared import Declaration, parse_declared, reference_at
+from ..manifest.kernels import ResolvedKernel
 from ..manifest.nodes import Node, SourceFile
 from ..manifest.project import KernelEntry
-from ..model.steps import Step
+from ..model.steps import CodegenArgs, Step
 from ..tracking.inputs import UNSETTLED, Observer
 from .code_digest import code_digest, modules_named_in
 from .generators import GENERATOR_VARIABLES, generator_args
@@ -31,8 +32,12 @@ class Asker(NamedTuple):
 
 class _Wanted(NamedTuple):
     kernel: KernelEntry
-    kind: str  # variants or dispatch
+    kind: str  # variants, dispatch or tune
     node: Node
+
+    @property
+    def key(self) -> str:
+        return self.kind if self.kind == "tune" else f"{self.kind}_from"
 
 
 class Declarations:
@@ -58,10 +63,25 @@ class Declarations:
         found = ((each, self._declaration(each, answer)) for (each, _), answer in zip(asked, answers, strict=True))
         return {(each.kernel.key, each.kind): declaration for each, declaration in found if declaration}
 
-    def _question(self, wanted: _Wanted) -> Question | None:
-        from ..steps.declarations import Question
+    def configs(self, kernel: ResolvedKernel, calls: list[Any]) -> Node | None:
+        """Of its `@tilelang.autotune`, for each call's arguments and keywords: see generator/declarations.py."""
+        context, spec, script = self._context, kernel.spec, kernel.node.get("script")
+        if not context.interpreter or not self._asker:
+            return None
+        if (path := context.file_at(script) if script else None) and not context.observer.is_file(path):
+            return None
+        wanted = _Wanted(
+            KernelEntry(kernel.model.key, kernel.key_node, spec, kernel.node), "tune", kernel.place_of("tune")
+        )
+        args = generator_args(context, literal, spec, os.path.dirname((script or kernel.place_of("module")).file.path))
+        args = args._replace(script=path and literal(path), module=spec.module, function=spec.function, arguments=calls)
+        row_types = {name: kind for name, kind in kernel.row_types.items() if name in calls[0][1]}
+        question = self._asking(wanted, args._replace(arg_types={**row_types, **spec.arg_types}))
+        declaration = self._declaration(wanted, self._answers([question], self._asker)[0])
+        return declaration.rows if declaration else None
 
-        context, (kernel, kind, node) = self._context, wanted
+    def _question(self, wanted: _Wanted) -> Question | None:
+        context, (kernel, _, node) = self._context, wanted
         reference = reference_at(node)
         assert reference and context.interpreter
         script = reference.file and context.file_at(node, reference.file)
@@ -69,6 +89,13 @@ class Declarations:
             return None
         args = generator_args(context, literal, kernel.spec, os.path.dirname(node.file.path))
         args = args._replace(script=script and literal(script), module=reference.module, function=reference.name)
+        return self._asking(wanted, args)
+
+    def _asking(self, wanted: _Wanted, args: CodegenArgs) -> Question:
+        from ..steps.declarations import Question
+
+        context, (kernel, kind, _) = self._context, wanted
+        assert context.interpreter
         step = Step(kind, "steps.declarations:answer", args, kernel.key, [], ["declared.json"], kernel.key)
         depends = list(map(literal, context.files_at(kernel.node.get("depends"))))
         step = step._replace(target=context.name, env=context.env, variables=GENERATOR_VARIABLES, depends=depends)
@@ -104,7 +131,7 @@ class Declarations:
         return [answers[number] for number in range(len(questions))]
 
     def _declaration(self, wanted: _Wanted, answer: Answer) -> Declaration | None:
-        context, (kernel, kind, node) = self._context, wanted
+        context, (kernel, _, node) = self._context, wanted
         assert context.interpreter
         for question, then in answer.inputs.items():
             self.inputs[question] = then if self.inputs.get(question, then) == then else UNSETTLED
@@ -119,7 +146,7 @@ class Declarations:
             return None
         if answer.untraced and not kernel.spec.depends:
             self.warnings.append(
-                f"{kernel.key}: its `{kind}_from` runs {min(answer.untraced)}, and what that reads cannot be seen, so "
+                f"{kernel.key}: its `{wanted.key}` runs {min(answer.untraced)}, and what that reads cannot be seen, so "
                 "the family may go stale. List the files that it reads in the kernel's `depends`"
             )
         file, text, arg_types = answer.declared
@@ -127,9 +154,9 @@ class Declarations:
         return Declaration(parse_declared(file, name, text, node, context.project.problems), arg_types)
 
     def _report(self, wanted: _Wanted, answer: Answer) -> None:
-        context, (kernel, kind, node) = self._context, wanted
+        context, (kernel, _, node) = self._context, wanted
         folder, cause = context.project.folder, " ".join(answer.cause.split())
-        message = f"cannot read `{kind}_from` of '{kernel.key}': {cause.replace(f'{folder}/', '')}"
+        message = f"cannot read `{wanted.key}` of '{kernel.key}': {cause.replace(f'{folder}/', '')}"
         if answer.place:  # one line that fails several families is then told once
             path, _, line = answer.place.rpartition(":")
             file = SourceFile(path, display(path, folder), text_if_there(path))

@@ -12,7 +12,7 @@ from .kernel_steps import OWN_FLAGS, KernelSteps
 
 
 def steps_of(context: TargetContext, kernel: ResolvedKernel) -> KernelSteps:
-    return (_Joined if context.archs else KernelSteps)(context, kernel)
+    return _Joined(context, kernel._replace(tuned=None)) if context.archs else KernelSteps(context, kernel)
 
 
 class _ForOneArch(KernelSteps):
@@ -30,7 +30,9 @@ class _ForOneArch(KernelSteps):
         return f"{super()._group_name(tag)}.{self.arch}"
 
     def _add(self, step: Step) -> None:
-        if step.variants:  # the lookup and the wrappers' check are the whole kernel's
+        if step.kind == "tuned":
+            super()._add(step._replace(name=self.arch, outputs=[f"{step.outputs[0]}.{self.arch}"]))
+        elif step.variants:  # the lookup and the wrappers' check are the whole kernel's
             super()._add(step._replace(subject=f"{step.subject} for {self.arch}"))
 
 

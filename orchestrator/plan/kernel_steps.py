@@ -13,6 +13,7 @@ from ..manifest.kernels import ResolvedKernel, placeholders
 from ..manifest.project import items_of
 from ..model.kernel import Check, Files, Kernel, Variant
 from ..model.steps import CheckArgs, CodegenArgs, CompileArgs, LookupArgs, RenameArgs, Step
+from ..model.tuning import TunedArgs, identity
 from .context import TargetContext
 from .generators import GENERATOR_VARIABLES, generator_args
 from .groups import stable_groups
@@ -64,6 +65,8 @@ class KernelSteps:
             self._lookup_step(context.tools)
         if self.data.wrappers and not device_only:
             self._check_step()
+        if resolved.tuned:
+            self._tuned_step(resolved.tuned)
         # Only the commands see these, so that changing one reruns no step.
         self.listed = self.data._replace(place=resolved.key_node.place, check=self._check())
 
@@ -101,18 +104,21 @@ class KernelSteps:
         includes = [f"-I{context.path_at(node)}" for node in items_of(target.node.get("include_dirs"))]
         return context.portable_flags([*beside, *includes], context.project.folder)
 
+    def _filler(self, variant: Variant) -> Filler:
+        return Filler(variant.params | self.resolved.settings.get(variant.key, {}), self.placeholders)
+
     def _user_flags(self, variant: Variant) -> list[str]:
-        context, filler = self.context, Filler(variant.params, self.placeholders)
+        context, filler = self.context, self._filler(variant)
         of_target = [filler.text(flag) for flag in context.target.spec.flags]
         of_kernel = [filler.text(flag) for flag in self.spec.flags]
-        identity = (*of_target, *of_kernel)
-        if identity not in self._portable_flags:
-            self._portable_flags[identity] = [
+        written = (*of_target, *of_kernel)
+        if written not in self._portable_flags:
+            self._portable_flags[written] = [
                 *self.shared_flags,
                 *context.portable_flags(of_target, context.project.folder),
                 *context.portable_flags(of_kernel, os.path.dirname(self.resolved.place_of("flags").file.path)),
             ]
-        return self._portable_flags[identity]
+        return self._portable_flags[written]
 
     def _add(self, step: Step) -> None:
         self.steps.append(self.context.keyed(step._replace(kernel=self.kernel.key)))
@@ -169,7 +175,7 @@ class KernelSteps:
     def _codegen(self, variant: Variant) -> CodegenArgs:
         context, spec = self.context, self.spec
         shorten = context.generator_roots.shorten
-        filler = Filler(variant.params, self.placeholders)
+        filler = self._filler(variant)
         arguments, keywords = (
             function_arguments(spec.codegen_args, filler)
             if spec.function
@@ -270,10 +276,23 @@ class KernelSteps:
         context, key = self.context, self.kernel.key
         args = LookupArgs(
             context.host_command(tools, *OWN_FLAGS), tools.host.identity, self._with_only("dispatch", "origin")
-        )
+        )._replace(records=context.target.spec.record)
         inputs = interface_files(self.data)
         outputs = [f"{self.folder}/{key}.lookup{suffix}" for suffix in (".o", ".cpp")]
         self._add(Step("lookup", "steps.exports:build_lookup", args, key, inputs, outputs, env=context.env))
+
+    def _tuned_step(self, args: TunedArgs) -> None:
+        shorten, choices = self.context.generator_roots.shorten, []
+        for choice, variant in zip(args.choices, self.data.variants, strict=True):
+            generated = list(filter(None, [variant.files.lowered, variant.files.ir]))
+            options = [*map(self._filler(variant).text, self.spec.flags), identity(self.spec.pass_configs)]
+            written = [] if generated else list(map(shorten, self.files))
+            choices.append(choice._replace(generated=generated, written=written, options=options))
+        search = values_of(self.shared_flags, SEARCH_OPTIONS)
+        args = args._replace(results_file=shorten(args.results_file), search=search, choices=choices)
+        inputs, key = [path for each in choices for path in each.generated], self.kernel.key
+        step = Step("tuned", "steps.tuned:compare_sources", args, key, inputs, [f"{self.folder}/{key}.tuned.txt"])
+        self._add(step._replace(optional=not args.has_results))
 
     def _check_step(self) -> None:
         kernel = self._with_only("wrappers", "defines", "entry_macro", "find_macro")

@@ -11,7 +11,7 @@ from ..model.steps import Plan, Step
 from ..tracking.records import record_path
 
 REGENERATION_DEPFILE = f"{STATE_FOLDER}/build.ninja.d"
-_LAST_KINDS = ("export", "check", "template", "operators", "package")  # of steps that no other needs
+_LAST_KINDS = ("export", "check", "template", "tuned", "operators", "package")  # of steps that no other needs
 
 
 def target_file(target: str) -> str:

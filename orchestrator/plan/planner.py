@@ -20,6 +20,7 @@ from .kernel_steps import CompileCommand
 from .library_steps import library_steps, target_of
 from .operator_steps import operator_steps
 from .template_steps import template_steps, templates_of
+from .tuning import candidate_steps
 
 if TYPE_CHECKING:
     from ..steps.declarations import Ask
@@ -91,6 +92,8 @@ def _plan(context: TargetContext) -> PlannedTarget:
         )
     if is_whole:
         steps += map(context.keyed, template_steps(context, target, [k.data for k in kernels], templates))
+    if context.name in context.project.candidates:
+        steps = candidate_steps(steps)
     missing_generator = context.missing_generator
     if context.absent.found and (context.missing_compiler or missing_generator):
         missing_generator = missing_generator or context.absent.text()

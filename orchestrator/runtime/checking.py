@@ -7,7 +7,7 @@ import os
 import random
 import sys
 import traceback
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 from typing import Any
 
@@ -33,10 +33,8 @@ def check_variant(
     cases, worst = 0, None
     trial = largest = None
     try:
-        function = _check_function(check.file, check.function, tuple(check.path))
-        _seed(seed)
-        for cases, case in enumerate(_cases(function, variant), 1):
-            trial = Trial(variant.kernel, case if isinstance(case, Case) else _case_from(case), cases)
+        for cases, case in enumerate(cases_of(variant, check, seed), 1):
+            trial = Trial(variant.kernel, case, cases)
             on_case(trial.name)
             worst = max(filter(None, [worst, *trial.run(misjudged)]), key=lambda found: found.excess, default=None)
             if variant.bench and (largest is None or trial.size >= largest.size):
@@ -45,20 +43,26 @@ def check_variant(
         if not cases:
             raise CheckFailure(f"{check.function} yields no case")
         if worst and worst.wrong:
-            raise CheckFailure(_describe_mismatch(worst))
+            raise CheckFailure(describe_mismatch(worst))
         return CheckOutcome("passed", "", cases, worst, largest.time() if largest else None)
     except SkipCheck as reason:
         if not (worst and worst.wrong):
             return CheckOutcome("skipped", str(reason))
-        message = _describe_mismatch(worst)
+        message = describe_mismatch(worst)
     except (CheckFailure, OrchestratorError) as error:
         message = f"{trial.name}: {error}" if trial else str(error)
     except (Exception, SystemExit) as error:
-        message = (f"{trial.name}: " if trial else "") + _users_traceback(error)
+        message = (f"{trial.name}: " if trial else "") + users_traceback(error)
     return CheckOutcome("failed", message, cases, worst)
 
 
-def _describe_mismatch(worst: Comparison) -> str:
+def cases_of(variant: CheckedVariant, check: Check, seed: int) -> Iterator[Case]:
+    function = _check_function(check.file, check.function, tuple(check.path))
+    _seed(seed)
+    return (case if isinstance(case, Case) else _case_from(case) for case in _cases(function, variant))
+
+
+def describe_mismatch(worst: Comparison) -> str:
     return (
         f"{worst.case}: {worst.argument}{worst.index} is {worst.actual:.9g}, but must be "
         f"{worst.expected:.9g} (off by {worst.error:.3g}, allowed {worst.allowed:.3g}); "
@@ -66,7 +70,7 @@ def _describe_mismatch(worst: Comparison) -> str:
     )
 
 
-def _users_traceback(error: BaseException) -> str:
+def users_traceback(error: BaseException) -> str:
     ours = os.path.dirname(os.path.dirname(__file__)) + "/"
     frames = [f for f in traceback.extract_tb(error.__traceback__) if not f.filename.startswith((ours, "<frozen"))]
     return "".join([*traceback.format_exception_only(error), *traceback.format_list(frames)]).rstrip()

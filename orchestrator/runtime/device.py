@@ -14,6 +14,7 @@ class Device:
 
     memory = "cpu"  # where its tensors live, as torch and DLPack name that
     alignment = 1  # that generated code assumes of each tensor
+    has_float64 = True
     has_formats = False  # whether a torch tensor may be laid out otherwise than its strides say
 
     def __init__(self, name: str, vendor: VendorNames) -> None:

@@ -16,7 +16,7 @@ def choose_variant(kernel: Kernel, params: Params) -> Variant:
         found = [variant for variant in variants if variant.key == params]
         wanted = f"'{params}'"
     elif params is None or isinstance(params, Mapping):
-        given = {str(name).replace("-", "_"): _plain(value) for name, value in (params or {}).items()}
+        given = plain_params(params or {})
         names = {name for variant in variants for name in variant.params}
         for name in given.keys() - names:
             raise UsageError(f"the kernel '{key}' has no parameter '{name}'; {suggest(name, names)}")
@@ -30,6 +30,10 @@ def choose_variant(kernel: Kernel, params: Params) -> Variant:
     if found:
         raise UsageError(f"{len(found)} variants of '{key}' fit; give the parameters of one: {choices}")
     raise UsageError(f"the kernel '{key}' has no variant {wanted}; add it to the manifest, or take one of {choices}")
+
+
+def plain_params(params: Mapping[str, Any]) -> dict[str, Any]:
+    return {str(name).replace("-", "_"): _plain(value) for name, value in params.items()}
 
 
 def _plain(value: Any) -> Any:

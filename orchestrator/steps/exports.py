@@ -2,6 +2,7 @@
 
 import os
 
+from ..base.code import PACKAGE
 from ..base.files import read_bytes
 from ..export.cmake_text import config_text
 from ..export.device_table import table_source
@@ -16,7 +17,8 @@ from .job import Job
 
 
 def build_lookup(job: Job[LookupArgs]) -> None:
-    _compile_own(job, lookup_source(with_interfaces(job.args.kernel, job.build)))
+    recording = job.read(f"{PACKAGE}/export/recording.hpp") if job.args.records else ""
+    _compile_own(job, lookup_source(with_interfaces(job.args.kernel, job.build), recording))
 
 
 def build_table(job: Job[TableArgs]) -> None:

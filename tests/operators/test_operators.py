@@ -1,5 +1,6 @@
 """The sample project's operators on the CPU, against plain PyTorch."""
 
+import json
 import re
 import sys
 
@@ -214,3 +215,26 @@ def test_an_edit_reaches_the_operator_and_a_kernel_that_cannot_be_one_is_named(p
     assert project.execute([sys.executable, "-c", program], env={"PYTHONPATH": "generated/cpu/python"}).out == "2\n"
     project.write("k.cpp", source(1))
     assert "the kernel 'k' cannot be an operator: its entry returns a result" in project.build(status=1).err
+
+
+RECORDED = """
+import contextlib, torch, sample
+for k, n in [(16, 8), (16, 8), (40, 72)]:
+    with contextlib.suppress(RuntimeError):
+        sample.matmul(torch.ones(2, k), torch.ones(k, n))
+sample.matmul.supports(torch.ones(2, 16), torch.ones(17, 8))
+sample.shift.supports(torch.ones(2, 4), 1.0, mode="left", most=3)
+"""
+
+
+def test_record_sees_calls_built_or_missed_with_no_manifest_at_hand(built, project):
+    env = {"PYTHONPATH": built.generated / "cpu/python"}
+    result = project.run("record", "-o", ".", "--", sys.executable, "-c", RECORDED, env=env)
+    assert "[a=float32[2, 16] b=float32[17, 8]]" in result.err
+    assert {key: json.loads((project.root / f"{key}.json").read_text())["rows"] for key in ("matmul", "shift")} == {
+        "matmul": [
+            {"n": 8, "k": 16, "dtype": "float32", "x-count": 2},
+            {"n": 72, "k": 40, "dtype": "float32", "x-count": 1},
+        ],
+        "shift": [{"by": 0.5, "mode": "left", "most": 3, "x-count": 1}],
+    }

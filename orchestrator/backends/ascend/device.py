@@ -13,6 +13,7 @@ class Npu(Device):
     """Through torch_npu."""
 
     memory = "npu"
+    has_float64 = False
     has_formats = True
 
     def format_of(self, tensor: Any) -> int | None:

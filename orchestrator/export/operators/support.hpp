@@ -615,7 +615,8 @@ template <class Device, class Limits> class Call {
       const Key &key = op_.keys[at];
       if (key.texts.size) row.add(key.name, static_cast<const char *>(wanted_[at].pointer));
       if (key.reals.size) row.add(key.name, wanted_[at].real);
-      if (key.integers.size) row.add(key.name, wanted_[at].integer);
+      if (key.kind == Kind::integer) row.add(key.name, wanted_[at].integer);
+      if (key.kind == Kind::boolean) row.add(key.name, wanted_[at].integer != 0);
     }
     row.count();
   }

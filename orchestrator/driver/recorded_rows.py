@@ -1,0 +1,125 @@
+"""One kernel's recorded rows: those of earlier runs and the new ones, spelt as its manifest spells them."""
+
+import contextlib
+import json
+import math
+import os
+import struct
+from collections import Counter
+from typing import Any
+
+from ..base.errors import UsageError
+from ..base.spool import UNCLEAR
+from ..base.typed_json import Json
+from ..manifest.decoding import read_source
+from ..manifest.nodes import Node, Problems, plain
+from ..manifest.reader import parse
+from ..manifest.recorded import COUNT, recorded_text, rows_in
+from ..model.elements import torch_dtype
+from ..model.values import scalar_for
+
+
+class RecordedRows:
+    def __init__(self, path: str, known: list[Json], looked_up: list[str]) -> None:
+        """`known` are the manifest's variants, and `looked_up` the names in its `dispatch`, if it has one."""
+        self.path = path
+        self.rows: list[Json] = []  # each with its count, and whatever `x-` keys a person has added
+        self.unclear: Counter[str] = Counter()
+        if os.path.exists(path):
+            self._read()
+        self._before = len(self.rows), self.unclear.copy()
+        self._by_values = {_identity(row): row for row in self.rows}
+        self._known = [*known, *map(_parameters, self.rows)]
+        self._columns: dict[str, dict[str, Any]] = {}  # each value by its JSON
+        for row in self._known:
+            for name, value in row.items():
+                self._columns.setdefault(name, {})[json.dumps(value)] = value
+        self._needed = looked_up or list(self._columns)
+        self._are_columns_settled = bool(self._columns)
+
+    def _read(self) -> None:
+        problems = Problems()
+        document = parse(read_source(self.path, self.path), problems)
+        rows = rows_in(document, problems)
+        problems.raise_if_any()
+        self.rows = _counted(rows)
+        self.unclear.update({str(each.get("call")): each[COUNT] for each in _counted(document.get("unclear"))})
+
+    @property
+    def added(self) -> int:
+        return len(self.rows) - self._before[0]
+
+    @property
+    def newly_unclear(self) -> list[str]:
+        return sorted(self.unclear - self._before[1])
+
+    def add(self, asked: Json, defaults: Json, count: int) -> None:
+        row = {name: self._respelt(name, value) for name, value in asked.items()}
+        if self._are_columns_settled:  # a default that the manifest leaves alone is no parameter
+            row = {n: v for n, v in row.items() if n in self._columns or n not in defaults or v != defaults[n]}
+        if not row:
+            return
+        row = self._completed(row)
+        lacking = [name for name in self._needed if name not in row]
+        if UNCLEAR in asked or lacking or not all(map(_can_be_looked_up, row.values())):
+            words = " ".join(f"{name}={scalar_for(value).text}" for name, value in row.items())
+            self.unclear[asked.get(UNCLEAR) or words + f", with no {' or '.join(lacking)}" * bool(lacking)] += count
+            return
+        if _identity(row) not in self._by_values:
+            self.rows.append(self._by_values.setdefault(_identity(row), row | {COUNT: 0}))
+        self._by_values[_identity(row)][COUNT] += count
+
+    def _respelt(self, name: str, value: Any) -> Any:
+        """C has only numbers and text, and torch its own names for dtypes."""
+        if isinstance(value, dict) and list(value) == ["bits"]:
+            (value,) = struct.unpack("d", struct.pack("q", value["bits"]))
+        column = self._columns.get(name, {})
+        if json.dumps(value) in column:
+            return value
+        for other in column.values():
+            if value in (other, scalar_for(other).text, torch_dtype(scalar_for(other).text)):
+                return other
+        kinds = set(map(type, column.values()))
+        if kinds == {list} and isinstance(value, str):
+            with contextlib.suppress(ValueError):
+                return json.loads(value)
+        return bool(value) if kinds == {bool} and value in (0, 1) else value
+
+    def _completed(self, row: Json) -> Json:
+        """A lookup does not name the parameters that are left out of `dispatch`."""
+        if not row.keys() >= self._columns.keys():
+            fitting = {_identity(each): each for each in self._known if row.items() <= each.items()}
+            constant = {name: value for name, values in self._columns.items() for value in values.values()}
+            constant = {name: value for name, value in constant.items() if len(self._columns[name]) == 1}
+            row = (fitting.popitem()[1] if len(fitting) == 1 else constant) | row
+        return {name: row[name] for name in [*self._columns, *row] if name in row}
+
+    def text(self) -> str:
+        names = list(dict.fromkeys(name for row in self.rows for name in _parameters(row)))
+        rows = sorted(self.rows, key=lambda row: [_rank(row.get(name)) for name in names])
+        return recorded_text(rows, [{"call": call, COUNT: count} for call, count in sorted(self.unclear.items())])
+
+
+def _counted(node: Node | None) -> list[Json]:
+    items = plain(node.data()) if node else []
+    if not isinstance(items, list) or not all(isinstance(i, dict) and type(i.get(COUNT, 0)) is int for i in items):
+        assert node
+        raise UsageError(f"{node.place}: this must be a list of rows, each with a whole `{COUNT}`; mend or remove it")
+    return [item | {COUNT: item.get(COUNT, 0)} for item in items]
+
+
+def _parameters(row: Json) -> Json:
+    return {name: value for name, value in row.items() if not name.startswith("x-")}
+
+
+def _identity(row: Json) -> str:
+    return json.dumps(_parameters(row), sort_keys=True)
+
+
+def _rank(value: Any) -> tuple[bool, Any]:
+    is_number = isinstance(value, (int, float))
+    return not is_number, value if is_number else json.dumps(value)
+
+
+def _can_be_looked_up(value: Any) -> bool:
+    return math.isfinite(value) and -(2**63) <= value < 2**63 if isinstance(value, (int, float)) else True

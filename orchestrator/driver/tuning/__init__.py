@@ -1,0 +1,1 @@
+"""`tune`: building candidates, measuring them, and keeping the winners."""

@@ -1,0 +1,1 @@
+"""On the path of a program under `orchestrate record`, for its `sitecustomize`."""

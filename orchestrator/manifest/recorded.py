@@ -1,0 +1,40 @@
+"""The file that `orchestrate record` writes for a kernel, and `variants_from` reads."""
+
+import json
+from collections.abc import Sequence
+
+from ..base.typed_json import Json
+from .nodes import Node, Problems, plain
+
+FORMAT = 1
+COUNT = "x-count"
+
+
+def is_readable(document: Node, version: int, problems: Problems) -> bool:
+    """For each of our files that start with `format`."""
+    found = plain(document.at("format").data())
+    if not document.get("format"):
+        problems.add(document, f'this file lacks its version; it must start as in {{"format": {version},')
+    elif found != version:
+        problems.add(document.at("format"), f"this release reads format {version} of this file; upgrade orchestrator")
+    return bool(found == version)
+
+
+def rows_in(document: Node, problems: Problems) -> Node | None:
+    """A table of another origin is its own rows."""
+    if not (document.get("format") or document.get("rows")):
+        return document
+    if not is_readable(document, FORMAT, problems):
+        return None
+    return document.at("rows")
+
+
+def listed(name: str, items: Sequence[Json]) -> str:
+    """One on each line, so that a change is easy to review."""
+    lines = ",".join(f"\n    {json.dumps(item)}" for item in items)
+    return f'  "{name}": [{lines}\n  ]' if items else f'  "{name}": []'
+
+
+def recorded_text(rows: Sequence[Json], unclear: Sequence[Json]) -> str:
+    parts = [f'  "format": {FORMAT}', listed("rows", rows), *[listed("unclear", unclear)] * bool(unclear)]
+    return "{\n" + ",\n".join(parts) + "\n}\n"

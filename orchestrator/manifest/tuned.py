@@ -1,0 +1,38 @@
+"""The results file that `orchestrate tune` writes, and a build reads."""
+
+from collections.abc import Iterable
+
+from ..base.typed_json import from_json, to_json
+from ..model.tuning import Result
+from .nodes import Node, Problems, plain
+from .recorded import is_readable, listed
+
+FORMAT = 1
+Results = dict[tuple[str, str, str], Result]  # by subject
+
+
+def results_in(document: Node, problems: Problems) -> Results:
+    if not is_readable(document, FORMAT, problems):
+        return {}
+    if not isinstance((rows := document.at("results")).value, list):
+        problems.add(rows, "`results` must be a list; restore the file, or remove it and run `orchestrate tune`")
+        return {}
+    results: Results = {}
+    for row in rows.value:
+        try:
+            result = from_json(Result, plain(row.data()))
+        except ValueError:
+            problems.add(row, f"a result has {', '.join(Result._fields)}; remove this one, and run `orchestrate tune`")
+            continue
+        if results.setdefault(result.subject, result) != result:
+            problems.add(row, "there is an earlier result for this variant, as after a merge; remove one")
+    return results
+
+
+def results_text(results: Iterable[Result]) -> str:
+    def order(result: Result) -> object:
+        values = ((name, isinstance(v, (int, float)), v) for name, v in result.params.items())
+        return result.kernel, result.arch, [(name, number, v if number else str(v)) for name, number, v in values]
+
+    rows = listed("results", to_json(sorted(results, key=order)))  # type: ignore[arg-type]
+    return f'{{\n  "format": {FORMAT},\n{rows}\n}}\n'
