@@ -80,6 +80,10 @@ kernels:
       hopper:
         codegen_args: {on_gpu: true}
         variants: {n: [1024, 4096], k: [1024], dtype: [float16, bfloat16]}
+        tune:
+          - {tile: [[128, 128, 64]], threads: 128, stages: 3, panel: 0}
+          - {tile: [[128, 128, 64]], threads: [128, 256], stages: [3, 4], panel: 8}
+          - {tile: [[128, 256, 64], [256, 128, 64]], threads: 256, stages: [3, 4], panel: [8, 16]}
       a3: &npu_matmul
         script: kernels/ascend/basic.py
         variants: {m: [128], n: [64, 128], k: [128]}

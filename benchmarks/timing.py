@@ -37,6 +37,25 @@ def measure(*command, status=0):
     return seconds, usage.ru_maxrss / 1024
 
 
+def last_line(command, folder, env=None):
+    """That a command prints."""
+    done = subprocess.run(command, cwd=folder, env=environment() | (env or {}), capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(f"{command} failed:\n{done.stdout[-3000:]}{done.stderr[-3000:]}")
+    return done.stdout.strip().rpartition("\n")[2]
+
+
+def gpu_target():
+    """A manifest's target for this machine's GPU, if it has one, and the name of what would run a kernel."""
+    from orchestrator.backends.common.backend import device_named
+
+    gpu = device_named("cuda")
+    if gpu.absence(None):
+        return "", device_named("cpu").describe()
+    arch = next(f"sm_{number}" for number in range(50, 200) if not gpu.absence(f"sm_{number}a"))
+    return f"{{toolchain: cuda, arch: {arch}}}", gpu.describe()
+
+
 def by_hand(flow, kind, number):
     with tempfile.TemporaryDirectory() as folder:
         return measure(sys.executable, "-m", "benchmarks.by_hand", flow, kind, number, folder)[0]
