@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from ..model.steps import Event, Step
+from ..plan.selection import STAGES
 from ..tracking.records import RecordStore
 
 _BAR = 20
@@ -85,7 +86,7 @@ class Meter:
         for key in filter(shown.__contains__, unfinished):
             stages = self._families[key]
             full = _BAR * sum(s.ended for s in stages.values()) // sum(s.steps for s in stages.values())
-            counts = (f"{kind} {s.ended}/{s.steps}" for kind, s in stages.items() if kind in ("codegen", "compile"))
+            counts = (f"{kind} {s.ended}/{s.steps}" for kind, s in stages.items() if kind in STAGES)
             yield f"{': '.join(key):{width}}  [{'#' * full:.<{_BAR}}]  {', '.join(counts)}"
         if len(unfinished) > most:
             yield f"and {len(unfinished) - most} more"
