@@ -16,17 +16,32 @@ def with_defaults(defaults: Node, name: str, kernel: Node, replaced_by: Callable
     merged = _merged(start.overlaid(without=replaced_by(kernel)), kernel)
     merged.file, merged.line, merged.column = kernel.file, kernel.line, kernel.column
     usual, chosen = start.get("targets"), merged.get("targets")
-    if not usual or usual.keys is None or not chosen or (targets := _as_mapping(chosen)) is None:
-        return merged
-    for target, own in targets.value.items():
-        if (default := usual.get(target)) and default.keys is not None and (own.is_null or own.keys is not None):
-            # What a kernel says itself also wins over a default for one target.
-            default = default.overlaid(without=replaced_by(kernel))
-            override = _merged(default, kernel.overlaid(without=tuple(kernel.value.keys() - default.value.keys())))
-            is_written = own is not usual.get(target) and not own.is_null
-            targets.value[target] = override.overlaid(own, replaced_by(own)) if is_written else override
-    merged.value["targets"] = targets
+    if usual and usual.keys is not None and chosen and (targets := _as_mapping(chosen)):
+        merged.value["targets"] = _with_overrides(targets, usual, kernel, replaced_by)
     return merged
+
+
+def _with_overrides(targets: Node, usual: Node, kernel: Node, replaced_by: Callable[[Node], tuple[str, ...]]) -> Node:
+    """The chosen `targets` with the `usual` overrides for them, over which whatever the kernel says itself wins."""
+
+    def stacked(*layers: Node | None) -> Node:
+        result = Node({}, targets.file, targets.line, targets.column)
+        for layer in (each for each in layers if each and each.keys is not None):
+            result = result.overlaid(layer, replaced_by(layer))
+        return result
+
+    own = targets if kernel.get("targets") else stacked()
+    result = usual.overlaid(without=tuple(n for n in usual.value if n.partition("/")[0] not in targets.value))
+    result = result.overlaid(targets)
+    for name, written in result.value.items():
+        if written.is_null or written.keys is not None:
+            whole = name.partition("/")[0]  # of `gpu/sm_90a`
+            default = stacked(None if whole in targets.value else usual.get(whole), usual.get(name))
+            said = stacked(kernel, own.get(whole))
+            default = default.overlaid(without=replaced_by(said))
+            override = _merged(default, said.overlaid(without=tuple(said.value.keys() - default.value.keys())))
+            result.value[name] = stacked(override, own.get(name))
+    return result
 
 
 def _merged(start: Node, keys: Node) -> Node:

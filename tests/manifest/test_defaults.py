@@ -81,6 +81,30 @@ def test_a_kernels_own_key_wins_over_a_default_for_one_target(project):
     }
 
 
+FOR_ARCHS = """\
+version: 1
+targets: {gpu: {toolchain: cuda, arch: [sm_80, sm_90a], compiler: absent-nvcc}}
+defaults:
+  module: m
+  targets:
+    gpu: {function: any}
+    gpu/sm_90a: {function: hopper}
+kernels:
+  usual:
+  whole: {targets: [gpu]}
+  only: {targets: [gpu/sm_80]}
+  own: {targets: {gpu: {function: mine}}}
+"""
+
+
+def test_defaults_for_a_target_and_for_its_architectures_both_hold(project):
+    steps = arguments_of(plans_of(project.write("kernels.yaml", FOR_ARCHS))["gpu"], "codegen")
+    found = {}
+    for step in sorted(steps, key=lambda step: step["chip"]["arch"]):
+        found.setdefault(step["kernel"], []).append(step["function"])
+    assert found == {"usual": ["any", "hopper"], "whole": ["any", "hopper"], "only": ["any"], "own": ["mine", "mine"]}
+
+
 def test_a_path_in_the_defaults_starts_at_their_file(project):
     project.write("ops/more.yaml", "kernels: {gen: }")
     plan, _ = planned(project, HEAD + 'defaults: {script: "{kernel}.py"}\ninclude: ops/more.yaml')
