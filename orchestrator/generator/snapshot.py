@@ -21,10 +21,11 @@ from typing import Any, NamedTuple
 MISSING = object()
 _PLAIN = frozenset({str, int, float, bool, bytes, type(None)})
 # There are thousands of these. They stand for compiled code, or describe it, and writing to one changes nothing.
-_COMPILED = frozenset({"Function", "PackedFunc", "TypeInfo", "TypeField", "TypeMethod", "TypeSchema"})
+_COMPILED = frozenset({"Function", "PackedFunc", "TypeInfo", "TypeField", "TypeMethod", "TypeSchema", "dtype"})
 _OF_A_WRAPPER = frozenset({"__name__", "__module__", "__qualname__", "__doc__", "__annotations__", "__wrapped__"})
 _CONTAINERS = (list, set, deque)
 _HOLDERS = (tuple, frozenset, MappingProxyType, staticmethod, classmethod, partial, MethodType)
+_RUN = 256  # objects that are compared at once
 _COUNTER_OF_DICT, _CONTENT_OF_CELL = 24, 16  # bytes into the object
 
 
@@ -50,8 +51,8 @@ class Snapshot:
         for module in modules:
             self._walk(module.__name__, [vars(module)])
         self._counted.sort(key=lambda each: id(each[1]))
-        self._read_words = _reader_of([thing for _, thing, _ in self._counted])
-        self._words = self._read_words()
+        runs = (self._counted[start : start + _RUN] for start in range(0, len(self._counted), _RUN))
+        self._runs = [(run, read := _reader_of([thing for _, thing, _ in run]), read()) for run in runs]
         self._things = [thing for _, thing, _ in self._compared]
         self._tables = [thing for _, thing, held in self._compared if isinstance(held, dict)]
         self._contents = self._contents_now()
@@ -61,8 +62,10 @@ class Snapshot:
         return [*gc.get_referents(*self._things), *chain.from_iterable(map(dict.keys, self._tables))]
 
     def changes(self) -> Iterator[Change]:
-        for number in compress(count(), map(ne, self._read_words(), self._words)):
-            yield from _changes_in(*self._counted[number])
+        for run, read, words in self._runs:
+            if (now := read()) != words:
+                for number in compress(count(), map(ne, now, words)):
+                    yield from _changes_in(*run[number])
         if not _same(self._contents_now(), self._contents):
             for each in self._compared:
                 yield from _changes_in(*each)
@@ -149,8 +152,6 @@ def _changes_in(module: str, thing: Any, held: Any) -> Iterator[Change]:
 
 def _reader_of(things: list[Any]) -> Callable[[], tuple[int, ...]]:
     """Of each dictionary's counter and each cell's content. They are in the order of their ids, and stay alive."""
-    if not things:
-        return tuple
     import ctypes
 
     places = [id(each) + (_CONTENT_OF_CELL if type(each) is CellType else _COUNTER_OF_DICT) for each in things]

@@ -34,7 +34,7 @@ _KNOWS_NOTHING_OF_TVM = re.compile(
 )
 _PYTHONS_OWN = ("__warningregistry__", "__slotnames__", "__annotations__")
 _WRAPPED_BY_ITS_OWN_PACKAGE = {("torch", "manual_seed")}  # as torch._dynamo is imported; no lowering calls it
-_STATE_OF_THE_PROCESS = ("sys", "tempfile")
+_STATE_OF_THE_PROCESS = ("sys", "threading", "tempfile")
 
 
 def _is_watched(module: str) -> bool:
@@ -55,7 +55,8 @@ class Untouched:
         self._others = {name for name in loaded if _is_watched(name) and name not in self._modules}
         self._can_tell = self._watch_calls()
         caches = (vars(self._modules[module]).get(name) for module, name in _CACHES if module in self._modules)
-        self._known: dict[int, Any] = {id(each): each for each in (self, *caches)}
+        unwatched = (sys.modules.get(name) for name in _STATE_OF_THE_PROCESS)
+        self._known: dict[int, Any] = {id(each): each for each in (self, *caches, *unwatched)}
         self._snapshots = [Snapshot(self._modules.values(), _PACKAGES, self._known)]
         self._snapshots.append(Snapshot([_holding(sys.modules["builtins"], loaded.get("torch.cuda"))], (), self._known))
         self._context = dict(contextvars.copy_context())
@@ -176,8 +177,7 @@ def _is_harmless(change: Change) -> bool:
         return True  # an import sets this, and the module is looked at for itself
     if (module, name) in _WRAPPED_BY_ITS_OWN_PACKAGE:
         return True
-    is_bookkeeping = name.startswith("_") or module in _STATE_OF_THE_PROCESS
-    return not _is_watched(module) and is_bookkeeping and not callable(old) and not callable(new)
+    return not _is_watched(module) and name.startswith("_") and not callable(old) and not callable(new)
 
 
 def _is_stand_in(thing: Any) -> bool:
