@@ -1,22 +1,23 @@
 """What the Python objects of some packages hold, so that a later change shows: a patch, or a filled registry.
 
-It is taken once and compared in each forked child. Merely touching an object there copies its page, which for all of
-tilelang costs half a small lowering. So where CPython counts a dictionary's changes, only that counter is read.
+It is taken once and compared in each forked child. Touching all of tilelang's objects there would cost half a small
+lowering, so most are compared through words.py.
 """
 
 from __future__ import annotations
 
 import gc
-import struct
 import sys
 from _thread import _local
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import chain, compress, count
-from operator import is_, ne, sub
+from operator import is_, ne
 from types import CellType, FunctionType, MappingProxyType, MethodType, ModuleType, SimpleNamespace
 from typing import Any, NamedTuple
+
+from . import words
 
 MISSING = object()
 _PLAIN = frozenset({str, int, float, bool, bytes, type(None)})
@@ -26,7 +27,6 @@ _OF_A_WRAPPER = frozenset({"__name__", "__module__", "__qualname__", "__doc__", 
 _CONTAINERS = (list, set, deque)
 _HOLDERS = (tuple, frozenset, MappingProxyType, staticmethod, classmethod, partial, MethodType)
 _RUN = 256  # objects that are compared at once
-_COUNTER_OF_DICT, _CONTENT_OF_CELL = 24, 16  # bytes into the object
 
 
 class Change(NamedTuple):
@@ -44,15 +44,17 @@ class Snapshot:
         self._packages, self._known = packages, known
         self._counted: list[tuple[str, Any, Any]] = []  # each with its module and what it held
         self._compared: list[tuple[str, Any, Any]] = []
+        self._lists: list[tuple[str, Any, Any]] = []
         self.thread_locals: list[_local] = []
-        self._has_counters = _counters_work()
+        self._can_read = words.can_read()
         modules = list(modules)
         known.update((id(module), module) for module in modules)
         for module in modules:
             self._walk(module.__name__, [vars(module)])
         self._counted.sort(key=lambda each: id(each[1]))
         runs = (self._counted[start : start + _RUN] for start in range(0, len(self._counted), _RUN))
-        self._runs = [(run, read := _reader_of([thing for _, thing, _ in run]), read()) for run in runs]
+        self._runs = [(run, read := words.reader_of(thing for _, thing, _ in run), read()) for run in runs]
+        self._lists_are_same = words.sameness_of(thing for _, thing, _ in self._lists)
         self._things = [thing for _, thing, _ in self._compared]
         self._tables = [thing for _, thing, held in self._compared if isinstance(held, dict)]
         self._contents = self._contents_now()
@@ -62,10 +64,12 @@ class Snapshot:
         return [*gc.get_referents(*self._things), *chain.from_iterable(map(dict.keys, self._tables))]
 
     def changes(self) -> Iterator[Change]:
-        for run, read, words in self._runs:
-            if (now := read()) != words:
-                for number in compress(count(), map(ne, now, words)):
+        for run, read, then in self._runs:
+            if (now := read()) != then:
+                for number in compress(count(), map(ne, now, then)):
                     yield from _changes_in(*run[number])
+        for each in () if self._lists_are_same() else self._lists:
+            yield from _changes_in(*each)
         if not _same(self._contents_now(), self._contents):
             for each in self._compared:
                 yield from _changes_in(*each)
@@ -75,7 +79,8 @@ class Snapshot:
 
     def _watch(self, module: str, thing: Any, is_counted: bool = False) -> None:
         held = dict(dict.items(thing)) if issubclass(type(thing), dict) else gc.get_referents(thing)
-        (self._counted if is_counted and self._has_counters else self._compared).append((module, thing, held))
+        readable = self._lists if type(thing) is list else self._counted if is_counted else self._compared
+        (readable if self._can_read else self._compared).append((module, thing, held))
 
     def _walk(self, module: str, pending: list[Any]) -> None:
         known = self._known
@@ -148,26 +153,3 @@ def _changes_in(module: str, thing: Any, held: Any) -> Iterator[Change]:
                 yield Change(module, name, old, new)
     elif not _same(gc.get_referents(thing), held):
         yield Change(module, None, held, thing)
-
-
-def _reader_of(things: list[Any]) -> Callable[[], tuple[int, ...]]:
-    """Of each dictionary's counter and each cell's content. They are in the order of their ids, and stay alive."""
-    import ctypes
-
-    places = [id(each) + (_CONTENT_OF_CELL if type(each) is CellType else _COUNTER_OF_DICT) for each in things]
-    layout = struct.Struct("=Q" + "".join(f"{distance - 8}xQ" for distance in map(sub, places[1:], places)))
-    return partial(layout.unpack, (ctypes.c_char * layout.size).from_address(places[0]))
-
-
-def _counters_work() -> bool:
-    if sys.implementation.name != "cpython" or sys.version_info >= (3, 14) or sys.maxsize < 1 << 62:
-        return False
-    table: dict[str, object] = {"key": 0}
-    cell = CellType(0)
-    try:
-        counter, content = _reader_of([table]), _reader_of([cell])
-    except ImportError:
-        return False
-    before = counter()
-    table["key"] = cell.cell_contents = MISSING
-    return counter() > before and content() == (id(MISSING),)

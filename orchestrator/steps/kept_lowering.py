@@ -72,6 +72,9 @@ class KeptLowering:
         elif result.kept and self._context and not result.used_device:
             kept = Kept(**result.kept)
             inputs = {question: seen[question] for question in kept.questions if question in seen}
+            # The step's own settings answer for variables. Any other that is missing, the generator itself wrote.
+            if not all(question in inputs or question.startswith("env:") for question in kept.questions):
+                return
             job.write(
                 self._path, seal(_Stored(self._context, self._import_record, inputs, kept._replace(questions=[])))
             )

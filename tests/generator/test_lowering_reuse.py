@@ -92,7 +92,7 @@ def exec_module(loader, module):
         @module.register_cuda_postproc
         def stamp(code, _):
             print("careful", file=sys.stderr)
-            return code + "// " + open("stamp.txt").read() + os.environ.get("STAMP", "")
+            return code + "// " + open(sys.argv[0] + ".stamp").read() + os.environ.get("STAMP", "")
 
 importlib.machinery.SourceFileLoader.exec_module = exec_module
 """
@@ -115,18 +115,20 @@ def edited(tmp_path_factory):
     """A project that was built, edited and built again. Each build takes seconds, to import tilelang."""
     project = Project(tmp_path_factory.mktemp("reuse") / "project")
     project.write("site/sitecustomize.py", PLUGIN)
-    project.write("stamp.txt", "first")
-    project.write("other.py", FAMILY)
     kernels = {
         name: {"script": "family.py", "function": name, "targets": "cpu"} for name in ["untouched", *CHANGED, *MEDDLING]
     }
-    kernels["stamped"] = {"script": "other.py", "function": "untouched", "targets": "gpu"}
+    for name in ("stamped", "restamped"):
+        project.write(f"{name}.py", FAMILY)
+        project.write(f"{name}.py.stamp", "first")
+        kernels[name] = {"script": f"{name}.py", "function": "untouched", "targets": "gpu"}
     targets = {"cpu": {"toolchain": "host"}, "gpu": {"toolchain": "cuda", "arch": "sm_80"}}
     project.manifest(kernels, targets, python_path=["site"])
     write_family(project, "", "0.0", "x", "1", "first")
     project.build("--until", "codegen")
     write_family(project, "# Each line moves.\n", "-0.0", "renamed", "2", "orchestrator.lower(scale(3))")
-    project.write("other.py", FAMILY + "# Edited.\n")
+    project.write("stamped.py", FAMILY + "# Edited.\n")
+    project.write("restamped.py.stamp", "second")
     project.output = project.build("--until", "codegen", "-v").out
     return project
 
@@ -148,7 +150,6 @@ def test_the_output_is_a_clean_builds(edited):
 
 def test_what_a_reused_lowering_read_stays_an_input_and_what_it_printed_is_repeated(edited):
     assert "careful" in (edited.generated / "gpu/kernels/stamped/stamped.codegen.log").read_text()
-    assert "STAMP" in edited.run("explain", "--until", "codegen", env={"STAMP": 1}).out
-    edited.write("stamp.txt", "second")
-    edited.build("--until", "codegen")
-    assert "// second" in (edited.generated / "gpu/kernels/stamped/stamped.lowered.cu").read_text()
+    assert "STAMP" in edited.run("explain", "stamped", "--until", "codegen", env={"STAMP": 1}).out
+    assert "stamped.py.stamp" in edited.run("graph", "stamped").out
+    assert "// second" in (edited.generated / "gpu/kernels/restamped/restamped.lowered.cu").read_text()
