@@ -47,7 +47,10 @@ def test_commands_take_the_same_flags():
 @pytest.mark.cxx
 def test_a_released_manifest_gives_the_same_exports_and_prefix(sample):
     for kind, files in built_and_installed(sample).items():
-        assert files == texts_in(FROZEN / kind, sample)
+        released = texts_in(FROZEN / kind, sample)
+        ledger = "share/sample/installed.txt"  # a later release may install more
+        assert set(released.pop(ledger, "").splitlines()) <= set(files.get(ledger, "").splitlines())
+        assert {name: files.get(name) for name in released} == released
 
 
 @pytest.fixture

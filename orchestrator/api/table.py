@@ -11,7 +11,7 @@ from ..cxx.elf import read_sections, read_symbols
 from ..driver.catalogs import PathLike
 from ..driver.loaded import Kernel
 from ..model.kernel import FUNC_IDS, Variant
-from ..model.signature import Entry, Interface
+from ..model.signature import Entries, Entry, Interface, Reading
 from ..runtime.libraries import refuse_damaged
 from .compiling import ELF_MARK, INTERFACE_SUFFIX, compile, read_input
 from .object_cache import ObjectCache
@@ -117,8 +117,17 @@ def _device_code(path: str, content: bytes) -> bytes:
     return content
 
 
+def _interface_beside(base: str) -> Interface | None:
+    """As `build` or `compile` wrote it. What was only read from tokens may be wrong, unless we lowered the source."""
+    if settled := read_as(Entries, f"{base}.entries.json"):
+        return next(iter(settled.variants.values())).interface
+    if reading := read_as(Reading, base + INTERFACE_SUFFIX):
+        return reading.interface if reading.is_lowered else None
+    return read_as(Interface, base + INTERFACE_SUFFIX)
+
+
 def _recorded_entry(path: str) -> Entry:
-    interface = read_as(Interface, os.path.splitext(path)[0] + INTERFACE_SUFFIX)
+    interface = _interface_beside(os.path.splitext(path)[0])
     symbols = sorted(read_symbols(path).strong)
     entries = [symbol for symbol in symbols if symbol.endswith("_call")]
     if not interface or len(entries) != 1:

@@ -1,17 +1,17 @@
 """Starts compile steps before ninja asks for them, so that more kernels than it has jobs can share a compiler call.
 
-Only steps that this run of ninja will ask for are started, and only once their inputs are final. ninja then gets the
-result of that run.
+Only steps that this run of ninja wants are started, and only once their generators have ended. When ninja comes to
+such a step, it gets the result of that run.
 """
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import Future
+from contextlib import nullcontext
 
 from ..base.roots import Roots
 from ..model.steps import CompileArgs, Event, Step
 from ..steps.runner import Runner
-from ..tracking.records import Survey
 
 Planned = tuple[Step, Roots]
 
@@ -22,26 +22,30 @@ class Ahead:
     def __init__(self, runner: Runner, due: Callable[[], list[Planned]]) -> None:
         self._runner, self._slots, self._due = runner, runner.services.slots, due
         self._lock = threading.Lock()
-        self._asked: set[str] = set()
-        self._done: set[str] = set()
-        self._started: dict[str, Future[Event]] = {}
+        self._runs: dict[str, Future[Event]] = {}
+        self._succeeded: set[str] = set()
+        self._threads: list[threading.Thread] = []
         self._makers: dict[str, Step] = {}  # the due steps, by their outputs
         self._unstarted: list[Planned] | None = None
         self._room = self._under_way = 0  # in variants
 
-    def run(self, step: Step, roots: Roots) -> Event:
-        """For ninja."""
+    def run(self, step: Step, roots: Roots, is_extra: bool = False) -> Event:
+        """Once, whoever asks first."""
+        own = Future[Event]()
         with self._lock:
-            self._asked.add(step.id)
-            started = self._started.pop(step.id, None)
-        if started:
-            with self._slots.step(lends=True):
-                return started.result()
-        event = self._runner.run(step, roots)
-        with self._lock:
-            if event.status != "failed":
-                self._done.add(step.id)
-            if step.kind != "compile":
+            first = self._runs.setdefault(step.id, own)
+        if first is not own:
+            with nullcontext() if is_extra else self._slots.step(lends=True):
+                return first.result()
+        try:
+            event = self._runner.run(step, roots, is_extra)
+        except Exception as error:
+            own.set_exception(error)
+            raise
+        own.set_result(event)
+        if step.kind == "codegen" and event.status != "failed":
+            with self._lock:
+                self._succeeded.add(step.id)
                 self._start_ready()
         return event
 
@@ -57,47 +61,41 @@ class Ahead:
                 self._unstarted = sorted(compiles, key=lambda each: -len(each[0].variants))  # as ninja does
             if not self._room and self._under_way <= wave // 2:
                 self._room = wave
-            self._start_ready()
+                self._start_ready()
 
     def stop(self) -> None:
         """Nothing may write to the build folder after ninja has ended."""
         with self._lock:
-            self._unstarted, unwanted = [], list(self._started.values())
-        if unwanted:
-            self._slots.set_closed(True)
-            for future in unwanted:
-                future.exception()
-            self._slots.set_closed(False)
+            self._unstarted = []
+        self._slots.set_closed(True)
+        for thread in self._threads:
+            thread.join()
+        self._slots.set_closed(False)
 
     def _start_ready(self) -> None:
         if not (self._room and self._unstarted):
             return
-        survey, rest = Survey(self._runner.store, self._runner.prober), []
-        for step, roots in (each for each in self._unstarted if each[0].id not in self._asked):
-            if not (self._room and all(self._is_final(each, survey) for each in self._due_before(step))):
+        rest = []
+        for step, roots in (each for each in self._unstarted if each[0].id not in self._runs):
+            generators = (each.id for rename in self._due_before(step) for each in self._due_before(rename))
+            if self._room and all(each in self._succeeded for each in generators):
+                self._room = max(0, self._room - len(step.variants))
+                self._under_way += len(step.variants)
+                self._slots.expect(step.id)
+                self._threads.append(threading.Thread(target=self._run_early, args=[step, roots], daemon=True))
+                self._threads[-1].start()
+            else:
                 rest.append((step, roots))
-                continue
-            self._room, self._under_way = max(0, self._room - len(step.variants)), self._under_way + len(step.variants)
-            self._started[step.id] = future = Future()
-            self._slots.expect(step.id)
-            threading.Thread(target=self._run_early, args=[step, roots, future], daemon=True).start()
         self._unstarted = rest
 
-    def _due_before(self, step: Step) -> Iterator[Step]:
-        return iter({each.id: each for path in step.inputs if (each := self._makers.get(path))}.values())
+    def _due_before(self, step: Step) -> list[Step]:
+        return list({each.id: each for path in step.inputs if (each := self._makers.get(path))}.values())
 
-    def _is_final(self, step: Step, survey: Survey) -> bool:
-        if step.id in self._asked:
-            return step.id in self._done
-        before = list(self._due_before(step))
-        # ninja leaves a step out when those before it have changed nothing.
-        is_left_out = before and all(self._is_final(each, survey) for each in before)
-        return bool(is_left_out) and survey.holds(step, survey.store.read(step))
-
-    def _run_early(self, step: Step, roots: Roots, future: Future[Event]) -> None:
+    def _run_early(self, step: Step, roots: Roots) -> None:
         try:
-            future.set_result(self._runner.run(step, roots, is_extra=True))
-        except Exception as error:
-            future.set_exception(error)
-        with self._lock:
-            self._under_way -= len(step.variants)
+            if all(self.run(rename, roots, True).status != "failed" for rename in self._due_before(step)):
+                self.run(step, roots, True)
+        finally:
+            self._slots.arrive(step.id)
+            with self._lock:
+                self._under_way -= len(step.variants)

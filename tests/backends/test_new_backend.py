@@ -78,6 +78,9 @@ def test_code_outside_the_back_ends_names_no_accelerator():
         "generator/lowering.py",  # TileLang's API
         "generator/stand_ins.py",  # the packages that make up torch
         "backends/common/toolchain.py",  # the name of TileLang's fork
-        "remote/cluster/agent.py",  # a message
-        "cxx/batching.py",  # libraries' namespaces
+        "generator/untouched.py",  # the packages that make up torch
+        "steps/codegen.py",  # a message
+        "cli/determinism.py",  # a message
+        "generator/callers.py",  # the packages that make up torch
+        "generator/reserved_names.py",  # macros
     }

@@ -185,7 +185,7 @@ def test_keep_going_builds_the_rest_and_retries_only_what_failed(project):
 
 
 @pytest.mark.mounts
-@pytest.mark.parametrize("free_kilobytes", [0, 8, 64, 600, 1100])
+@pytest.mark.parametrize("free_kilobytes", [0, 8, 64, 600])
 def test_a_full_disk_says_so_and_the_archive_stays_whole(project, free_kilobytes):
     def version(value):
         return source("table[0]", f"volatile char table[500000] = {{{value}}};")

@@ -148,7 +148,7 @@ def test_hand_written_xllm_cmake_keeps_working(project, generator):
 
 
 def test_the_migration_guide_builds(project):
-    after = (REPOSITORY / "docs/migration.md").read_text().partition("## After")[2]
+    after = (REPOSITORY / "docs/migration.md").read_text().partition("## After")[2].partition("\n## ")[0]
     manifest, lists = re.findall(r"```\w+\n(.*?)```", after, re.DOTALL)
     project.write("kernels.yaml", manifest.replace("toolchain: ascendc, arch: a3", "toolchain: host"))
     project.write("kernels/rope.py", script("value = rest[1]"))

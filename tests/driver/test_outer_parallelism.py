@@ -25,11 +25,11 @@ os.rmdir(mine)
 
 @pytest.fixture
 def most_at_once(project):
-    """It lives outside the project's folder, since what a generator reads there would rerun it."""
+    """The counting Python is isolated and so not traced: what it reads would rerun the generator."""
     yard = project.root.parent / "yard"
     yard.mkdir()
     project.write("count.py", f"import argparse, os, sys\nargs = argparse.Namespace(n=sys.argv[1])\n{COUNTING}")
-    run = f"subprocess.run([sys.executable, os.path.abspath('count.py'), str(args.n)], cwd={str(yard)!r}, check=True)"
+    run = f"subprocess.run([sys.executable, '-I', os.path.abspath('count.py'), str(args.n)], cwd={str(yard)!r}, check=True)"
     project.write("gen.py", script(f"import subprocess\n{run}"))
     project.manifest({"gen": {"script": "gen.py", "variants": {"n": [1, 2, 3, 4]}}})
     return lambda: max(map(int, os.listdir(yard / "counts")))

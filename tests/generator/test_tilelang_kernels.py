@@ -76,7 +76,8 @@ def test_the_cuda_library_links_and_only_the_pdl_consumer_overlaps(own):
     assert all(symbol.endswith(("_call", "_last_error", "_find", "_variants")) for symbol in own.symbols("hopper"))
     overlapping = [path for path in own.exported("sources", "hopper") if re.search(OVERLAPS, Path(path).read_text())]
     assert [path.rpartition("/")[2] for path in overlapping] == ["pdl_shift.cu"]
-    assert commands.count(" -gencode ") == len(own.registry("hopper")["kernels"]), "a family is one compiler call"
+    compiles = [line for line in commands.splitlines() if " -gencode " in line]
+    assert compiles and not [line for line in compiles if ".unit." not in line and " -fatbin " not in line]
 
 
 OPTIONS = """\

@@ -72,8 +72,9 @@ def _compile_apart(job: Compile, members: list[Member], sources: list[LoweredSou
     if (assembly := launchers.result()) is None:
         return []
     names = [f"{number}.fatbin" for number in range(len(fatbins))]
-    for name, content in [*zip(names, fatbins, strict=True), ("embedded.s", assembly + images_text(names))]:
+    for name, content in zip(names, fatbins, strict=True):
         write_file(os.path.join(job.scratch, name), content)
+    write_file(os.path.join(job.scratch, "embedded.s"), assembly + images_text(names))
     assemble = [*job.roots.expand_all(job.args.launcher_compiler), "-w", "-c", "embedded.s", "-o", "embedded.o"]
     job.run_checked(assemble, job.scratch)
     public = {symbol: symbol for member in members for symbol in member.symbols}

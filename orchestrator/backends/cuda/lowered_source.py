@@ -51,7 +51,8 @@ def split(file: str, text: str, stem: str) -> LoweredSource | None:
     body = device[preamble.end() :]
     # The name stands for one variable in all kernels of a unit, which would have the strictest of their alignments.
     for name in set(_DYNAMIC_SHARED.findall(body)):
-        body = re.sub(rf"\b{name}\b", f"{stem}_{name}", body)
+        uses = re.compile(rf'"(?:\\.|[^"\\])*"|(?<![\w.])(?<!::|->)({name})\b(?!::)')
+        body = uses.sub(lambda use: f"{stem}_{use[1]}" if use[1] else use[0], body)
     body = "\n" * preamble[0].count("\n") + body
     return LoweredSource(file, list(_blocks(preamble[0])), body, kernels, launcher)
 

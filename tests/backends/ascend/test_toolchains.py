@@ -106,7 +106,8 @@ def test_two_families_with_the_same_key_and_function_names_share_an_archive(proj
 @pytest.mark.parametrize(("batch", "calls"), [(None, 3), (4, 1)])
 def test_batching_is_opt_in(project, cann, batch, calls):
     project.write("gen.py", script())
-    project.manifest({"k": {"script": "gen.py", "variants": {"n": [1, 2, 3]}}}, {"a3": {**A3, "batch": batch}})
+    kernel = {"script": "gen.py", "variants": {"n": [1, 2, 3]}, "batchable": True}
+    project.manifest({"k": kernel}, {"a3": {**A3, "batch": batch}})
     project.build()
     assert len(cann.calls()) == calls
     assert project.evaluate("k_find(3)()", target="a3") == [3]

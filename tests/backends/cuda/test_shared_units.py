@@ -42,6 +42,11 @@ def test_headers_that_only_add_names_are_merged_in_each_sources_order():
     assert unit.count("one_buffer") == unit.count("two_buffer") == 2
 
 
+def test_only_the_shared_memory_gets_the_variants_name():
+    code = KERNEL.replace("buffer[0] = 1", 'x[threadIdx.x] = printf("x")').replace("buffer", "x")
+    assert 'one_x[threadIdx.x] = printf("x")' in source(code=code).body
+
+
 @pytest.mark.parametrize("header", ["math", "atomic", "not_yet_written"])
 def test_any_other_header_keeps_sources_apart(header):
     assert source(header, "debug").kind != source("debug").kind
