@@ -1,6 +1,7 @@
 """The sample project's operators on the CPU, against plain PyTorch."""
 
 import json
+import os
 import re
 import sys
 
@@ -170,6 +171,20 @@ def test_export_keeps_the_rows_dynamic(sample, strict):
     torch.testing.assert_close(program.module()(a, b), reference(a, b))
 
 
+@pytest.mark.filterwarnings("ignore:.*torch.jit")
+def test_a_graph_that_was_traced_without_gradients_refuses_them_too(sample):
+    from torch.fx.experimental.proxy_tensor import make_fx
+
+    def product(a, b):
+        return sample.matmul(a, b)
+
+    a, b = torch.randn(3, 16), torch.randn(16, 8)
+    for traced in (torch.jit.trace(product, (a, b)), make_fx(product)(a, b), make_fx(product, pre_dispatch=True)(a, b)):
+        torch.testing.assert_close(y := traced(a, b.clone().requires_grad_()), a @ b)
+        with pytest.raises(RuntimeError, match=r"sample\.matmul has no backward pass"):
+            y.sum().backward()
+
+
 def test_a_backward_pass_is_an_error_and_a_forward_pass_is_not(sample):
     a, b = torch.randn(3, 16), torch.randn(16, 8, requires_grad=True)
     compiled = torch.compile(lambda a, b: sample.matmul(a, b), fullgraph=True, backend="aot_eager")
@@ -228,7 +243,7 @@ sample.shift.supports(torch.ones(2, 4), 1.0, mode="left", most=3)
 
 
 def test_record_sees_calls_built_or_missed_with_no_manifest_at_hand(built, project):
-    env = {"PYTHONPATH": built.generated / "cpu/python"}
+    env = {"PYTHONPATH": f"{built.generated}/cpu/python:{os.environ.get('PYTHONPATH', '')}"}
     result = project.run("record", "-o", ".", "--", sys.executable, "-c", RECORDED, env=env)
     assert "[a=float32[2, 16] b=float32[17, 8]]" in result.err
     assert {key: json.loads((project.root / f"{key}.json").read_text())["rows"] for key in ("matmul", "shift")} == {

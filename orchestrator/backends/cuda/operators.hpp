@@ -3,6 +3,7 @@ extern "C" {
 AOTITorchError aoti_torch_get_current_cuda_stream(int32_t index, void **stream);  // its header wants USE_CUDA
 // The library's own copy of the CUDA runtime, under names that cannot clash with its header's.
 int orchestrator_cuda_attribute(int *value, int attribute, int device) __asm__("cudaDeviceGetAttribute");
+int orchestrator_cuda_device(int *device) __asm__("cudaGetDevice");
 int orchestrator_cuda_error() __asm__("cudaGetLastError");
 const char *orchestrator_cuda_message(int error) __asm__("cudaGetErrorString");
 }
@@ -32,6 +33,11 @@ struct Device : operators::Cpu {
     }
     const std::string found = std::to_string(index) + " is sm_" + std::to_string(major * 10 + minor);
     return std::string("it is built for ") + arch + ", and cuda:" + found;
+  }
+
+  static bool is_current(int32_t index) {
+    int current = -1;
+    return !orchestrator_cuda_device(&current) && current == index;
   }
 
   static void *stream(int32_t index) {

@@ -149,7 +149,7 @@ def _describe(kernel: model.Kernel, vendor: c.VendorNames, needs_stream: bool) -
 
 def _check(kernel: model.Kernel, signature: c.Signature, needs_stream: bool) -> None:
     name = kernel.kernel_name
-    if keyword.iskeyword(name) or name in ("name", "getattr") or name.startswith("_"):
+    if keyword.iskeyword(name) or name in ("name", "AttributeError") or name.startswith("_"):
         raise _Unfit(f"Python or torch.ops has another use for the name '{name}'. Set its `kernel_name`")
     writes = any(each.kind == "pointer" and not each.type.startswith("const ") for each in signature.parameters)
     has_status = writes or needs_stream or kernel.variants[0].last_error_symbol
@@ -209,7 +209,7 @@ def _lessons(signature: c.Signature, layouts: Sequence[Layout]) -> tuple[Lesson,
 def _free_name(name: str, taken: set[str]) -> str:
     name = ascii_name(name).lstrip("_")
     name = name if name[:1].isalpha() else f"x{name}"
-    while keyword.iskeyword(name) or name in taken or name in ("self", "getattr", *_TORCH_USES):
+    while keyword.iskeyword(name) or name in taken or name in ("self", "AttributeError", *_TORCH_USES):
         name += "_"
     taken.add(name)
     return name

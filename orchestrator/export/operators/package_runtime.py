@@ -51,10 +51,12 @@ class Package:
         return dict(json.loads(self.binary.orchestrator_operators()))
 
     def register(self, name: str, written: Sequence[int]) -> tuple[Any, Any, Any]:
-        """Returns the operator, the quickest way to call it without autograd, and the one behind `supports`."""
+        """Returns the operator, the quickest way to call it with plain tensors, and the one behind `supports`."""
         public, run, ask = (getattr(self.ops, start + name).default for start in ("", "_run_", "_supports_"))
         self._fake(name, partial(self._trace, name))
-        self._fake(f"_run_{name}", partial(self._trace, name))
+        # The twin does not refuse gradients, so no graph may hold it: whatever traces a call gets the operator.
+        for key in ("Tracer", "PythonTLSSnapshot", "Meta"):
+            self.library.impl(f"_run_{name}", partial(_by_name, public), key)
         self._fake(f"_supports_{name}", partial(self._trace_supports, name))
         if written or not public._schema.returns:
             self.library.impl(name, partial(self._without_gradients, name, public), "Autograd")
@@ -62,7 +64,8 @@ class Package:
         else:
             backward = partial(self._backward, name)
             torch.library.register_autograd(public, backward, setup_context=_remember, lib=self.library)
-        return public, run._op, ask
+        boxed = getattr(torch._C, "_dispatch_call_boxed", None)  # private, and a tenth quicker
+        return public, partial(boxed, run._handle) if boxed and hasattr(run, "_handle") else run, ask
 
     def _fake(self, name: str, function: Callable[..., Any]) -> None:
         torch.library.register_fake(f"{self.namespace}::{name}", function, lib=self.library)
@@ -115,6 +118,12 @@ def _shapes() -> Any:
 
 def _remember(ctx: Any, inputs: Sequence[Any], output: Any, keyword_only_inputs: Any = None) -> None:
     ctx.wanted = [(list(x.shape), x.dtype) if getattr(x, "requires_grad", False) else None for x in inputs]
+
+
+def _by_name(op: Any, /, *arguments: Any) -> Any:
+    declared = op._schema.arguments
+    keywords = {each.name: value for each, value in zip(declared, arguments, strict=True) if each.kwarg_only}
+    return op(*arguments[: len(declared) - len(keywords)], **keywords)
 
 
 def _marking(op: Any, written: Sequence[int], /, *arguments: Any, **keywords: Any) -> Any:

@@ -17,9 +17,10 @@ from . import _runtime
 
 __all__ = {names}
 _package = _runtime.Package({namespace!r}, {device!r}, {alignment}, {oldest})
-_is_compiling, _is_grad_enabled = _torch.compiler.is_compiling, _torch.is_grad_enabled
+_is_compiling, _is_grad_enabled = _torch.compiler.is_dynamo_compiling, _torch.is_grad_enabled
+_is_overridden = _torch.overrides.has_torch_function_variadic
 """
-# A call that needs no gradient and is not being traced skips the Python that refuses a backward pass.
+# A call that needs no gradient, and that nothing traces or overrides, skips the Python that refuses a backward pass.
 _FUNCTION = """
 
 _op_{name}, _run_{name}, _ask_{name} = _package.register({name!r}, {written})
@@ -27,14 +28,18 @@ _op_{name}, _run_{name}, _ask_{name} = _package.register({name!r}, {written})
 
 def {name}({parameters}):
     {doc!r}
-    if _is_compiling(){needs_gradient}:
+    try:
+        _is_plain = not (_is_compiling() or {is_special})
+    except AttributeError:  # no tensor, as PyTorch will say
+        _is_plain = False
+    if not _is_plain:
         return _op_{name}({by_name})
 {versions}    return _run_{name}({in_order})
 
 
 def _supports_{name}({parameters}):
     \"""Whether a variant fits these arguments.\"""
-    return (_ask_{name} if _is_compiling() else _ask_{name}._op)({in_order}).shape[0] == 1
+    return _ask_{name}({in_order}).shape[0] == 1
 
 
 {name}.supports = _supports_{name}
@@ -73,8 +78,8 @@ def _function(operator: Operator) -> str:
     declared = [key.keyword + (f"={_default(key)}" if has_default(key) else "") for key in keywords]
     tensors = [each for each in operator.arguments if each.kind == "tensor"]
     written = [each for each in tensors if each.is_written]
-    # What is no tensor takes the slow way too, where PyTorch says so.
-    tests = " or ".join(f"getattr({each.name}, 'requires_grad', True)" for each in tensors)
+    tests = " or ".join(f"{each.name}.requires_grad" for each in tensors)
+    listed = ", ".join(each.name for each in tensors)
     bump = f"    _runtime.mark_changed(({', '.join(each.name for each in written)},))\n"
     shown = [f"[{variant.description}]" for variant in operator.variants[:12] if variant.description]
     more = f"\nand {len(operator.variants) - 12} more" * (len(operator.variants) > 12)
@@ -83,7 +88,7 @@ def _function(operator: Operator) -> str:
         written=[each.argument for each in written],
         parameters=", ".join([*names, *["*"] * bool(declared), *declared]),
         doc="\n".join([f"The kernel {operator.kernel}" + (", built for:" if shown else "."), *shown]) + more,
-        needs_gradient=f" or (({tests}) and _is_grad_enabled())" if tensors else "",
+        is_special=f"_is_overridden({listed}) or (({tests}) and _is_grad_enabled())" if tensors else "True",
         by_name=", ".join([*names, *(f"{key.spelling}={key.keyword}" for key in keywords)]),
         versions=bump if written else "",
         in_order=", ".join([*names, *(key.keyword for key in keywords)]),

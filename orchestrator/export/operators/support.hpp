@@ -132,6 +132,7 @@ struct Cpu {
   static int32_t type() { return SHIM(aoti_torch_device_type_cpu)(); }
   static string absence(int32_t, const char *) { return ""; }  // why that device cannot run this `arch`
   static string wrong_format(AtenTensorHandle) { return ""; }
+  static bool is_current(int32_t) { return false; }  // true spares a call the switch to that device
   static void *stream(int32_t) { return nullptr; }
   static const char *launch_error() { return nullptr; }
 };
@@ -209,7 +210,7 @@ template <class Device, class Limits> class Call {
     return (variant_ = find()) && fits(*variant_);
   }
 
-  string complaint() {
+  [[gnu::cold]] string complaint() {
     const string who = string(Limits::space) + "." + op_.name;
     if (variant_ && *variant_->description) return who + " [" + variant_->description + "]: " + why_;
     if (!why_.empty()) return who + ": " + why_;
@@ -222,7 +223,9 @@ template <class Device, class Limits> class Call {
   }
 
   void run(StableIValue *results) {
-    if (!Device::is_host) check(SHIM(aoti_torch_create_device_guard)(index_, &guard_), "switch to the tensors' device");
+    if (!Device::is_host && !Device::is_current(index_)) {
+      check(SHIM(aoti_torch_create_device_guard)(index_, &guard_), "switch to the tensors' device");
+    }
     bool has_work = false, writes = false;
     for (int at = 0; at < op_.parameters.size; ++at) {
       const Parameter &each = op_.parameters[at];
@@ -240,7 +243,7 @@ template <class Device, class Limits> class Call {
   }
 
  private:
-  bool refuse(int at, const string &why) {
+  [[gnu::cold]] bool refuse(int at, const string &why) {
     why_ = string("'") + op_.parameters[at].name + "' " + why;
     return false;
   }
@@ -344,12 +347,19 @@ template <class Device, class Limits> class Call {
 
   // ---- Checking.
 
+  int64_t value_of(const Token &token) const { return token.op == Op::number ? token.value : values_[token.value].integer; }
+
+  // Nearly every extent is one number or one name.
   int64_t evaluate(const Extent &extent) const {
+    return extent.tokens.size == 1 ? value_of(extent.tokens[0]) : compute(extent);
+  }
+
+  [[gnu::noinline]] int64_t compute(const Extent &extent) const {
     int64_t stack[Limits::depth], *top = stack;
     *top = 0;
     for (const Token &token : extent.tokens) {
       if (token.op == Op::number || token.op == Op::slot) {
-        *top++ = token.op == Op::number ? token.value : values_[token.value].integer;
+        *top++ = value_of(token);
         continue;
       }
       const int64_t b = *--top;
@@ -387,6 +397,10 @@ template <class Device, class Limits> class Call {
       const Extent &extent = (lesson.is_stride ? layout.strides : layout.shape)[lesson.axis];
       const int64_t actual = (lesson.is_stride ? stride_of : size_of)(view, layout, lesson.axis);
       int64_t &value = values_[lesson.slot].integer;
+      if (extent.tokens.size == 1) {
+        value = actual, is_known_[lesson.slot] = true;
+        continue;
+      }
       value = 0;
       const int64_t offset = evaluate(extent);
       value = 1;
@@ -454,7 +468,7 @@ template <class Device, class Limits> class Call {
     if (view.is_empty()) return true;
     if (!values_[at].pointer) return refuse(at, "has no memory behind it");
     const size_t alignment = std::max<size_t>(SHIM(aoti_torch_dtype_element_size)(view.dtype), layout.has_shape * Device::alignment);
-    if (reinterpret_cast<uintptr_t>(values_[at].pointer) % alignment) {
+    if (reinterpret_cast<uintptr_t>(values_[at].pointer) & (alignment - 1)) {
       return refuse(at, "is not aligned to " + to_string(alignment) + " bytes, as a slice may not be; pass a copy");
     }
     return true;
@@ -608,7 +622,7 @@ template <class Device, class Limits> class Call {
     return first;
   }
 
-  void record() const {
+  [[gnu::noinline]] void record() const {
     recording::Row row(op_.kernel);
     if (!is_clear()) return row.add("x-unclear", request().c_str() + 1), row.count();
     for (int at = 0; at < op_.keys.size; ++at) {
