@@ -13,8 +13,8 @@ from pathlib import Path
 
 from .timing import REPOSITORY, gpu_target, last_line, report
 
-ROUNDS = 15
-STARTS = 3
+ROUNDS = 11
+STARTS = 2
 _MANIFEST = """\
 version: 1
 torch: {{namespace: demo}}

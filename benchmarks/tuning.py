@@ -102,10 +102,10 @@ def run() -> None:
         _timed(["-c", "import tilelang"], folder)  # so that neither tuner is the first to read it from the disk
         ours, _ = _timed(["-m", "orchestrator", "tune", f"matmul:n={n},k={k}"], folder)
         theirs, their_winner = _timed(["autotune.py", json.dumps([n, k, configs])], folder)
-        rest, _ = _timed(["-m", "orchestrator", "tune"], folder)
         print(f"{name}: {len(configs)} candidates of one shape take {ours:.1f} s, and tilelang.autotune {theirs:.1f} s")
-        print(f"  those of the other {len(SHAPES) - 1} shapes take {rest:.1f} s")
         report("our time to tune, over tilelang.autotune's", ours / theirs, at_most=1)
+        rest, _ = _timed(["-m", "orchestrator", "tune"], folder)
+        print(f"  those of the other {len(SHAPES) - 1} shapes take {rest:.1f} s")
         results = json.loads(Path(folder, "tuned/matmul.json").read_text())["results"]
         results = {(each["params"]["n"], each["params"]["k"]): each for each in results}
         _timed(["-m", "orchestrator", "build"], folder)

@@ -11,7 +11,8 @@ from ..model.results import Comparison
 from .cases import Case, CheckedVariant, Out, SkipCheck
 from .checking import CheckFailure, Trial, cases_of, describe_mismatch, users_traceback
 from .comparison import compare
-from .guarded_tensors import Guarded
+from .device import Device
+from .guarded_tensors import Guarded, unlike
 from .kernel import KernelCall
 from .stopwatch import Stopwatch, race
 from .variants import Params
@@ -74,6 +75,17 @@ class _RepeatedTrial(Trial):
         for place, output in self.outputs.items():
             if output.initial is not None:
                 self._arguments[place].copy_(self._given[place])
+
+
+def warm_up(device: Device) -> None:
+    """Has the device load what checking and timing use, which takes a GPU seconds."""
+    if device.memory != "cpu":
+        expected = torch.ones(64, 64, dtype=torch.float16, device=device.memory)
+        guarded = Guarded(unlike(expected, expected.dtype), device.memory, 0)
+        guarded.overrun()
+        Stopwatch(device).seconds(lambda: None)
+        if device.has_float64:
+            compare("", "", guarded.tensor, expected, 0, 0)
 
 
 class Field:

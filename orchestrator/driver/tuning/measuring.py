@@ -11,12 +11,14 @@ from multiprocessing.connection import Connection
 from typing import Any, NamedTuple
 
 from ...backends.common.backend import device_named
+from ...base.code import load
 from ...base.errors import OrchestratorError
 from ...base.processes import describe_exit
 from ...model.kernel import Check, Target
 from ...model.tuning import Contest, Result, Verdict
 from ...runtime.variants import Params
 from ..loaded import Kernel
+from ..verify import import_checking
 
 _forks = multiprocessing.get_context("fork")
 _THE_CHECK = -1
@@ -77,7 +79,8 @@ class Measurer:
         self, contest: Contest, field: list[int], passed: set[tuple[int, int]], left_out: dict[int, str]
     ) -> dict[int, float] | str | _Death:
         if self._child is None:
-            self._start()
+            import_checking()  # once, for however many children the candidates end
+            self.start()
         why = ""
         with contextlib.suppress(EOFError, OSError):
             self._connection.send((contest, field, passed))
@@ -101,7 +104,8 @@ class Measurer:
         why = why or f"it crashed: the process {describe_exit(status).partition(' (')[0]}"
         return _Death(self._state[0], why, self._state[1] <= (self._state[0] != _THE_CHECK))
 
-    def _start(self) -> None:
+    def start(self) -> None:
+        """Called early, it has torch and the device ready by the time that the candidates are."""
         self._state[:] = _THE_CHECK, 0
         self._connection, theirs = _forks.Pipe()
         self._child = _forks.Process(target=_Child(self.venue, theirs, self._state).serve, args=(self._connection,))
@@ -144,6 +148,8 @@ class _Child:
         for ending in (signal.SIGALRM, signal.SIGINT, signal.SIGTERM):
             signal.signal(ending, signal.SIG_DFL)
         try:
+            with contextlib.suppress(Exception):  # the first contest reports it
+                load("runtime.contest:warm_up")(device_named(self.venue.target.device))
             while True:
                 self.connection.send(("done", self._contest(*self.connection.recv())))
                 signal.setitimer(signal.ITIMER_REAL, 0)

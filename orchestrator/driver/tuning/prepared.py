@@ -18,7 +18,7 @@ from ...model.values import scalar_for
 from ...runtime.variants import Params
 from .. import loaded
 from ..catalogs import open_catalogs
-from ..verify import import_checking, probe_device
+from ..verify import probe_device
 from .measuring import Measurer, Venue
 from .results_file import ResultsFile
 
@@ -66,7 +66,6 @@ class Prepared:
         return before - len(self.contests)
 
     def measure(self, results: ResultsFile, timeout: float) -> Iterator[tuple[Contest, Verdict]]:
-        import_checking()
         venue = Venue(self.target, self._hardware, self._folder, installed_checks(self._folder), self._load, timeout)
         with contextlib.closing(Measurer(venue)) as measurer:
             for contest in self.contests:

@@ -3,11 +3,10 @@
 import contextlib
 import os
 import shutil
-import threading
 from collections.abc import Iterator, Sequence
 from functools import cache
+from importlib.util import find_spec
 
-from ...base.code import load
 from ...base.errors import UsageError
 from ...base.files import state_path
 from ...base.locks import Lock
@@ -17,7 +16,7 @@ from ...model.tuning import Contest, Result, Verdict, identity
 from ...steps.tuned import source_digest
 from ..build import Builder, Options, Reporter
 from ..catalogs import Planned, project_catalogs
-from ..verify import import_checking, probe_device
+from ..verify import probe_device
 from ..workspace import Workspace
 from .candidates import CandidateBuilder, Wanted, tuned_in
 from .measuring import Measurer, Venue
@@ -96,19 +95,19 @@ class TargetTuner:
         """Each winner is in its file by the time that it is yielded."""
         catalog, libraries = self.catalog, f"{self._folder}/libraries"
         venue = Venue(self._target, self._hardware, libraries, catalog.checks(), catalog.load, timeout)
-        importing = threading.Thread(target=_try_to_import_torch)
-        importing.start()
-        with self._builder(options, reporter, libraries) as builder:
-            for chunk in builder.chunks(self.wanted):
-                importing.join()
-                import_checking()
-                with contextlib.closing(Measurer(venue)) as measurer:
+        if not find_spec("torch"):
+            raise UsageError("measuring candidates needs PyTorch; run `pip install torch`")
+        with contextlib.closing(Measurer(venue)) as measurer:
+            measurer.start()  # before there is a lock or a pipe for it to inherit
+            with self._builder(options, reporter, libraries) as builder:
+                for chunk in builder.chunks(self.wanted):
                     for contest in chunk:
                         verdict = measurer.measure(contest)
                         if verdict.result:
                             _results_file(self._files[contest.kernel]).add(verdict.result)
                         yield contest, verdict
-            shutil.rmtree(libraries)
+                    measurer.close()  # a process never unloads a library
+                shutil.rmtree(libraries)
 
     def accept(self, results: Sequence[Result]) -> dict[str, list[Result]]:
         """Takes those that are of its variants. Returns them by the file that now has them."""
@@ -119,12 +118,6 @@ class TargetTuner:
         for path, own in taken.items():
             _results_file(path).add(*own)
         return taken
-
-
-def _try_to_import_torch() -> None:
-    """While the candidates are built. `import_checking` reports a failure."""
-    with contextlib.suppress(ImportError):
-        load("runtime.contest:Field")
 
 
 def tuners_of(workspace: Workspace, selectors: Sequence[Selector]) -> list[TargetTuner]:
