@@ -111,7 +111,7 @@ def _compile(requests: list[_Request]) -> list[_Request]:
     job = _Unlogged(first.step._replace(name=f"{first.step.name}.shared", args=first.args), first.roots, first.services)
     try:
         with Compiler(job, weight=HEADER_WEIGHT + _weight(requests)) as compiler:
-            module = ptx.parse(ptx_of(compiler, [request.source for request in requests]))
+            module = ptx.parse(ptx_of(compiler, [request.source for request in requests], "-w"))
     except CycleError:
         return []
     except CompileError as error:
@@ -129,7 +129,7 @@ def _compile(requests: list[_Request]) -> list[_Request]:
     return []
 
 
-def ptx_of(compiler: Compiler, sources: list[LoweredSource]) -> str:
+def ptx_of(compiler: Compiler, sources: list[LoweredSource], *flags: str) -> str:
     unit = os.path.join(compiler.folder, os.path.basename(sources[0].file))
     write_file(unit, device_unit(sources))
-    return read_text(compiler.compile(Call(unit, [], product=("-ptx", ".ptx"))))
+    return read_text(compiler.compile(Call(unit, list(flags), product=("-ptx", ".ptx"))))
