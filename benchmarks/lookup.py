@@ -13,6 +13,7 @@ kernels:
   gemm:
     script: generate.py
     function: generate
+    batchable: true
     variants:
       dtype: [float16, bfloat16, float32, int8]
       k: {from: 512, to: 5120, step: 512}

@@ -2,11 +2,11 @@
 
 import ctypes
 import operator
-import re
 import struct
 from typing import Any
 
 from ..base.errors import ArgumentError
+from ..model.elements import elements_of
 from ..model.signature import Parameter, VendorNames
 
 _C_TYPES: dict[str, Any] = {
@@ -19,21 +19,6 @@ _C_TYPES: dict[str, Any] = {
     "size_t": ctypes.c_size_t,
     **{f"{u}int{bits}_t": getattr(ctypes, f"c_{u}int{bits}") for u in ("", "u") for bits in (8, 16, 32, 64)},
 }
-# Pointers to bytes are missing: sources use them for memory of any type.
-_POINTEES = {
-    "float": "float32",
-    "double": "float64",
-    "bool": "bool",
-    "int8_t": "int8",
-    "size_t": "uint64",
-    **{f"{u}int{bits}_t": f"{u}int{bits}" for u in ("", "u") for bits in (16, 32, 64)},
-}
-_HALVES = {
-    **dict.fromkeys(("half", "half_t", "_Float16", "__fp16"), "float16"),
-    **dict.fromkeys(("bfloat16_t", "__bf16"), "bfloat16"),
-}
-# TileLang's name, where torch and NumPy have another.
-_DTYPES = {"float8_e4m3": "float8_e4m3fn", "tfloat32": "float32", "custom[tfloat32]": "float32", "uint1": "bool"}
 
 
 def c_type(name: str) -> Any:
@@ -49,23 +34,10 @@ class CallParameter:
         self.strides = tensor.strides if tensor else None
         self.is_allocated = bool(tensor and tensor.allocated)
         self.result = tensor.result if tensor else None
-        declared, halves = described.declared or "", {**_HALVES, **vendor.halves}
-        self.half = next((halves[word] for word in re.findall(r"\w+", declared) if word in halves), None)
-        self.dtype: str | None = None  # of a pointer's elements, if known
-        if tensor:
-            self.dtype = _DTYPES.get(tensor.dtype, tensor.dtype)
-        elif self.kind == "pointer" and declared.count("*") <= 1:
-            self.dtype = self.half or _POINTEES.get(self.type.removeprefix("const ").removesuffix(" *"))
-        # Elements of less than a byte come packed along the last axis.
-        narrow = re.fullmatch(r"(?:u?int|float)([124])(?:_\w+)?", self.dtype or "")
-        self.packed = 8 // int(narrow[1]) if narrow else 1
+        self.half, self.dtype, self.packed, self._accepted = elements_of(described, vendor)
 
     def takes_dtype(self, dtype: str) -> bool:
-        if self.packed > 1:
-            return dtype in ("int8", "uint8", f"{self.dtype}_x{self.packed}")
-        if self.shape is None and self.dtype == "uint16":  # how C sources pass 16-bit floats
-            return dtype in ("uint16", "float16", "bfloat16")
-        return self.dtype in (None, dtype)
+        return not self._accepted or dtype in self._accepted
 
     def scalar(self, value: Any) -> int | float:
         """As ctypes must get it."""

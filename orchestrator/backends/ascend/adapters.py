@@ -5,6 +5,7 @@ import re
 from ...base.errors import StepError, UnjudgeableError
 from ...cxx.outline import Outline
 from ...cxx.signature import Types, read_signature, split_parameters
+from ...cxx.skimming import skim
 from ...cxx.tokens import Edit, apply_edits, tokenize
 from ...model.signature import VendorNames
 from ...model.steps import RenameArgs
@@ -48,7 +49,7 @@ def for_simulator(text: str, args: RenameArgs) -> tuple[str, str]:
 
 
 def _with_launcher(text: str, entry: str, vendor: VendorNames) -> tuple[str, str]:
-    outline = Outline(tokenize(text))
+    outline = Outline(skim(text))
     kernel = next((f for f in outline.definitions("function") if f.name == entry and "__global__" in f.words), None)
     if kernel is None:
         return text, entry
