@@ -13,6 +13,7 @@ _LANDMARK = re.compile(
 )
 _OPENS_A_BODY = re.compile(r"[)=]\s*\Z")
 _NOT_A_BODY = re.compile(r"\b(namespace|struct|class|union|enum|init)\b")
+_NOT_A_MEMBER = re.compile(r"(?<![\w$.])(?<![^-]->)[A-Za-z_$][\w$]*")
 _SHORTEST = 64
 
 
@@ -52,7 +53,7 @@ def outline_with(text: str, wanted: Callable[[Outline], set[str]], prefix: str) 
         body = text[start:end]
         if len(names) < 16 and not any(name in body for name in (prefix, *names)):
             return True
-        words = set(re.findall(r"[\w$]+", body))
+        words = {match[0] for match in _NOT_A_MEMBER.finditer(body)}
         return names.isdisjoint(words) and not any(word.startswith(prefix) for word in words)
 
     dull = [body for body in bodies if is_dull(*body)]

@@ -29,7 +29,8 @@ def most_at_once(project):
     yard = project.root.parent / "yard"
     yard.mkdir()
     project.write("count.py", f"import argparse, os, sys\nargs = argparse.Namespace(n=sys.argv[1])\n{COUNTING}")
-    run = f"subprocess.run([sys.executable, '-I', os.path.abspath('count.py'), str(args.n)], cwd={str(yard)!r}, check=True)"
+    command = "[sys.executable, '-I', os.path.abspath('count.py'), str(args.n)]"
+    run = f"subprocess.run({command}, cwd={str(yard)!r}, check=True)"
     project.write("gen.py", script(f"import subprocess\n{run}"))
     project.manifest({"gen": {"script": "gen.py", "variants": {"n": [1, 2, 3, 4]}}})
     return lambda: max(map(int, os.listdir(yard / "counts")))
