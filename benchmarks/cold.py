@@ -23,12 +23,13 @@ def _orchestrate(kind, variants):
 
 
 def race(kind, variants, peers, rounds):
-    """Seconds by flow. The two that are close run several times in turn, and give their medians."""
+    """Seconds by flow. Those that are close run several times in turn, and give their medians."""
     print(f"cold, {variants} {kind} variants, {CORES} cores", flush=True)
     by_hand("floor", kind, 1)  # so that nobody is the first to read tilelang and the compiler from the disk
-    close = [(_orchestrate(kind, variants), by_hand("floor", kind, variants)) for _ in range(rounds)]
-    seconds = dict(zip(("orchestrate", "floor"), map(statistics.median, zip(*close, strict=True)), strict=True))
-    seconds |= {peer: by_hand(peer, kind, variants) for peer in peers}
+    close = "floor" if CORES <= 2 else "par_compile"
+    times = [(_orchestrate(kind, variants), by_hand(close, kind, variants)) for _ in range(rounds)]
+    seconds = dict(zip(("orchestrate", close), map(statistics.median, zip(*times, strict=True)), strict=True))
+    seconds |= {flow: by_hand(flow, kind, variants) for flow in ("floor", *peers) if flow != close}
     ordered = {label: seconds[flow] for flow, label in NAMES.items() if flow in seconds}
     for label, value in ordered.items():
         print(f"  {value:7.1f} s  {label}")

@@ -13,7 +13,7 @@ def run() -> None:
         return
     peers = ["par_compile", "par_compile_nvrtc"] if shutil.which("nvidia-smi") else ["par_compile"]
     for kind, variants, on_two_cores in (("mixed", 24, 2.2), ("cuda", 32, 2.3)):
-        seconds = race(kind, variants, peers, rounds=3 if CORES <= 2 else 1)
+        seconds = race(kind, variants, peers, rounds=3)
         ours, theirs = seconds["orchestrate"], min(seconds[peer] for peer in peers)
         report("times faster than par_compile", theirs / ours, at_least=on_two_cores if CORES <= 2 else 1)
         report("times the floor", ours / seconds["floor"], at_most=1.4)

@@ -20,6 +20,7 @@ _HALVES = {
 }
 # TileLang's name, where torch and NumPy have another.
 _DTYPES = {"float8_e4m3": "float8_e4m3fn", "tfloat32": "float32", "custom[tfloat32]": "float32", "uint1": "bool"}
+_DTYPES |= {"float4_e2m1fnx2": "float4_e2m1fn_x2"}
 
 
 class Elements(NamedTuple):
@@ -41,7 +42,7 @@ def elements_of(parameter: Parameter, vendor: VendorNames) -> Elements:
         dtype = torch_dtype(parameter.tensor.dtype)
     elif parameter.kind == "pointer" and declared.count("*") <= 1:
         dtype = half or _POINTEES.get(parameter.type.removeprefix("const ").removesuffix(" *"))
-    if narrow := re.fullmatch(r"(?:u?int|float)([124])(?:_\w+)?", dtype or ""):
+    if narrow := re.fullmatch(r"(?:u?int|float)([124])(?:_[a-z0-9]+)?", dtype or ""):
         packed = 8 // int(narrow[1])
         return Elements(half, dtype, packed, (f"{dtype}_x{packed}", "uint8", "int8"))
     if not parameter.tensor and dtype == "uint16":  # how C sources pass 16-bit floats

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import tempfile
+import threading
 import time
 from shutil import copyfile
 from typing import NamedTuple
@@ -26,6 +27,8 @@ from .report import shell_line
 
 Compile = Job[CompileArgs]
 _SIDE_SUFFIXES = (".gcno", ".dwo")
+# Calls that end together would each read the same headers, and hand Python's lock back and forth at every one.
+_noting = threading.Lock()
 
 
 class CompileError(Exception):
@@ -100,6 +103,7 @@ class Compiler:
         self.job, self.is_aside, self.weight = job, is_aside, weight
         self.output = ""  # of the latest call
         self._calls = 0
+        self._is_plain: dict[str, bool] = {}  # whether a folder's `..` can be taken out
 
     def __enter__(self) -> Compiler:
         slots = self.job.services.slots
@@ -141,7 +145,8 @@ class Compiler:
         headers = parse_depfile(read_text(base + ".d")) if os.path.exists(base + ".d") else None
         listed = headers and [path for path in headers if path != call.precompiled]
         beside = job.roots.expand_all(job.args.beside[call.file : call.file + 1] if call.file else [])
-        self._note_headers(call.source, listed, beside + values_of(call.flags, SEARCH_OPTIONS), started_ns)
+        with _noting:
+            self._note_headers(call.source, listed, beside + values_of(call.flags, SEARCH_OPTIONS), started_ns)
         return output
 
     def run(self, flags: list[str], words: list[str], typed: str | None = None) -> None:
@@ -177,7 +182,12 @@ class Compiler:
         path = os.path.join(self.place.cwd, self.place.real_path(path))
         plain = os.path.normpath(path)
         # `link/..` is not the folder that holds the link.
-        return plain if "/../" not in path or os.path.realpath(plain) == os.path.realpath(path) else path
+        if "/../" not in path:
+            return plain
+        folder = path[: path.rindex("/../") + 3]
+        if folder not in self._is_plain:
+            self._is_plain[folder] = os.path.realpath(os.path.normpath(folder)) == os.path.realpath(folder)
+        return plain if self._is_plain[folder] else path
 
     def _note_headers(self, source: str, listed: list[str] | None, own_search: list[str], started_ns: int) -> None:
         job, observer = self.job, self.job.observer

@@ -21,8 +21,8 @@ from . import ptx
 from .lowered_source import LoweredSource, device_unit
 
 # ninja takes a moment between one step and the next, and a generator that is still running may take any time.
-_QUIET_SECONDS, _MOST_SECONDS = 0.08, 2.0
-_LEAST_BYTES = 10_000  # less source than this takes far less time than the headers, and is not worth another call
+_QUIET_SECONDS, _MOST_SECONDS = 0.05, 2.0
+_LEAST_BYTES = 20_000  # less source than this takes far less time than the headers, and is not worth another call
 HEADER_WEIGHT = 10**9  # a call that parses the headers is the longest work there is
 
 
@@ -111,7 +111,7 @@ def _compile(requests: list[_Request]) -> list[_Request]:
     job = _Unlogged(first.step._replace(name=f"{first.step.name}.shared", args=first.args), first.roots, first.services)
     try:
         with Compiler(job, weight=HEADER_WEIGHT + _weight(requests)) as compiler:
-            module = ptx.parse(ptx_of(compiler, [request.source for request in requests], "-w"))
+            module = ptx.parse(ptx_of(compiler, [request.source for request in requests]))
     except CycleError:
         return []
     except CompileError as error:
@@ -129,7 +129,8 @@ def _compile(requests: list[_Request]) -> list[_Request]:
     return []
 
 
-def ptx_of(compiler: Compiler, sources: list[LoweredSource], *flags: str) -> str:
+def ptx_of(compiler: Compiler, sources: list[LoweredSource]) -> str:
     unit = os.path.join(compiler.folder, os.path.basename(sources[0].file))
     write_file(unit, device_unit(sources))
-    return read_text(compiler.compile(Call(unit, list(flags), product=("-ptx", ".ptx"))))
+    # Warnings about lowered code are nobody's to mend, and finding them takes a tenth of the call.
+    return read_text(compiler.compile(Call(unit, ["-w"], product=("-ptx", ".ptx"))))
