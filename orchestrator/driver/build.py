@@ -126,6 +126,8 @@ class Builder:
 
     def _asker(self) -> Asker:
         """Through the broker, so that one import of tilelang serves the plan and the generators."""
+        if self._broker is None:
+            self._live_broker()  # a new plan nearly always has work for it, and it starts meanwhile
         from ..plan.declarations import Asker
 
         return Asker(lambda: self._live_broker().ask, self.options.jobs)

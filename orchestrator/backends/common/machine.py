@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import shlex
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from subprocess import PIPE, STDOUT, TimeoutExpired, run
 from typing import TYPE_CHECKING
@@ -109,4 +110,6 @@ class Machine:
         programs = list(filter(os.path.isabs, words))
         if any(map(is_launcher, programs)):
             self.observer.note("search:")
+        with ThreadPoolExecutor() as threads:  # a toolkit's programs are large, and a first build waits for this
+            list(threads.map(self.observer.prober.file, programs))
         return digest_of(" ".join([version, *map(self.observer.program, programs)]))
