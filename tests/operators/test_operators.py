@@ -6,7 +6,6 @@ import re
 import sys
 
 import pytest
-from support.project import source
 
 torch = pytest.importorskip("torch")
 pytestmark = [pytest.mark.tilelang, pytest.mark.cxx, pytest.mark.xdist_group("operators")]
@@ -217,19 +216,6 @@ def test_calls_keep_no_tensor_alive(sample):
     with pytest.raises(RuntimeError):
         sample.matmul(a, a)
     assert [each._use_count() for each in (a, b, c)] == [1, 1, 1]
-
-
-def test_an_edit_reaches_the_operator_and_a_kernel_that_cannot_be_one_is_named(project):
-    text = 'extern "C" void call(int *out) {{ *out = {}; }}'
-    project.write("k.cpp", text.format(1))
-    project.manifest({"k": {"source": "k.cpp"}}, torch={"namespace": "edited"})
-    project.build()
-    project.write("k.cpp", text.format(2))
-    assert not project.build().ran("bind")
-    program = "import edited, torch; edited.k(x := torch.zeros(1, dtype=torch.int32)); print(x.item())"
-    assert project.execute([sys.executable, "-c", program], env={"PYTHONPATH": "generated/cpu/python"}).out == "2\n"
-    project.write("k.cpp", source(1))
-    assert "the kernel 'k' cannot be an operator: its entry returns a result" in project.build(status=1).err
 
 
 RECORDED = """

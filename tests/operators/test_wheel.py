@@ -7,13 +7,13 @@ import tarfile
 import zipfile
 
 import pytest
-from support.project import Project
+from support.project import Project, source
 
 pytestmark = [pytest.mark.tilelang, pytest.mark.cxx, pytest.mark.xdist_group("operators")]
 
 PYPROJECT = """
 [build-system]
-requires = ["orchestrator[wheel]"]
+requires = []
 build-backend = "orchestrator.wheel_backend"
 
 [project]
@@ -45,7 +45,7 @@ def test_its_tag_is_auditwheels_and_its_stubs_say_what_operators_take(built, tmp
     assert "tuple[torch.Tensor, torch.Tensor]" in found and 'Missing named argument "mode"' in found
 
 
-def test_pip_makes_the_same_bytes_from_the_sdist_in_another_folder(project, tmp_path):
+def test_pip_makes_the_same_bytes_in_another_folder_and_an_edit_reaches_the_operator(project, tmp_path):
     small(project).run("wheel")
     (ours,) = project.root.glob("dist/small_ops-1.2-py3-none-manylinux_*.whl")
     project.execute([sys.executable, "-c", "import orchestrator.wheel_backend as b; b.build_sdist('dist')"])
@@ -56,6 +56,13 @@ def test_pip_makes_the_same_bytes_from_the_sdist_in_another_folder(project, tmp_
     other = Project(tmp_path / "else where/small_ops-1.2")
     other.execute([sys.executable, "-m", "pip", "wheel", "--no-build-isolation", "--no-index", "--no-deps", "."])
     assert (other.root / ours.name).read_bytes() == ours.read_bytes()
+
+    project.write("k.cpp", 'extern "C" void call(float *x) { *x = 6; }')
+    assert not project.build().ran("bind")
+    program = "import small, torch; small.k(x := torch.zeros(1)); print(x.item())"
+    assert project.execute([sys.executable, "-c", program], env={"PYTHONPATH": "generated/cpu/python"}).out == "6.0\n"
+    project.write("k.cpp", source(1))
+    assert "the kernel 'k' cannot be an operator: its entry returns a result" in project.build(status=1).err
 
 
 def test_what_is_missing_is_named_before_anything_is_built(project):

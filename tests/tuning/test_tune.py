@@ -22,7 +22,7 @@ extern "C" void call(const float *x, float *y, int n) {
   if (WAY == crash) abort();
   while (WAY == hang || (N == 2 && getenv("STALL"))) pause();
   for (int i = 0; i < n + (WAY == overrun); ++i) y[i] = FACTOR * N * x[i < n ? i : 0];
-  if (WAY == wrong || (WAY == wrong_when_short && n == 1) || (WAY == right_once && ++calls > 2)) y[0] += 1;
+  if (WAY == wrong || N == 4 || (WAY == wrong_when_short && n == 1) || (WAY == right_once && ++calls > 2)) y[0] += 1;
 }
 extern "C" int way() { return WAY; }
 """
@@ -88,35 +88,35 @@ def test_a_build_takes_the_winner_under_the_same_names_and_warns_once_it_is_out_
     assert warning in project.build().err and warning in project.build().err and built_way(project) == 1
     assert "has no result for scale [n=3]" in scaling(project, ["slow", "quick"], [1, 3]).build().err
     assert warning in scaling(project, ["slower", "slow"]).build().err and built_way(project) == 2
-    project.build("--set", "cpu.arch=other")  # results hold for one architecture
+    # Results hold for one architecture.
     assert not scaling(project, ["slow", "quick"]).build("--set", "cpu.arch=other").err and built_way(project) == 0
 
 
-def test_it_resumes_after_it_was_killed(project):
-    tuning = scaling(project, ["slow", "quick"], [1, 2]).start("tune", env={"STALL": "1"})
+def test_it_resumes_after_it_was_killed_and_fails_if_a_variant_has_no_candidate_left(project):
+    tuning = scaling(project, ["slow", "quick"], [1, 2, 4]).start("tune", env={"STALL": "1"})
     wait_until((project.root / "tuned/scale.json").exists)
     os.killpg(tuning.pid, signal.SIGKILL)
     tuning.communicate()
-    resumed = project.run("tune")
-    assert "1 variant already tuned" in resumed.out and "tuned 1/1 cpu: scale [n=2]" in resumed.out
-    assert not resumed.ran("compile") and [each["winner"]["way"] for each in results(project)] == ["quick", "quick"]
+    resumed = project.run("tune", status=1)
+    assert "scale [n=4]: FAILED: no candidate is left" in resumed.out
+    assert "1 variant already tuned" in resumed.out and "tuned 1/2 cpu: scale [n=2]" in resumed.out
+    assert not resumed.ran("compile")
+    assert [each["winner"]["way"] for each in results(project)] == ["quick", "quick"]
 
 
 def test_one_machine_builds_and_another_measures(project, tmp_path):
     scaling(project, ["slow", "quick"], [1, 2]).run("tune", "--prepare", "candidates")
     other = Project(shutil.move(project.root / "candidates", tmp_path / "else where"))
     other.env["PATH"] = ""
-    assert "tuned 1/1 cpu: scale [n=2]" in other.run("tune", "scale:n=2", "--prefix", ".").out
-    assert "1 variant already tuned" in other.run("tune", "--prefix", ".").out
+    assert "tuned 2/2 cpu: scale [n=2]" in other.run("tune", "--prefix", ".").out
+    assert "1 variant already tuned" in other.run("tune", "scale:n=2", "--prefix", ".").out
     assert "2 results into tuned/scale.json" in project.run("tune", "--accept", other.root / "results.json").out
     assert not project.build().err and built_way(project) == 1
     scaling(project, ["slow", "quick"], 1)
     assert "scale [n=2] on host" in project.run("tune", "--accept", other.root / "results.json", status=1).err
 
 
-def test_a_variant_with_no_candidate_left_fails_and_gets_no_result(project):
-    assert "FAILED: no candidate is left" in scaling(project, ["wrong"]).run("tune", status=1).out
-    assert not (project.root / "tuned").exists()
+def test_a_kernel_with_no_check_is_not_tuned(project):
     assert "has no `check`" in scaling(project, ["slow"], check=None).run("tune", status=2).err
 
 
