@@ -62,6 +62,9 @@ class Workplace:
     def path(self, absolute: str) -> str:
         return absolute
 
+    def source_flags(self, source: str) -> list[str]:
+        return []
+
     def real_path(self, path: str) -> str:
         return path
 
@@ -133,7 +136,7 @@ class Compiler:
         words += ["-MD", "-MF", place.path(base + ".d")] if job.args.depfile else []
         # The object names its side files by its own path.
         written = job.path(f"{call.keeps}.side.o") if call.keeps else output
-        words += [call.product[0], place.path(call.source), "-o"]
+        words += [*place.source_flags(call.source), call.product[0], place.path(call.source), "-o"]
         words.append(place.lasting_path(written) if call.keeps else place.path(written))
         started_ns = time.time_ns()
         self.run(flags, words, self.typed(job, call))

@@ -91,7 +91,9 @@ def test_on_the_cpu_with_the_oldest_tilelang(constructs):
 @pytest.mark.gpu
 @pytest.mark.cuda
 def test_on_a_gpu(constructs):
-    assert compare(constructs, ANYWHERE | FOR_CUDA, "cuda") == {"assumes", "zero_rows"}
+    # On a GPU the JIT passes no scalar of less than 32 bits, and no uint64.
+    kernels = {name: each for name, each in (ANYWHERE | FOR_CUDA).items() if name != "scalar_dtypes"}
+    assert compare(constructs, kernels, "cuda") == {"assumes", "zero_rows"}
 
 
 @pytest.fixture(scope="module")

@@ -112,7 +112,7 @@ def test_jit_options_and_pass_configs_reach_the_compiler_and_pdl_names_the_arch(
 
 @pytest.mark.cuda
 def test_a_cuda_archive_is_the_same_in_another_folder(project, tmp_path):
-    text = "static __global__ void add(int *x) { *x += N; }\n__device__ int table[4];\n"
+    text = "#include <cuda/std/utility>\nstatic __global__ void add(int *x) { *x += N; }\n__device__ int table[4];\n"
     text += 'extern "C" int call(int *x) { add<<<1, 1>>>(x); return *__FILE__; }\n'
     project.write("gen.py", f"def f(n): return {text!r}.replace('N;', f'{{n}};')")
     project.write("k.cu", text.replace("N;", "1;"))

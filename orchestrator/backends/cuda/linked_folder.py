@@ -44,6 +44,10 @@ class LinkedFolder(Workplace):
     def flags(self, flags: list[str]) -> list[str]:
         return ["-v", *(self._flag(before, flag) for before, flag in zip(["", *flags], flags, strict=False))]
 
+    def source_flags(self, source: str) -> list[str]:
+        """Private device names, such as those of libcu++'s constants, would have a checksum of the absolute path."""
+        return ["-Xcudafe", f"--orig_src_path_name={os.path.basename(source)}"]
+
     def real_path(self, path: str) -> str:
         first, slash, rest = path.partition("/")
         return self.links[first] + slash + rest if first in self.links else path

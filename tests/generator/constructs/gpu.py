@@ -32,7 +32,7 @@ def gpu_dtypes():
 
     @T.prim_func
     def main(
-        out: T.Tensor((9,), "float32"),
+        out: T.Tensor((7,), "float32"),
         a: pair("uint32"),
         b: pair("bfloat16"),
         c: pair("float8_e4m3fn"),
@@ -41,8 +41,6 @@ def gpu_dtypes():
         f: T.Tensor((4,), "float4_e2m1fn"),
         g: T.Tensor((2,), "float4_e2m1fnx2"),
         h: T.uint32,
-        i: T.uint16,
-        j: T.uint8,
     ):
         with T.Kernel(1, threads=1):
             out[0] = a[1]
@@ -52,8 +50,6 @@ def gpu_dtypes():
             out[4] = e[1]
             out[5] = f[3]
             out[6] = h
-            out[7] = i
-            out[8] = j
             g[0] = g[1]
 
     return main
@@ -145,7 +141,7 @@ DTYPES = "uint32 bfloat16 float8_e4m3fn float8_e5m2 float8_e8m0fnu float4_e2m1fn
 ARGUMENTS = {"eager": {"width": 128}}
 CALLS = {
     "sized_workspace": [(torch.rand(count), torch.zeros(count)) for count in (300, 7)],
-    "gpu_dtypes": [(torch.zeros(9), *map(noise, DTYPES), 3_000_000_000, 60000, 200)],
+    "gpu_dtypes": [(torch.zeros(7), *map(noise, DTYPES), 3_000_000_000)],
     "tensor_maps": [(torch.rand(rows, 256).half(), torch.rand(256, 128).half()) for rows in (300, 128)],
     "composite_size": [(torch.arange(6, dtype=torch.int32), torch.zeros(1, dtype=torch.int32))],
     "cluster": [(torch.zeros(4, dtype=torch.int32),)],
