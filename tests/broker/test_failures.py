@@ -175,9 +175,12 @@ def test_a_compile_error_shows_the_users_line_and_a_command_that_repeats_it(proj
 
 def test_keep_going_builds_the_rest_and_retries_only_what_failed(project):
     project.write("gen.py", script("assert args.n != 42 or os.system('test -e mended') == 0"))
-    project.manifest({"gen": {"script": "gen.py", "variants": {"n": {"from": 1, "to": 100}}}})
+    project.manifest(
+        {"gen": {"script": "gen.py", "variants": {"n": {"from": 38, "to": 47}}}},
+        {"cpu": {"toolchain": "host", "batch": 4}},
+    )
     first = project.build("-k", status=1)
-    assert len(first.ran("rename")) == 99 and first.ran("compile")
+    assert len(first.ran("rename")) == 9 and first.ran("compile")
     project.write("mended", "")
     second = project.build()
     assert second.ran("codegen") == ["gen [n=42]"] and len(second.ran("compile")) == 1

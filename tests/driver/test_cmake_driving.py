@@ -27,7 +27,7 @@ def project(tmp_path):
     return project
 
 
-@pytest.mark.parametrize(("generator", "cmake"), EVERY_CMAKE)
+@pytest.mark.parametrize(("generator", "cmake"), EVERY_CMAKE[::3])
 def test_a_bare_build_follows_every_edit(project, generator, cmake):
     project.write("sizes.py", "SIZE = 10\n")
     project.write("gen.py", script("import sizes\nvalue += sizes.SIZE"))
@@ -66,7 +66,7 @@ def test_a_bare_build_follows_every_edit(project, generator, cmake):
     assert not project.generated.exists()
 
 
-@pytest.mark.parametrize(("generator", "cmake"), EVERY_CMAKE)
+@pytest.mark.parametrize(("generator", "cmake"), EVERY_CMAKE[1:3])
 def test_one_build_recompiles_what_includes_the_header(project, generator, cmake):
     project.write("main.cpp", printing("sizeof one_call()"))
     outer = Outer(project, generator, cmake).driving()

@@ -4,7 +4,6 @@ from xml.etree import ElementTree
 
 import pytest
 import yaml
-from support.ascend import ASCEND_PYTHON
 from support.needs import REPOSITORY
 from support.project import Project, script
 from support.runtime import kernel, scaling, tensor
@@ -163,11 +162,10 @@ def test_every_kernel_of_the_project_has_a_check():
     "target",
     [
         "cpu",
-        pytest.param("sim", marks=[pytest.mark.tilelang_ascend, pytest.mark.clang]),
         pytest.param("hopper", marks=[pytest.mark.cuda, pytest.mark.gpu]),
     ],
 )
 def test_the_projects_kernels_pass(project, target):
     arguments = ["-f", REPOSITORY / "kernels.yaml", "-B", "generated", "-t", target]
-    report = json.loads(project.run("verify", *arguments, "--json", env={"ASCEND_PYTHON": ASCEND_PYTHON}).out)
+    report = json.loads(project.run("verify", *arguments, "--json").out)
     assert report["passed"] == len(report["results"]) >= 5

@@ -75,6 +75,7 @@ def built(tmp_path_factory):
             "function": "gen",
             "variants": {"row": [dict(zip(NAMES, row, strict=False), id=number) for number, row in enumerate(rows)]},
             "variant_key": "v{id}",
+            "batchable": True,
             "dispatch": {argument: mode for argument, (_, mode) in zip(NAMES, shape, strict=False)},
         }
         for name, (shape, rows) in FAMILIES.items()

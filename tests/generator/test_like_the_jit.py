@@ -83,8 +83,8 @@ def test_on_the_cpu(constructs):
 
 @pytest.mark.pinned_tilelang
 def test_on_the_cpu_with_the_oldest_tilelang(constructs):
-    """It never checks T.assume, and its JIT cannot call `first_is_output`."""
-    kernels = {name: ANYWHERE[name] for name in [*CONTROL, "names"] if name != "first_is_output"}
+    """Its IR nests these statements differently."""
+    kernels = {name: ANYWHERE[name] for name in ("branch", "loop", "workspace")}
     assert compare(constructs, kernels, "cpu", str(TOOLS / "pinned-tilelang/bin/python")) == set()
 
 

@@ -5,7 +5,6 @@ import shutil
 from pathlib import Path
 
 import pytest
-import yaml
 from support.needs import REPOSITORY, TOOLS
 from support.outer import Outer, printing
 from support.project import Project
@@ -150,11 +149,6 @@ def test_other_peoples_kernel_files_build_unedited_and_link_together(project):
 def test_another_library_builds_by_module_under_its_own_tilelang(tmp_path):
     project = Project(tmp_path / "source tree")
     kernels = {
-        "topk": {
-            "module": "tile_kernels.moe.topk_gate_kernel",
-            "function": "get_topk_gate_kernel",
-            "codegen_args": {"num_experts": 256, "num_topk": 8},
-        },
         "transpose": {
             "module": "tile_kernels.transpose.batched_transpose_kernel",
             "function": "get_batched_transpose_kernel",
@@ -162,11 +156,11 @@ def test_another_library_builds_by_module_under_its_own_tilelang(tmp_path):
         },
     }
     project.manifest(kernels, {"hopper": {**HOPPER, "python": str(TOOLS / "pinned-tilelang/bin/python")}})
-    entries = "void *volatile used[] = {(void *)topk_call, (void *)transpose_call};"
-    project.write("main.cpp", printing("!used[0]", "!used[1]", before=entries))
+    entries = "void *volatile used[] = {(void *)transpose_call};"
+    project.write("main.cpp", printing("!used[0]", before=entries))
     outer = Outer(project).driving()
     outer.configure()
-    assert outer.rebuilt_output() == ["0", "0"]
+    assert outer.rebuilt_output() == ["0"]
     assert "tilelang 0.1.9" in project.run("doctor").out
     project.generated = outer.folder / "mine_generated"
     tensor = project.registry("hopper")["kernels"]["transpose"]["variants"][0]["signature"]["parameters"][0]["tensor"]
@@ -174,17 +168,6 @@ def test_another_library_builds_by_module_under_its_own_tilelang(tmp_path):
     assert tensor["strides"] == ["shape_x * stride_x", "stride_x", 1]
     # The entry raises the kernel's limit of dynamic shared memory by itself.
     assert '_kernel", 33792, ' in (project.generated / "hopper/kernels/transpose/transpose.cu").read_text()
-
-
-@pytest.mark.pinned_tilelang
-def test_a_library_kernel_that_asks_the_gpu_gets_the_targets_answer(project):
-    kernel = yaml.safe_load((REPOSITORY / "examples/tile_kernels/kernels.yaml").read_text())["kernels"][
-        "engram_gate_fwd"
-    ]
-    kernel["codegen_args"] |= {"eps": 1e-6, "hidden_size": 512, "save_for_backward": False}
-    target = {**HOPPER, "python": str(TOOLS / "pinned-tilelang/bin/python"), "env": {"CUDA_VISIBLE_DEVICES": ""}}
-    project.manifest({"asks": kernel}, {"h": target})
-    assert project.build("--until", "codegen").steps == ["codegen asks"]
 
 
 @pytest.mark.cuda

@@ -52,7 +52,7 @@ def test_a_second_checkout_builds_from_s3(project, servers):
     project.env |= servers[0].env
     check_second_checkout(project, "s3://team/second")
     project.root.mkdir()
-    assert json.loads(project.run("cache", "stats", "--json", "--cache", "s3://team/second").out)["results"] == 12
+    assert json.loads(project.run("cache", "stats", "--json", "--cache", "s3://team/second").out)["results"] == 18
     project.run("cache", "--cache", "s3://team/second", "prune", "--max-size", "0")
     assert "0 results in 0 objects" in project.run("cache", "stats", "--cache", "s3://team/second").out
 

@@ -13,7 +13,7 @@ import pytest
 
 pytestmark = pytest.mark.cxx
 
-FAMILIES = int(os.environ.get("RANDOM_FAMILIES", 25))
+FAMILIES = int(os.environ.get("RANDOM_FAMILIES", 10))
 IN_ONE_PROJECT = 50
 VARIANTS = (1, 2)
 

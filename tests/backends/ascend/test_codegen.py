@@ -1,6 +1,7 @@
 """Real tilelang-ascend, real upstream tilelang for the 950, the real PTO simulator and the real torch_npu headers."""
 
 import ctypes
+import json
 import re
 from pathlib import Path
 
@@ -114,6 +115,12 @@ def simulator(built):
         getattr(loaded, symbol)(*values, None)
 
     return call
+
+
+@pytest.mark.clang
+def test_the_projects_kernels_pass_on_the_simulator(built):
+    report = json.loads(built.run("verify", *built.own, "-t", "sim", "--json").out)
+    assert report["passed"] == len(report["results"]) >= 5
 
 
 @pytest.mark.clang

@@ -142,9 +142,9 @@ def test_an_error_names_its_variant_and_the_others_still_share(project):
 
 
 def test_a_launcher_that_computes_with_a_half_is_left_to_nvcc(project):
-    halves = library(project.root, {"k": {**LIBRARY["scale"], "codegen_args": {"dtype": "float16"}}})
+    halves = library(project.root, {"k": {**LIBRARY["scale"], "variants": {"n": [2], "dtype": ["float16"]}}})
     assert calls_of(halves)[2] == 1
-    assert "k_n2_call" in halves.symbols("gpu")
+    assert "k_n2_dtypefloat16_call" in halves.symbols("gpu")
 
 
 @pytest.mark.gpu

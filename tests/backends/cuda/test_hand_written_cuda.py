@@ -1,6 +1,7 @@
 """Hand-written CUDA under flags that reach the link, and nvcc's host compiler as an input."""
 
 import os
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -72,7 +73,8 @@ def test_a_sanitizer_for_the_host_reaches_the_link_and_a_host_compiler_is_an_inp
 
 def toolkit_with_a_stub(project):
     """This toolkit, made of links, with a stand-in for the stub that NVIDIA's full toolkit has."""
-    real, toolkit = Path(shutil.which("nvcc")).resolve().parents[1], project.root.parent / "toolkit"
+    here = re.search(r"_HERE_=(.*)", project.execute(["nvcc", "--dryrun", "-E", "-x", "cu", "/dev/null"]).err)[1]
+    real, toolkit = Path(here).resolve().parent, project.root.parent / "toolkit"
     for folder in ("", "bin", "lib64"):
         (toolkit / folder).mkdir()
         for path in (real / folder).glob("*"):
