@@ -189,12 +189,13 @@ def test_the_default_jobs_respect_affinity_quotas_and_memory(project, monkeypatc
 @pytest.mark.package_index
 def test_installed_from_a_wheel_and_from_git_it_builds_elsewhere(two, tmp_path):
     scratch = Project(tmp_path / "install")
-    scratch.execute([sys.executable, "-m", "venv", "venv"])
+    scratch.execute([sys.executable, "-m", "venv", "--without-pip", "venv"])
+    pip = [sys.executable, "-m", "pip", "--python", "venv/bin/python"]
     scratch.execute([sys.executable, "-m", "build", "--wheel", "--outdir", scratch.root, REPOSITORY])
     (wheel,) = scratch.root.glob("*.whl")
     for origin in (wheel, f"git+{REPOSITORY.as_uri()}"):
-        scratch.execute(["venv/bin/pip", "uninstall", "--quiet", "--yes", "orchestrator"])
-        scratch.execute(["venv/bin/pip", "install", "--quiet", origin])
+        scratch.execute([*pip, "uninstall", "--quiet", "--yes", "orchestrator"])
+        scratch.execute([*pip, "install", "--quiet", "--no-compile", origin])
         for command in ("clean", "build"):
             two.execute([scratch.root / "venv/bin/orchestrate", command])
         assert two.evaluate("add_call()", "gen_find(2)()") == [1, 2]

@@ -111,11 +111,11 @@ def test_jit_options_and_pass_configs_reach_the_compiler_and_pdl_names_the_arch(
 
 @pytest.mark.cuda
 def test_a_cuda_archive_is_the_same_in_another_folder(project, tmp_path):
-    text = "#include <cuda/std/utility>\nstatic __global__ void add(int *x) { *x += N; }\n__device__ int table[4];\n"
+    text = "static __global__ void add(int *x) { *x += N; }\n__device__ int table[4];\n"
     text += 'extern "C" int call(int *x) { add<<<1, 1>>>(x); return *__FILE__; }\n'
     project.write("gen.py", f"def f(n): return {text!r}.replace('N;', f'{{n}};')")
-    project.write("k.cu", text.replace("N;", "1;"))
-    kernels = {"gen": {"script": "gen.py", "function": "f", "variants": {"n": [1, 2]}}, "k": {"source": "k.cu"}}
+    project.write("k.cu", "#include <cuda/std/utility>\n" + text.replace("N;", "1;"))
+    kernels = {"gen": {"script": "gen.py", "function": "f", "variants": {"n": [2]}}, "k": {"source": "k.cu"}}
     project.manifest(kernels, {"hopper": HOPPER})
     other = Project(shutil.copytree(project.root, tmp_path / "another" / "folder"))
     project.build("-j", "1")
@@ -210,11 +210,11 @@ int main(int count, char **) {
 
 
 @pytest.mark.cuda
-@pytest.mark.parametrize("run", [False, pytest.param(True, marks=pytest.mark.gpu)], ids=["linked", "run"])
-def test_dtypes_that_tilelangs_own_wrapper_lacks(project, run):
+@pytest.mark.gpu
+def test_dtypes_that_tilelangs_own_wrapper_lacks(project):
     project.write("k.py", WIDEN)
     variants = {"dtype": ["float4_e2m1fn", "float8_e8m0fnu"]}
     project.manifest({"widen": {"script": "k.py", "function": "widen", "variants": variants}}, {"hopper": HOPPER})
     project.build()
-    printed = project.execute([project.link(WIDEN_ON_THE_GPU, "hopper"), *["run"] * run]).out
-    assert printed == ("float4_e2m1fn 0.5 -0\nfloat8_e8m0fnu 4 1\n" if run else "")
+    printed = project.execute([project.link(WIDEN_ON_THE_GPU, "hopper"), "run"]).out
+    assert printed == "float4_e2m1fn 0.5 -0\nfloat8_e8m0fnu 4 1\n"

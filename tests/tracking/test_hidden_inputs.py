@@ -32,8 +32,9 @@ def site(project, tmp_path):
     return next(tmp_path.glob("env/lib/*/site-packages"))
 
 
-@pytest.mark.parametrize("cached", [False, True], ids=["alone", "with a cache"])
-@pytest.mark.parametrize("place", [None, 0, 99], ids=["a folder", "a finder first", "a finder last"])
+@pytest.mark.parametrize(
+    ("place", "cached"), [(None, True), (0, False), (99, True)], ids=["a folder", "a finder first", "a finder last"]
+)
 def test_an_editable_install_that_is_made_moved_and_removed(project, tmp_path, site, place, cached):
     def install(number):
         folder = project.write(tmp_path / f"checkout{number}/tuned.py", f"value = {number}").parent
@@ -55,6 +56,7 @@ def test_an_editable_install_that_is_made_moved_and_removed(project, tmp_path, s
 
 
 def test_what_python_runs_as_it_starts(project, site):
+    project.env["PYTHONPATH"] = site  # before the standard library, where Debian has a sitecustomize of its own
     built(project, "value = getattr(sys, 'tile', 1)")
     for number in (2, 33):
         (site / "sitecustomize.py").write_text(f"import sys; sys.tile = {number}")

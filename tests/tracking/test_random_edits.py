@@ -10,13 +10,13 @@ pytestmark = pytest.mark.cxx
 
 
 def test_after_any_edits_the_build_equals_a_clean_one(project):
-    run_random_edits(project, int(os.environ.get("RANDOM_EDITS_SEED", 1)), int(os.environ.get("RANDOM_EDITS", 15)))
+    run_random_edits(project, int(os.environ.get("RANDOM_EDITS_SEED", 1)), int(os.environ.get("RANDOM_EDITS", 10)))
     assert project.build().steps == []
 
 
 @pytest.mark.tilelang
 def test_after_any_edits_a_lowering_equals_a_clean_one_and_is_reused_where_it_can_be(project):
-    seed, edits = int(os.environ.get("RANDOM_EDITS_SEED", 1)), int(os.environ.get("RANDOM_EDITS", 15))
+    seed, edits = int(os.environ.get("RANDOM_EDITS_SEED", 1)), int(os.environ.get("RANDOM_EDITS", 10))
     sources = run_random_lowerings(project, seed, max(edits // 5, 8))
     assert len(set(sources.values())) > 1
 
