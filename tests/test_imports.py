@@ -15,7 +15,7 @@ model model.sharing plan plan.stored
 tracking tracking.editable tracking.inputs tracking.records tracking.saved_digests
 """
 # Beyond what these import themselves, which differs between versions of Python.
-ITS_LIBRARIES = "argparse, collections.abc, contextlib, encodings.utf_8_sig, fcntl, glob, hashlib"
+ITS_LIBRARIES = "argparse, atexit, collections.abc, contextlib, encodings.utf_8_sig, fcntl, gc, glob, hashlib"
 ITS_LIBRARIES += ", importlib, json, signal, typing, __future__"
 
 

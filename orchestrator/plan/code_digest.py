@@ -8,7 +8,8 @@ from __future__ import annotations
 import json
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
+from functools import cache
 
 from ..base.code import PACKAGE
 from ..base.files import digest_of, read_text
@@ -36,11 +37,13 @@ def files_run_by(modules: Iterable[str]) -> dict[str, str]:
     return files
 
 
-def _needs_of(file: str, text: str) -> Iterator[tuple[str, ...]]:
-    yield from (tuple(name.split(".")) for name in modules_named_in(text))
+@cache
+def _needs_of(file: str, text: str) -> list[tuple[str, ...]]:
+    needs = [tuple(name.split(".")) for name in modules_named_in(text)]
     for dots, below, names in _IMPORT.findall(_ONLY_FOR_MYPY.sub("", text)):
         module = (*file.split("/")[: -len(dots) if dots else 0], *filter(None, below.split(".")))
-        yield from (module, *((*module, name) for name in re.findall(r"\w+", names)))  # each may be a module too
+        needs += [module, *((*module, name) for name in re.findall(r"\w+", names) if name.islower())]  # may be modules
+    return needs
 
 
 def code_digest(modules: Iterable[str]) -> str:

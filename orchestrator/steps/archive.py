@@ -23,7 +23,8 @@ def archive(job: Job[ArchiveArgs]) -> None:
     # A new archive every time: `ar` would keep members that are no longer listed.
     finished, members = os.path.join(job.scratch, "archive.a"), os.path.join(job.scratch, "members")
     write_file(members, "".join(f"{path}\n" for path in job.step.inputs))
-    command = [*job.roots.expand_all(job.args.ar), "qcsD", finished, f"@{members}"]
+    # It writes the index anyway. With `s`, GNU's would compare each member's name with all the others.
+    command = [*job.roots.expand_all(job.args.ar), "qcD", finished, f"@{members}"]
     # Told the format, ar does not load every linker plugin (all of LLVM, if installed) to ask about each member.
     job.run_checked(command, job.build, {"GNUTARGET": "elf64-little"})
     job.publish(job.step.outputs[0], finished)

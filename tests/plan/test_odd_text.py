@@ -98,7 +98,8 @@ def test_five_thousand_objects_fit_in_one_archive(project):
     runner = Runner(Services(Prober(project.environment(), str(project.generated)), str(project.root)))
     event = runner.run(step, Roots({"build": str(project.generated), "project": str(project.root)}))
     assert (event.status, event.message) == ("ran", "")
-    assert len(project.execute(["ar", "t", "generated/all.a"]).out.split()) == 5000
+    index = project.execute(["nm", "--print-armap", "--target=elf64-little", "generated/all.a"]).out
+    assert index.count(" in variant") == 5000
 
 
 def test_depfile_paths_survive_a_round_trip():
