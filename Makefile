@@ -35,10 +35,11 @@ tools: .tools/tile-kernels
 -include tools/*.mk
 
 # torch comes first and pinned, so that tilelang does not pull in whichever is newest.
+# ml_dtypes 0.7.0 makes every import of tilelang a quarter slower.
 $(READY): pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(PIP) torch==2.13.0
-	$(PIP) tilelang==0.1.16 --editable '.[tilelang,torch,wheel,store,dask,dev]'
+	$(PIP) tilelang==0.1.16 ml_dtypes==0.6.0 --editable '.[tilelang,torch,wheel,store,dask,dev]'
 	$(BIN)/python -m compileall -q orchestrator
 	touch $@
 

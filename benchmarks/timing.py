@@ -25,9 +25,8 @@ def measure(*command, status=0):
     """Wall seconds, and the peak megabytes of the largest process."""
     with tempfile.TemporaryFile() as output:
         started = time.perf_counter()
-        child = subprocess.Popen(
-            list(map(str, command)), cwd=REPOSITORY, env=environment(), stdout=output, stderr=output
-        )
+        env = environment() | {"XDG_CACHE_HOME": os.devnull}  # or a build would know the compiler's digest already
+        child = subprocess.Popen(list(map(str, command)), cwd=REPOSITORY, env=env, stdout=output, stderr=output)
         _, ended, usage = os.wait4(child.pid, 0)
         seconds = time.perf_counter() - started
         child.returncode = os.waitstatus_to_exitcode(ended)

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ..base.errors import UsageError
-from ..base.files import can_write_in, digest_of, read_bytes, remove, write_file
+from ..base.files import can_write_in, digest_of, read_bytes, remove, user_cache_path, write_file
 from ..base.locks import Lock
 from ..driver.caller_environment import build_environment
 from ..driver.catalogs import PathLike
@@ -28,7 +28,7 @@ class Made(NamedTuple):
 
 
 def _default_folder() -> str:
-    usual = os.path.join(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "orchestrator", "compile")
+    usual = user_cache_path("compile")
     if can_write_in(usual):
         return usual
     import tempfile

@@ -131,6 +131,10 @@ def describe_os_error(error: OSError) -> str:
     return f"{place}{error.strerror or error}{advice}"
 
 
+def user_cache_path(name: str) -> str:
+    return os.path.join(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "orchestrator", name)
+
+
 def write_marshalled(path: str, value: Any) -> None:
     """With a checksum, since damaged data may well load, as something else."""
     data = marshal.dumps(value)

@@ -14,6 +14,7 @@ from .parser import make_parser
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    gc.set_threshold(50_000)  # imports and plans make next to no garbage
     atexit.register(gc.freeze)  # Python's last collections would take a twentieth of a small build
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):

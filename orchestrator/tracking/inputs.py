@@ -84,9 +84,12 @@ class Prober:
             status = os.stat(path)
             if not stat.S_ISREG(status.st_mode):
                 return "special"
-            return str(self._remembered(path, status, _hash_file))
+            return str(self._remembered(path, status, self._digest))
         except OSError:
             return ABSENT
+
+    def _digest(self, path: str) -> str:
+        return _hash_file(path)
 
     def exists(self, path: str) -> str:
         try:

@@ -124,7 +124,7 @@ AUTOTUNED = """
 import enum, tilelang, tilelang.language as T
 
 class Pace(enum.Enum):
-    SLOW, QUICK, BROKEN = 200_000, 1, 0
+    SLOW, QUICK, BROKEN = 20_000, 1, 0
 
 def configs(n):
     return [{"pace": pace, "unroll": (n, 1)} for pace in Pace]
@@ -155,4 +155,4 @@ def test_the_configs_of_autotune_are_candidates_and_reach_the_kernel_as_they_are
     assert "left out pace=Pace.BROKEN unroll=[8, 1]: its codegen failed" in out and "no such layout" in out
     assert results(project, "tuned/double.json")[0]["winner"] == {"pace": "Pace.QUICK", "unroll": [8, 1]}
     assert not project.build().err
-    assert "200000" not in (project.generated / "cpu/kernels/double/double_n8.tir").read_text()
+    assert "20000" not in (project.generated / "cpu/kernels/double/double_n8.tir").read_text()
