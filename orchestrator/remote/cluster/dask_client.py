@@ -38,6 +38,7 @@ class DaskClient:
         self._session = session
         self._tell = tell
         self._asked: set[str] = set()
+        self._asking = threading.Lock()
         try:
             self._client = within(
                 _ANSWER_SECONDS, lambda: Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
@@ -78,6 +79,15 @@ class DaskClient:
         finally:
             future.release()
 
+    def answers(self) -> bool:
+        """Asks the scheduler now, so that what fails with it is told as its loss, and once."""
+        with self._asking:
+            try:
+                self.workers = within(_ANSWER_SECONDS, self._client.nthreads) if self.is_up else {}
+            except Exception as error:
+                self._lose("was lost", error)
+            return self.is_up
+
     def close(self) -> None:
         if self.is_up:
             self.is_up = False
@@ -93,12 +103,7 @@ class DaskClient:
         renewed = time.monotonic()
         while self.is_up:
             time.sleep(1)
-            try:
-                self.workers = within(_ANSWER_SECONDS, self._client.nthreads)
-            except Exception as error:
-                self._lose("was lost", error)
-                return
-            if time.monotonic() - renewed > _RENEW_SECONDS:
+            if self.answers() and time.monotonic() - renewed > _RENEW_SECONDS:
                 renewed = time.monotonic()
                 with contextlib.suppress(Exception):  # one worker that hangs says nothing of the others
                     within(1, lambda: self._tell_agents(worker.renew))

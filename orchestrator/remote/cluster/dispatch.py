@@ -110,9 +110,11 @@ class Cluster:
             packed = variables.pack(patterns, workers.checkout)
             try:
                 reply, address = client.run(addresses, step, inputs=inputs, packed=packed, known_groups=list(groups))
-            except WorkerLostError:
-                continue
             except Exception as error:
+                if not client.answers():
+                    raise NotRemoteError from None
+                if isinstance(error, WorkerLostError):
+                    continue
                 raise NotRemoteError(f"a worker could not run them: {first_line(error)}") from None
             own = _check(workers.checkout, reply.own)
             for name, answers in reply.groups.items():

@@ -77,7 +77,7 @@ class TargetWorkers:
             refused: dict[str, str] = self._client.ask(address, "survey", order=self._order)
         except Exception as error:
             advice = "; install this release of orchestrate there" if isinstance(error, ImportError) else ""
-            refused = dict.fromkeys(self._order.wanted, first_line(error) + advice)
+            refused = dict.fromkeys(self._order.wanted, first_line(error) + advice) if self._client.answers() else {}
         with self._changed:
             self._kinds[address] = set(self._order.wanted)
             for reason in dict.fromkeys(refused.values()):
