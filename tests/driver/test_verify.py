@@ -156,16 +156,3 @@ def test_code_for_another_processor_is_skipped(project):
 def test_every_kernel_of_the_project_has_a_check():
     kernels = yaml.safe_load((REPOSITORY / "kernels.yaml").read_text())["kernels"]
     assert [key for key, kernel in kernels.items() if "check" not in kernel] == []
-
-
-@pytest.mark.parametrize(
-    "target",
-    [
-        "cpu",
-        pytest.param("hopper", marks=[pytest.mark.cuda, pytest.mark.gpu]),
-    ],
-)
-def test_the_projects_kernels_pass(project, target):
-    arguments = ["-f", REPOSITORY / "kernels.yaml", "-B", "generated", "-t", target]
-    report = json.loads(project.run("verify", *arguments, "--json").out)
-    assert report["passed"] == len(report["results"]) >= 5

@@ -1,5 +1,6 @@
 """Real tilelang: the project's own manifest, and kernels that other people wrote."""
 
+import json
 import re
 import shutil
 from pathlib import Path
@@ -77,6 +78,13 @@ def test_the_cuda_library_links_and_only_the_pdl_consumer_overlaps(own):
     assert [path.rpartition("/")[2] for path in overlapping] == ["pdl_shift.cu"]
     compiles = [line for line in commands.splitlines() if " -gencode " in line]
     assert compiles and not [line for line in compiles if ".unit." not in line and " -fatbin " not in line]
+
+
+@own_manifest
+@pytest.mark.parametrize("target", ["cpu", pytest.param("hopper", marks=[pytest.mark.cuda, pytest.mark.gpu])])
+def test_the_projects_kernels_pass_verify(own, target):
+    report = json.loads(own.run("verify", "-t", target, "--json").out)
+    assert report["passed"] == len(report["results"]) >= 5
 
 
 OPTIONS = """\

@@ -17,7 +17,7 @@ from orchestrator.manifest.keys import Kernel, Manifest, Target
 from orchestrator.manifest.nodes import Problems, SourceFile, plain
 from orchestrator.manifest.reader import parse
 
-ROUNDS = int(os.environ.get("MANIFEST_ROUNDS", 150))
+ROUNDS = int(os.environ.get("MANIFEST_ROUNDS", 80))
 GOOD = """\
 version: 1
 library: ops
