@@ -4,7 +4,7 @@ import os
 import re
 
 from ..base.errors import StepError
-from ..base.files import write_file
+from ..base.files import remove, write_file
 from ..base.typed_json import loads
 from ..cxx.elf import read_symbols
 from ..export.lists import with_needs_of
@@ -24,9 +24,12 @@ def archive(job: Job[ArchiveArgs]) -> None:
     finished, members = os.path.join(job.scratch, "archive.a"), os.path.join(job.scratch, "members")
     write_file(members, "".join(f"{path}\n" for path in job.step.inputs))
     # It writes the index anyway. With `s`, GNU's would compare each member's name with all the others.
-    command = [*job.roots.expand_all(job.args.ar), "qcD", finished, f"@{members}"]
-    # Told the format, ar does not load every linker plugin (all of LLVM, if installed) to ask about each member.
-    job.run_checked(command, job.build, {"GNUTARGET": "elf64-little"})
+    ar, arguments = job.roots.expand_all(job.args.ar), ["qcD", finished, f"@{members}"]
+    # Told the format, GNU's does not load every linker plugin (all of LLVM, if installed). LLVM's has no such option.
+    if job.run([*ar, "--target=elf64-little", *arguments], job.build)[0]:
+        job.commands.pop()
+        remove(finished)
+        job.run_checked([*ar, *arguments], job.build)
     job.publish(job.step.outputs[0], finished)
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from support.project import NINJA, ORCHESTRATE, script, source
+from support.staleness import built_each
 from support.waiting import processes_with, wait_until
 
 pytestmark = pytest.mark.cxx
@@ -126,27 +127,27 @@ def test_a_second_build_waits_and_both_end_well(project):
     assert (first.returncode, second.returncode) == (0, 0)
 
 
-@pytest.mark.parametrize(
-    ("body", "message"),
-    [
-        ("sys.exit(0)", "exited with status 0 but wrote no output"),
-        ("open(args.output, 'w').close(); sys.exit(0)", "exited with status 0 but its output is empty"),
-        ("open(args.output, 'w').write('int ca'); os.kill(os.getpid(), 11)", "died of signal SIGSEGV"),
-        ("sys.exit(3)", "exited with status 3"),
-        ("sys.exit('no such tile')", "no such tile"),
-        ("input()", "EOFError"),
-        ("import absent_package", "Install absent_package there"),
-    ],
-)
-def test_a_failing_generator_says_so_and_leaves_the_archive_whole(project, body, message):
-    project.write("gen.py", script("value = 1"))
-    project.manifest({"gen": {"script": "gen.py"}})
-    project.build()
-    project.write("gen.py", script(body))
+FAILING = {
+    "sys.exit(0)": "exited with status 0 but wrote no output",
+    "open(args.output, 'w').close(); sys.exit(0)": "exited with status 0 but its output is empty",
+    "open(args.output, 'w').write('int ca'); os.kill(os.getpid(), 11)": "died of signal SIGSEGV",
+    "sys.exit(3)": "exited with status 3",
+    "sys.exit('no such tile')": "no such tile",
+    "input()": "EOFError",
+    "import absent_package": "Install absent_package there",
+}
+
+
+@pytest.mark.parametrize("bodies", [list(FAILING)[:4], list(FAILING)[4:]])  # a build shows only its first few failures
+def test_a_failing_generator_says_so_and_leaves_the_archive_whole(project, bodies):
+    kernels = built_each(project, ["value = 1"] * len(bodies))
+    for name, body in zip(kernels, bodies, strict=True):
+        project.write(f"{name}.py", script(body))
     for _ in range(2):
-        assert message in project.build(status=1).err
-    assert project.value("gen") == 1
-    assert not list(project.generated.rglob("*.lowered.cpp"))
+        errors = project.build("-k", status=1).err
+        assert [body for body in bodies if FAILING[body] not in errors] == []
+    assert project.evaluate(*(f"{name}_call()" for name in kernels)) == [1] * len(kernels)
+    assert not list(project.generated.rglob("gen*.lowered.cpp"))
 
 
 def test_a_failure_shows_the_traceback_and_a_command_that_repeats_it(project):

@@ -1,4 +1,4 @@
-"""A home folder that cannot be written, and a file system without `flock`."""
+"""A home folder that cannot be written, a file system without `flock`, and an `ar` that is not GNU's."""
 
 import os
 import subprocess
@@ -78,3 +78,14 @@ def test_a_home_folder_that_cannot_be_written(project, tmp_path):
     assert not project.build("--until", "codegen").err
     compiled = project.run("compile", project.write("k.cpp", source(1)), env={"TMPDIR": tmp_path}).out
     assert compiled.startswith(f"{tmp_path}/orchestrator-compile-")
+
+
+def test_an_ar_that_knows_none_of_gnus_long_options_gives_the_same_archive(project):
+    project.write("ar", '#!/bin/sh\ncase "$1" in --*) exit 1;; esac\nexec ar "$@"\n').chmod(0o755)
+    project.write("k.cpp", source(7))
+    project.manifest({"k": {"source": "k.cpp"}})
+    project.build()
+    first = project.archive().read_bytes()
+    project.archive().unlink()
+    project.build("--set", "cpu.ar=./ar")
+    assert project.archive().read_bytes() == first and project.value("k") == 7

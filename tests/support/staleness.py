@@ -21,3 +21,20 @@ def assert_remade(project, value, env=None):
     assert project.build(env=env).steps == REMADE
     assert project.value("gen") == value
     assert project.build(env=env).steps == []
+
+
+def built_each(project, bodies):
+    """A kernel for each way of reading one input, beside one that does not read it. Returns their names."""
+    kernels = [f"gen{number}" for number in range(len(bodies))]
+    for name, body in zip([*kernels, "other"], [*bodies, "value = 99"], strict=True):
+        project.write(f"{name}.py", script(body))
+    project.manifest({name: {"script": f"{name}.py"} for name in [*kernels, "other"]})
+    project.build()
+    return kernels
+
+
+def assert_each_remade(project, kernels, value, env=None):
+    result = project.build(env=env)
+    assert result.ran("codegen") == result.ran("compile") == kernels
+    assert project.evaluate(*(f"{name}_call()" for name in kernels)) == [value] * len(kernels)
+    assert project.build(env=env).steps == []

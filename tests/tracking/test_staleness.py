@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from support.project import Project, script, source
-from support.staleness import assert_remade, built
+from support.staleness import assert_each_remade, assert_remade, built, built_each
 
 pytestmark = pytest.mark.cxx
 
@@ -45,21 +45,18 @@ def test_an_optional_module_that_now_exists(project):
     assert_remade(project, 2)
 
 
-@pytest.mark.parametrize(
-    "reading",
-    [
+def test_a_data_file_that_appears_changes_and_goes(project):
+    readings = [
         "value = open('tiles.json').read() if os.path.exists('tiles.json') else 1",
         "import pathlib; p = pathlib.Path('tiles.json'); value = p.read_text() if p.is_file() else 1",
         "try:\n    value = os.read(os.open('tiles.json', os.O_RDONLY), 9).decode()\nexcept OSError:\n    value = 1",
-    ],
-)
-def test_a_data_file_that_appears_changes_and_goes(project, reading):
-    built(project, reading)
+    ]
+    kernels = built_each(project, readings)
     for text in ("2", "3"):
         project.write("tiles.json", text)
-        assert_remade(project, int(text))
+        assert_each_remade(project, kernels, int(text))
     (project.root / "tiles.json").unlink()
-    assert_remade(project, 1)
+    assert_each_remade(project, kernels, 1)
 
 
 @pytest.mark.parametrize("listing", ["os.listdir('shapes')", "__import__('glob').glob('shapes/*.txt')"])
@@ -91,20 +88,12 @@ def test_depends_covers_what_cannot_be_discovered(project):
     assert_remade(project, 25)
 
 
-@pytest.mark.parametrize(
-    "reading",
-    [
-        "os.environ.get('TILE', 1)",
-        "os.getenv('TILE', 1)",
-        "os.environ.copy().get('TILE', 1)",
-        "int(os.environb.get(b'TILE', 1))",
-    ],
-)
-def test_a_variable_that_is_set_changed_and_unset(project, reading):
-    built(project, f"value = {reading}")
+def test_a_variable_that_is_set_changed_and_unset(project):
+    readings = ["os.environ.get('TILE', 1)", "os.getenv('TILE', 1)", "os.environ.copy().get('TILE', 1)"]
+    kernels = built_each(project, [f"value = {each}" for each in [*readings, "int(os.environb.get(b'TILE', 1))"]])
     assert project.build(env={"UNRELATED": "x", "PATH": os.environ["PATH"] + ":/nowhere"}).steps == []
     for value in (2, 3, None):
-        assert_remade(project, value or 1, {"TILE": value})
+        assert_each_remade(project, kernels, value or 1, {"TILE": value})
 
 
 def test_a_generator_that_walks_all_variables_depends_on_all(project):
