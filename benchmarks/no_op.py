@@ -40,6 +40,7 @@ def run() -> None:
             manifest = write_project(Path(scratch, str(variants)), "cpu", variants)
             if variants > 600:
                 manifest.with_name("kernels.py").write_text(_SHORT_SOURCE)
+                manifest.write_text(manifest.read_text().replace("function: cpu", "function: cpu, batchable: true"))
             plans = [
                 measure(sys.executable, "-c", _PLAN, "build", "-f", manifest, "-B", f"{manifest}.{n}")[0]
                 for n in range(3)
