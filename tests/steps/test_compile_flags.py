@@ -80,3 +80,45 @@ def test_a_warning_is_shown_once_with_its_kernel_also_from_the_cache(project, tm
         shown = checkout.build("--cache", tmp_path / "cache").err
         assert shown.count("warning: k: k.cpp:1:") == shown.count("[-Wreturn-type]") == 1
         assert shown.count("warning: j: generated/cpu/kernels/j/j_n") == shown.count("[-Wunused-variable]") == 1
+
+
+OPTIMISER_BAIT = """
+import tilelang
+import tilelang.language as T
+
+
+@tilelang.jit(out_idx=[-1], target="c", target_host="c", execution_backend="cython")
+def bait():
+    @T.prim_func
+    def main(x: T.Tensor((8,), "float32"), at: T.int32, again: T.int32, big: T.int32, y: T.Tensor((3,), "float32")):
+        with T.Kernel(1):
+            values = T.alloc_local((8,), "float32")
+            bits = T.view(values, (8,), "int32")
+            hashed = T.alloc_local((1,), "int32")
+            for i in T.serial(8):
+                values[i] = x[i]
+            values[at] = values[at] * 2
+            bits[again] = bits[again] & 0x7FFFFFFF
+            y[0] = values[at] + 1
+            hashed[0] = big + 1
+            y[1] = T.if_then_else(hashed[0] > big, 1, 2)
+            y[2] = x[0] * x[0] + x[1]
+
+    return main
+
+
+if __name__ == "__main__":
+    import orchestrator, torch
+
+    arguments = torch.tensor([1 + 2**-13, -1 - 2**-12, -3, 0, 0, 0, 0, 0]), 2, 2, 2**31 - 1
+    print(bait()(*arguments).tolist(), orchestrator.load("bait")(*arguments).tolist(), sep="\\n")
+"""
+
+
+@pytest.mark.tilelang
+def test_optimising_leaves_the_jits_numbers_for_views_overflow_and_rounding(project, tmp_path):
+    project.write("bait.py", OPTIMISER_BAIT)
+    target = {"toolchain": "host", "flags": ["-march=native"]}  # which has a fused multiply-add
+    project.manifest({"bait": {"script": "bait.py", "function": "bait"}}, {"cpu": target})
+    printed = project.execute([sys.executable, "bait.py"], env={"TILELANG_CACHE_DIR": tmp_path / "jit"}).out
+    assert printed.splitlines()[-2:] == ["[7.0, 2.0, 0.0]"] * 2

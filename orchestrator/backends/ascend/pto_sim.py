@@ -31,7 +31,9 @@ class PtoSim(Ascend):
         host = host_tools(self.machine, self._compiler(), flags)
         tilelang = self.tilelang_root(interpreter)
         includes = [_SUPPORT, f"{pto}/include", f"{pto}/include/pto", *([f"{tilelang}/src"] if tilelang else [])]
-        tools = compiling_with(host, ["-std=c++20", "-O2", "-fPIC", "-w"], flags, ["-lm", "-ldl", "-lpthread"])
+        # Tiles of different types share the simulated buffers.
+        own = ["-std=c++20", "-O2", "-fno-strict-aliasing", "-fPIC", "-w"]
+        tools = compiling_with(host, own, flags, ["-lm", "-ldl", "-lpthread"])
         return tools._replace(include_dirs=includes, roots={"toolchain": pto, "support": _SUPPORT})
 
     def _compiler(self) -> list[str]:

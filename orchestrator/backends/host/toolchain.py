@@ -11,6 +11,9 @@ from ..common.interpreter import Interpreter
 from ..common.toolchain import Toolchain, Tools
 
 _PARALLEL = "tl.cpu_parallel"
+# TileLang's JIT compiles for the CPU without optimising. These take from -O2 what would give other numbers: `T.view`
+# reads memory as another type, integers overflow in hashes, and a fused multiply-add rounds once and not twice.
+_AS_UNOPTIMISED = ["-fno-strict-aliasing", "-fwrapv", "-ffp-contract=off"]
 
 
 class Host(Toolchain):
@@ -19,6 +22,10 @@ class Host(Toolchain):
 
     def lowering(self) -> Lowering:
         return Lowering("backends.host.lowering:lower", flags_for_pass_configs={_PARALLEL: "-fopenmp"})
+
+    def kernel_flags(self, kernel: ResolvedKernel | None) -> list[str]:
+        # A `source` may be TileLang's output too, but arithmetic in hand-written C++ keeps the compiler's rules.
+        return ["-fno-strict-aliasing"] if kernel and kernel.spec.source else _AS_UNOPTIMISED
 
     def locate(self, interpreter: Interpreter | None, kernels: list[ResolvedKernel]) -> Tools:
         spec = self.target.spec
@@ -33,7 +40,6 @@ class Host(Toolchain):
 
     @staticmethod
     def variables_from_cmake(cmake: Mapping[str, str], environ: Mapping[str, str]) -> dict[str, str]:
-
         options = {"--sysroot": cmake["CMAKE_SYSROOT_COMPILE"] or cmake["CMAKE_SYSROOT"]}
         if "Clang" in cmake["CMAKE_CXX_COMPILER_ID"]:
             options["--target"] = cmake["CMAKE_CXX_COMPILER_TARGET"]
