@@ -42,6 +42,11 @@ def generate(project, cache, variants=2, **options):
     return project.build("--until", "codegen", "-j", "1", "--cache", cache, **options)
 
 
+def s3_at(endpoint):
+    unset = dict.fromkeys(["AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3"])
+    return unset | {"AWS_ENDPOINT": endpoint, "AWS_ACCESS_KEY_ID": "team", "AWS_SECRET_ACCESS_KEY": "made-up-secret"}
+
+
 def assert_nowhere(secret, result, project):
     assert secret not in result.out + result.err
     assert not [path for path in project.root.rglob("*") if path.is_file() and secret.encode() in path.read_bytes()]
@@ -115,6 +120,20 @@ class TestWeb:
         assert len(warnings_of(result)) == 1 and web.url in result.err
         for secret in ("sesame", login):
             assert_nowhere(secret, result, project)
+
+    @pytest.mark.parametrize(("code", "is_a_miss"), [("AccessDenied", True), ("SignatureDoesNotMatch", False)])
+    def test_s3_denies_a_missing_key_to_a_caller_that_may_not_list(self, project, web, code, is_a_miss):
+        project.env |= s3_at(web.url.removesuffix("/cache"))
+        web.missing = 403, f"<Error><Code>{code}</Code></Error>".encode()
+        assert (not warnings_of(generate(project, "s3://team/unlisted"))) == is_a_miss
+        project.run("clean")
+        assert ("2 cached" in generate(project, "s3://team/unlisted").out) == is_a_miss
+
+    def test_the_services_own_proxy_variable_is_honoured(self, project, web):
+        closed = f"http://{HOST}:{free_ports(1)[0]}"
+        project.env |= s3_at(closed) | {"AWS_PROXY_URL": web.url.removesuffix("/cache")}
+        assert not warnings_of(generate(project, "s3://team/proxied"))
+        assert web.objects and all(path.startswith(f"{closed}/team/proxied/") for path in web.objects)
 
     def test_a_full_store_still_serves(self, project, web):
         generate(project, web.url, variants=1)

@@ -125,6 +125,7 @@ class WebStore(ThreadingHTTPServer):
         self.url = f"http://{HOST}:{self.server_port}/cache"
         self.objects, self.requests, self.logins = {}, [], set()
         self.delay, self.refusals = 0, {}  # an HTTP status for each method
+        self.missing = 404, b""
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
 
     def handle_error(self, request, address):
@@ -144,9 +145,10 @@ class _WebHandler(BaseHTTPRequestHandler):
             store.objects[self.path] = body
             status, reply = 201, b""
         else:
-            status, reply = (200, store.objects[self.path]) if self.path in store.objects else (404, b"")
+            status, reply = (200, store.objects[self.path]) if self.path in store.objects else store.missing
         self.send_response(status)
         self.send_header("Content-Length", str(len(reply)))
+        self.send_header("ETag", '"0"')
         self.send_header("Last-Modified", email.utils.formatdate(usegmt=True))
         self.end_headers()
         self.wfile.write(reply)

@@ -18,6 +18,14 @@ from ..secrets import redact, secret_values
 from .entries import LARGEST_OBJECT, OBJECT_NAME
 
 _SCHEMES = ("s3", "s3a", "gs", "az", "azure", "abfs", "abfss", "adl", "http", "https")
+# obstore reads these from each service's variables, as in AWS_PROXY_URL, but only while it is given no such option.
+_CLIENT_OPTIONS = (
+    "allow_http allow_invalid_certificates connect_timeout default_content_type http1_only http2_keep_alive_interval "
+    "http2_keep_alive_timeout http2_keep_alive_while_idle http2_max_frame_size http2_only pool_idle_timeout "
+    "pool_max_idle_per_host proxy_ca_certificate proxy_excludes proxy_url randomize_addresses read_timeout timeout "
+    "user_agent"
+).split()
+_VARIABLE_PREFIXES = {"s3": "AWS_", "s3a": "AWS_", "gs": "GOOGLE_", "http": "", "https": ""}
 
 
 class Stored(NamedTuple):
@@ -157,6 +165,8 @@ class ObjectStore:
         endpoints = (value for name, value in os.environ.items() if re.match(r"(AWS|AZURE)_.*ENDPOINT", name))
         if any(address.startswith("http://") for address in (url, *endpoints)):
             options["allow_http"] = True
+        if prefix := _VARIABLE_PREFIXES.get(parts.scheme, "AZURE_"):
+            options |= {name: value for name in _CLIENT_OPTIONS if (value := os.environ.get(prefix + name.upper()))}
         if is_web and parts.username:
             login = f"{unquote(parts.username)}:{unquote(parts.password or '')}"
             options["default_headers"] = {"Authorization": f"Basic {base64.b64encode(login.encode()).decode()}"}
@@ -171,10 +181,17 @@ class ObjectStore:
             self._store, self._prefix = from_url(root, client_options=options, retry_config=retries), f"{folder}/"
 
     def get(self, name: str) -> Stored | None:
+        from obstore.exceptions import PermissionDeniedError
+
         try:
             reply = self._store.get(self._prefix + name)
         except FileNotFoundError:
             return None
+        except PermissionDeniedError as error:
+            # So S3 answers for a missing key if the caller may not list the bucket. Wrong credentials have other codes.
+            if "<Code>AccessDenied</Code>" in str(error):
+                return None
+            raise
         meta = reply.meta
         return Stored(
             bytes(reply.bytes()) if meta["size"] <= LARGEST_OBJECT else b"", meta["last_modified"].timestamp()
