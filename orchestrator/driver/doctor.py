@@ -47,6 +47,7 @@ def _compiler(context: TargetContext) -> list[Finding]:
             Finding("compiler", True, f"{shlex.join(tools.compiler)} ({tools.version})"),
             *([Finding("toolkit", True, tools.roots["toolchain"])] if "toolchain" in tools.roots else []),
             *(Finding("headers", True, folder) for folder in tops),
+            *(Finding("runs with", True, each) for each in tools.needs_to_run),
         ]
     # Locating stops at the first thing that is missing; the user should hear of the others too.
     findings = [Finding("compiler", False, context.missing_compiler or "")]

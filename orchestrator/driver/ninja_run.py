@@ -4,22 +4,16 @@ import os
 import subprocess
 from collections.abc import Callable
 
-from ..base.errors import UsageError
 from ..base.typed_json import loads
 from ..model.steps import Event
-from .outer_build import jobserver_path
+from ..plan.ninja_program import find_ninja
+from .outer_build import jobserver_path, outer_jobs
 
 _STATUS = "@ninja "
 
 
 def ninja_program() -> str:
-    """The one that pip brought, whatever is on PATH."""
-    import ninja
-
-    path = os.path.join(ninja.BIN_DIR, "ninja")
-    if not ninja.BIN_DIR or not os.access(path, os.X_OK):
-        raise UsageError("the ninja package has no program; run `pip install --force-reinstall ninja`")
-    return path
+    return find_ninja().path
 
 
 def run_ninja(
@@ -28,7 +22,9 @@ def run_ninja(
     """Returns ninja's status, and whatever it printed that is no step's event."""
     env = os.environ | {"ORCHESTRATOR_BROKER": broker, "NINJA_STATUS": f"{_STATUS}%f %t "}
     env.pop("MAKEFLAGS", None)
-    if slots := jobserver_path():
+    if not find_ninja().takes_job_slots:
+        arguments = ["-j", str(outer_jobs() or 1), *arguments]  # a later -j wins
+    elif slots := jobserver_path():
         env["MAKEFLAGS"] = f"-j --jobserver-auth=fifo:{slots}"
     other: list[str] = []
     finished = total = 0

@@ -9,6 +9,7 @@ from ..base.errors import UsageError
 from ..base.files import STATE_FOLDER, usual_spelling
 from ..model.steps import Plan, Step
 from ..tracking.records import record_path
+from .ninja_program import find_ninja
 
 REGENERATION_DEPFILE = f"{STATE_FOLDER}/build.ninja.d"
 _LAST_KINDS = ("export", "check", "template", "tuned", "operators", "package")  # of steps that no other needs
@@ -46,8 +47,8 @@ def _preamble(targets: Iterable[str]) -> list[str]:
     client = _command(usual_spelling(sys.executable), "-I", "-S", f"{PACKAGE}/steps/client.py")
     return [
         "# Made by `orchestrate build`; do not edit.",
-        "# Versions before this one keep their log in another format, and the two would take turns rebuilding.",
-        "ninja_required_version = 1.13",
+        "# Earlier versions keep their log in another format, and the two would take turns rebuilding.",
+        "ninja_required_version = {}.{}".format(*find_ninja().version),
         f"builddir = {STATE_FOLDER}",
         "rule step",
         f"  command = exec {client} $step $digest",

@@ -89,3 +89,45 @@ def test_an_ar_that_knows_none_of_gnus_long_options_gives_the_same_archive(proje
     project.archive().unlink()
     project.build("--set", "cpu.ar=./ar")
     assert project.archive().read_bytes() == first and project.value("k") == 7
+
+
+@pytest.mark.system_ninja
+def test_a_ninja_on_path_serves_when_the_package_has_no_program(project):
+    project.write("site/ninja/__init__.py", "BIN_DIR = ''")  # what the package says then
+    project.write("k.cpp", source(7))
+    project.manifest({"k": {"source": "k.cpp"}})
+    project.write("old/ninja", "#!/bin/sh\necho 1.8.2").chmod(0o755)
+    project.env |= {"PYTHONPATH": project.root / "site", "PATH": "/usr/bin:/bin"}
+    refusal = project.build(status=2, env={"PATH": f"{project.root}/old:/usr/bin:/bin"}).err
+    assert "old/ninja is version 1.8.2; run `pip install --force-reinstall ninja`" in refusal
+    project.build()
+    assert project.value("k") == 7
+    project.write("k.cpp", source(8))
+    project.execute(["/usr/bin/ninja", "-C", "generated"])
+    assert project.value("k") == 8 and not project.build().steps
+
+
+@pytest.mark.ccache
+@pytest.mark.parametrize(
+    ("variable", "target"),
+    [
+        ("CXX", {"toolchain": "host"}),
+        pytest.param("CUDAHOSTCXX", {"toolchain": "cuda", "arch": "sm_90a"}, marks=pytest.mark.cuda),
+    ],
+)
+def test_a_compiler_with_a_launcher_and_options(project, tmp_path, variable, target):
+    project.env |= {variable: "ccache g++ -DFROM_THE_VARIABLE=40", "CCACHE_DIR": tmp_path / "ccache"}
+    project.write("k.c", '#include "value.h"\nint call(void) { return FROM_THE_VARIABLE + VALUE; }\n')
+    project.manifest({"k": {"source": "k.c"}}, {"cpu": target})
+    for value in (1, 2):
+        project.write("value.h", f"#define VALUE {value}\n")
+        project.build()
+        assert project.value("k") == 40 + value
+
+
+@pytest.mark.cuda
+def test_a_launcher_with_settings_that_nvcc_would_lose_is_refused(project):
+    project.write("k.cu", source(1))
+    project.manifest({"k": {"source": "k.cu"}}, {"gpu": {"toolchain": "cuda", "arch": "sm_90a"}})
+    error = project.build("-t", "gpu", status=2, env={"CUDAHOSTCXX": "env CPATH=include g++"}).err
+    assert "CUDAHOSTCXX has `CPATH=include` before the compiler" in error

@@ -33,6 +33,18 @@ def clang():
 
 
 @need
+def ccache():
+    """ccache"""
+    return not shutil.which("ccache")
+
+
+@need
+def system_ninja():
+    """the system's own ninja"""
+    return not os.path.exists("/usr/bin/ninja")
+
+
+@need
 def tilelang():
     """tilelang and torch"""
     return not all(map(importlib.util.find_spec, ["tilelang", "torch"]))

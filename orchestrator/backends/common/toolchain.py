@@ -44,6 +44,7 @@ class Tools(NamedTuple):
     writes_depfiles: bool = True
     precompile: str | None = None  # a header that generated sources start with: see steps/precompiled.py
     launcher_compiler: Sequence[str] = ()  # a command and one -I, if device code can be compiled apart
+    needs_to_run: Sequence[str] = ()  # beyond Linux, each as a wheel's Requires-External
 
 
 class Toolchain(ABC):

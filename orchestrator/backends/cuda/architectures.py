@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 PATTERN = re.compile(r"sm_(\d{1,2})(\d)([af]?)")
+# Tegra's GPUs and their desktop neighbours do not run each other's code. CUDA 13 calls the GPU that was 101, 110.
+_TEGRA = {53: [53], 62: [62], 72: [72], 87: [87], 101: [101, 110]}
 
 
 class Arch(NamedTuple):
@@ -14,10 +16,11 @@ class Arch(NamedTuple):
     suffix: str
 
     @property
-    def capabilities(self) -> range:
+    def capabilities(self) -> list[int]:
         """Of the GPUs that run it, as in 86."""
         own = 10 * self.major + self.minor
-        return range(own, own + 1 if self.suffix == "a" else 10 * self.major + 10)
+        later = range(own, own + 1 if self.suffix == "a" else 10 * self.major + 10)
+        return _TEGRA.get(own) or [each for each in later if each not in _TEGRA]
 
 
 def best_first(names: Iterable[str]) -> list[Arch]:

@@ -10,6 +10,7 @@ from ...export.header import INCLUDES
 from ...export.prototypes import prototype
 from ...model.signature import Signature
 from .architectures import best_first
+from .drivers import TOO_OLD_A_DRIVER
 
 if TYPE_CHECKING:
     from ...steps.join import Dispatched
@@ -20,7 +21,7 @@ extern "C" {
 int cudaGetDevice(int *device);
 int cudaDeviceGetAttribute(int *value, int attribute, int device);
 int cudaGetLastError();
-const char *cudaGetErrorString(int error);
+int cudaFuncSetCacheConfig(const void *function, int preference);
 void *dlopen(const char *file, int mode);
 void *dlsym(void *library, const char *name);
 }
@@ -63,7 +64,8 @@ __attribute__((cold, noinline)) static void refuse(Latest &latest, Gpu gpu, cons
   if (gpu.error) cudaGetLastError();
   if (!latest.refusal && !(latest.refusal = (char *)__builtin_malloc(room))) return;
   if (gpu.error) {
-    __builtin_snprintf(latest.refusal, room, "%s: no GPU can be used: %s", label, cudaGetErrorString(gpu.error));
+    const char *cause = orchestrator_cuda_failure(gpu.error);
+    __builtin_snprintf(latest.refusal, room, "%s: no GPU can be used: %s", label, cause);
     return;
   }
   char name[256];
@@ -71,6 +73,9 @@ __attribute__((cold, noinline)) static void refuse(Latest &latest, Gpu gpu, cons
   __builtin_snprintf(latest.refusal, room, "%s: there is no kernel image for this GPU, %s (sm_%d); it was built for %s",
                      label, name, gpu.capability, built);
 }
+
+// For a function with no status. Its caller looks at cudaGetLastError, which only a call that fails can set.
+static inline void leave_an_error() { cudaFuncSetCacheConfig(nullptr, 0); }
 
 static const char *error_of(const Latest &latest) {
   if (latest.is_refused) return latest.refusal ? latest.refusal : "there is no kernel image for this GPU";
@@ -81,7 +86,7 @@ static const char *error_of(const Latest &latest) {
 
 
 def dispatcher_source(variants: list[Dispatched]) -> str:
-    lines = ["// Made by `orchestrate build`; do not edit.", INCLUDES, _SUPPORT]
+    lines = ["// Made by `orchestrate build`; do not edit.", INCLUDES, TOO_OLD_A_DRIVER, _SUPPORT]
     for number, each in enumerate(variants):
         latest, variant = f"orchestrator_latest{number}", each.variant
         lines += [f"static __thread orchestrator_dispatch::Latest {latest};", 'extern "C" {']
@@ -107,10 +112,20 @@ def _function(dispatched: Dispatched, name: str, signature: Signature, latest: s
     yield "  const orchestrator_dispatch::Gpu gpu = orchestrator_dispatch::current();"
     for arch in best_first(variant.stems):
         error = f"{variant.stems[arch.name]}_last_error" if dispatched.forms[arch.name].has_last_error else "nullptr"
-        yield f"  if (gpu.capability >= {arch.capabilities.start} && gpu.capability < {arch.capabilities.stop}) {{"
+        yield f"  if ({' || '.join(f'gpu.capability == {each}' for each in arch.capabilities)}) {{"
         yield f"    {latest}.error = {error}, {latest}.is_refused = false;"
         yield f"    return {calls[arch.name]};\n  }}"
     built = ", ".join(variant.stems)
     yield f"  orchestrator_dispatch::refuse({latest}, gpu, {c_string(variant.label)}, {c_string(built)});"
-    # With no status to return, its launches fail as in a library for one architecture, where the caller looks for that.
-    yield f"  return {'-1' if signature.returns == 'int32_t' else next(iter(calls.values()))};\n}}"
+    if signature.returns != "int32_t":
+        yield "  orchestrator_dispatch::leave_an_error();"
+    yield f"  return {_no_result(signature.returns)};\n}}"
+
+
+def _no_result(c_type: str) -> str:
+    """The value that is least likely to be taken for a success or a result."""
+    if c_type.endswith("*"):
+        return "nullptr"
+    if c_type in ("float", "double", "long double"):
+        return '__builtin_nan("")'
+    return {"void": "", "bool": "false"}.get(c_type, f"({c_type})-1")

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 from collections.abc import Mapping
 from typing import ClassVar
 
@@ -14,6 +15,7 @@ from ..common.host_tools import host_tools, private_symbol_flags
 from ..common.interpreter import Interpreter
 from ..common.toolchain import Toolchain, Tools
 from .architectures import PATTERN
+from .drivers import TOO_OLD_A_DRIVER, oldest_driver
 
 
 class Cuda(Toolchain):
@@ -29,14 +31,12 @@ class Cuda(Toolchain):
     language_for_x = "cu"
     quote_include_flag = "-I"
     # A library has its own copy of the CUDA runtime, which only its own code can ask.
-    shared_glue = """extern "C" {
-int cudaGetLastError();
-const char *cudaGetErrorString(int);
-const char *orchestrator_launch_error() {
+    shared_glue = f"""{TOO_OLD_A_DRIVER}
+extern "C" int cudaGetLastError();
+extern "C" const char *orchestrator_launch_error() {{
   int error = cudaGetLastError();
-  return error ? cudaGetErrorString(error) : 0;
-}
-}
+  return error ? orchestrator_cuda_failure(error) : 0;
+}}
 """
     current_device = "if (cudaGetDevice(&device) != cudaSuccess) device = -1;"
 
@@ -66,6 +66,8 @@ const char *orchestrator_launch_error() {
         machine = self.machine
         nvcc = machine.setting("compiler", "CUDACXX") or [self._find_nvcc()]
         version = machine.version(nvcc)
+        numbers = re.search(r"release (\d+)\.(\d+)", version)
+        release = (int(numbers[1]), int(numbers[2])) if numbers else (0, 0)
         root = self._toolkit_root(nvcc)
         host_compiler, choose_host = self._host_compiler()
         host = host_tools(machine, host_compiler, [])
@@ -88,15 +90,15 @@ const char *orchestrator_launch_error() {
             host=host,
             roots={"toolchain": root} if root not in ("/usr", "/") else {},
             env={"CCACHE_DEPEND": "1"},  # without it, ccache serves stale objects after a header edit
-            launcher_compiler=self._launcher_compiler(host_compiler, version, root),
+            launcher_compiler=self._launcher_compiler(host_compiler, release, root),
+            needs_to_run=[f"nvidia-driver (>={driver})"] if (driver := oldest_driver(release[0])) else [],
         )
 
-    def _launcher_compiler(self, host_compiler: list[str], version: str, root: str) -> list[str]:
+    def _launcher_compiler(self, host_compiler: list[str], release: tuple[int, int], root: str) -> list[str]:
         """Nothing before CUDA 12.8, whose runtime is the first that can load a library."""
-        release = re.search(r"release (\d+)\.(\d+)", version)
         folders = (f"{root}/{each}" for each in ("include", f"targets/{os.uname().machine}-linux/include"))
         headers = next((each for each in folders if self.machine.observer.is_file(f"{each}/cuda_runtime_api.h")), "")
-        if not (headers and release and tuple(map(int, release.groups())) >= (12, 8)):
+        if not headers or release < (12, 8):
             return []
         return [*host_compiler, f"-I{headers}"]
 
@@ -129,7 +131,7 @@ const char *orchestrator_launch_error() {
         for variable in ("NVCC_CCBIN", "CUDAHOSTCXX"):
             if named := machine.env(variable) or "":
                 compiler = machine.command(named, variable)
-                return compiler, ["-ccbin", compiler[0]]
+                return compiler, _choosing(compiler, variable)
         return machine.command("g++", "nvcc's host compiler"), []
 
     def _runtime(self, root: str) -> list[str]:
@@ -147,9 +149,24 @@ const char *orchestrator_launch_error() {
 
     @staticmethod
     def variables_from_cmake(cmake: Mapping[str, str], environ: Mapping[str, str]) -> dict[str, str]:
-        # With further words, CMake's compiler may be a launcher, which nvcc cannot call.
-        cxx = "" if "CUDAHOSTCXX" in environ or cmake["CMAKE_CXX_COMPILER_ARG1"] else cmake["CMAKE_CXX_COMPILER"]
+        cxx = "" if "CUDAHOSTCXX" in environ else cmake["CMAKE_CXX_COMPILER"]
+        if cxx and (further := cmake["CMAKE_CXX_COMPILER_ARG1"].strip()):
+            cxx = f"{shlex.quote(cxx)} {further}"
         return {
             "CUDACXX": cmake["CMAKE_CUDA_COMPILER"] or cmake["CUDAToolkit_NVCC_EXECUTABLE"],
             "CUDAHOSTCXX": cmake["CMAKE_CUDA_HOST_COMPILER"] or cxx,
         }
+
+
+def _choosing(compiler: list[str], variable: str) -> list[str]:
+    """nvcc's flags for a command such as `ccache g++ -m64`.
+
+    nvcc calls one program, so a launcher serves only our own calls. It could cache none of nvcc's temporary files.
+    """
+    place = max(n for n, word in enumerate(compiler) if os.path.isabs(word) and os.path.isfile(word))
+    if settings := [word for word in compiler[:place] if not os.path.isabs(word)]:
+        raise MissingToolchainError(
+            f"{variable} has `{shlex.join(settings)}` before the compiler, but nvcc calls one program; "
+            f"put the command in a script, and name that in {variable}"
+        )
+    return ["-ccbin", compiler[place], *(f"-Xcompiler={word}" for word in compiler[place + 1 :])]

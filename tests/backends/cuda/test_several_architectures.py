@@ -17,21 +17,25 @@ WHICH = """\
 static int calls;
 int call(int *out) { ++calls; *out = MARK; return 0; }
 int count(void) { return calls; }
+void mark(int *out) { *out = MARK; }
+float half_of(void) { return MARK / 2; }
 const char *get_last_error(void) { return "its own"; }
 """
 FAKE_RUNTIME = r"""
 #include <stdio.h>
 #include "kernels.h"
-static const int gpus[] = {75, 80, 86, 89, 90, 100};
-static int current;
+static const int gpus[] = {75, 80, 86, 89, 90, 100, 87};
+static int current, errors_left;
 extern "C" {
-int __wrap_cudaGetDevice(int *device) { return *device = current, current < 0 ? 100 : 0; }
+int __wrap_cudaGetDevice(int *device) { return *device = current, current < 0 ? 35 : 0; }
+int __wrap_cudaDriverGetVersion(int *version) { return *version = 12040, 0; }
+int __wrap_cudaFuncSetCacheConfig(const void *function, int) { return errors_left += !function; }
 int __wrap_cudaDeviceGetAttribute(int *value, int attribute, int device) {
   return *value = attribute == 75 ? gpus[device] / 10 : gpus[device] % 10, 0;
 }
 }
 int main() {
-  for (current = -1; current < 6; ++current) {
+  for (current = -1; current < 7; ++current) {
     int out = 0, status = which_find(1)(&out);
     printf("%d %d %s\n", status, out, which_n1_last_error());
   }
@@ -39,6 +43,8 @@ int main() {
   current = 3;
   printf("%d\n", which_n1_count());
   printf("%d ", which_n2_call(&out)), printf("%s\n", which_n2_last_error());
+  which_n2_mark(&out);
+  printf("%d %f ", out, which_n2_half_of()), printf("%d\n", errors_left);
 }
 """
 FAKE_DRIVER = """\
@@ -55,7 +61,7 @@ def built(tmp_path_factory):
     project.write("which.c", WHICH)
     overrides = {f"gpu/sm_{n}": {"flags": [f"-DMARK={n[:2]}"]} for n in ("80", "86", "90a")}
     overrides["gpu/sm_90a"]["variants"] = {"n": [1, 2]}
-    which = {"source": "which.c", "exports": ["count"], "variants": {"n": [1]}, "targets": overrides}
+    which = {"source": "which.c", "exports": ["count", "mark", "half_of"], "variants": {"n": [1]}, "targets": overrides}
     project.manifest({"which": which}, {"gpu": {"toolchain": "cuda", "arch": ["sm_80", "sm_90a", "sm_86"]}})
     project.build()
     return project
@@ -69,26 +75,30 @@ def test_a_call_runs_the_best_code_for_the_current_device_or_says_that_there_is_
         [
             *("g++", "-Igenerated/gpu/include", built.write("main.cpp", FAKE_RUNTIME), "-o", "main"),
             "-Wl,--wrap=cudaGetDevice,--wrap=cudaDeviceGetAttribute",
+            "-Wl,--wrap=cudaDriverGetVersion,--wrap=cudaFuncSetCacheConfig",
             *built.exported("objects", "gpu"),
             *built.exported("link_libraries", "gpu"),
         ]
     )
     none = "-1 {}which [n={}]: there is no kernel image for this GPU, Model {} (sm_{}); it was built for {}".format
     lines = built.execute(["./main"], env={"LD_LIBRARY_PATH": built.root}).out.splitlines()
-    assert lines[0].startswith("-1 0 which [n=1]: no GPU can be used: ")
+    assert lines[0].startswith("-1 0 which [n=1]: no GPU can be used: this machine's NVIDIA driver is for CUDA 12.4")
+    assert lines[0].endswith("Upgrade the driver, or build them with CUDA 12")
     assert lines[1:] == [
         none("0 ", 1, 0, 75, "sm_80, sm_90a, sm_86"),
         *(f"0 {mark} its own" for mark in (80, 86, 86, 90)),
         none("0 ", 1, 5, 100, "sm_80, sm_90a, sm_86"),
+        none("0 ", 1, 6, 87, "sm_80, sm_90a, sm_86"),
         "2",
         none("", 2, 3, 89, "sm_90a"),
+        "0 nan 2",  # functions with no status ran nothing, and left CUDA an error each
     ]
 
 
 @pytest.mark.cuda
 @pytest.mark.xdist_group("archs")
 def test_the_library_has_each_variant_once_and_says_for_what_it_is_built(built):
-    own = [f"which_n{n}_{name}" for n in (1, 2) for name in ("call", "count", "last_error")]
+    own = [f"which_n{n}_{name}" for n in (1, 2) for name in ("call", "count", "mark", "half_of", "last_error")]
     assert built.symbols("gpu") == sorted(["which_find", "which_variants", *own])
     registry = built.registry("gpu")
     assert (registry["arch"], registry["archs"]) == ("sm_80,sm_90a,sm_86", ["sm_80", "sm_90a", "sm_86"])
@@ -109,6 +119,14 @@ def test_the_library_has_each_variant_once_and_says_for_what_it_is_built(built):
 def test_the_nearest_and_then_the_most_specific_architecture_wins(gpu, expected):
     built = best_first(["sm_90", "sm_90a", "sm_100", "sm_100f", "sm_103a", "sm_103", "sm_121"])
     assert next((each.name for each in built if gpu in each.capabilities), None) == expected
+
+
+@pytest.mark.parametrize(
+    ("arch", "gpus"),
+    [("sm_86", [86, 88, 89]), ("sm_87", [87]), ("sm_101a", [101, 110]), ("sm_100f", [100, *range(102, 110)])],
+)
+def test_tegra_and_its_desktop_neighbours_do_not_run_each_others_code(arch, gpus):
+    assert best_first([arch])[0].capabilities == gpus
 
 
 def interface(name="x", c_type="float *", **tensor):
