@@ -11,10 +11,12 @@ from typing import Any
 from ..base.errors import UsageError
 from ..base.spool import UNCLEAR
 from ..base.typed_json import Json
+from ..base.users_files import exclusively, rewrite
 from ..manifest.decoding import read_source
 from ..manifest.nodes import Node, Problems, plain
 from ..manifest.reader import parse
-from ..manifest.recorded import COUNT, recorded_text, rows_in
+from ..manifest.recorded import COUNT, FORMAT, rows_in
+from ..manifest.rewritten import Item, file_text
 from ..model.elements import torch_dtype
 from ..model.values import scalar_for
 
@@ -22,28 +24,39 @@ from ..model.values import scalar_for
 class RecordedRows:
     def __init__(self, path: str, known: list[Json], looked_up: list[str]) -> None:
         """`known` are the manifest's variants, and `looked_up` the names in its `dispatch`, if it has one."""
-        self.path = path
-        self.rows: list[Json] = []  # each with its count, and whatever `x-` keys a person has added
-        self.unclear: Counter[str] = Counter()
-        if os.path.exists(path):
+        self.path, self._variants, self._looked_up = path, known, looked_up
+        self._calls: list[tuple[Json, Json, int]] = []
+        self._load()
+
+    def _load(self) -> None:
+        self._document: Node | None = None
+        self._rows: list[Item] = []  # each with its count, and whatever `x-` keys a person has added
+        self._unclear: list[Item] = []
+        if os.path.exists(self.path):
             self._read()
+        self.unclear: Counter[str] = Counter()
+        for entry, _ in self._unclear:
+            self.unclear[str(entry.get("call"))] += entry[COUNT]
         self._before = len(self.rows), self.unclear.copy()
         self._by_values = {_identity(row): row for row in self.rows}
-        self._known = [*known, *map(_parameters, self.rows)]
+        self._known = [*self._variants, *map(_parameters, self.rows)]
         self._columns: dict[str, dict[str, Any]] = {}  # each value by its JSON
         for row in self._known:
             for name, value in row.items():
                 self._columns.setdefault(name, {})[json.dumps(value)] = value
-        self._needed = looked_up or list(self._columns)
+        self._needed = self._looked_up or list(self._columns)
         self._are_columns_settled = bool(self._columns)
 
     def _read(self) -> None:
         problems = Problems()
-        document = parse(read_source(self.path, self.path), problems)
+        document = self._document = parse(read_source(self.path, self.path), problems)
         rows = rows_in(document, problems)
         problems.raise_if_any()
-        self.rows = _counted(rows)
-        self.unclear.update({str(each.get("call")): each[COUNT] for each in _counted(document.get("unclear"))})
+        self._rows, self._unclear = _counted(rows), _counted(document.get("unclear"))
+
+    @property
+    def rows(self) -> list[Json]:
+        return [row for row, _ in self._rows]
 
     @property
     def added(self) -> int:
@@ -54,6 +67,19 @@ class RecordedRows:
         return sorted(self.unclear - self._before[1])
 
     def add(self, asked: Json, defaults: Json, count: int) -> None:
+        self._calls.append((asked, defaults, count))
+        self._count(asked, defaults, count)
+
+    def save(self) -> None:
+        """Adds the calls to the file as it is now, since another `record` may share it through a link."""
+        with exclusively(self.path):
+            self._load()
+            for call in self._calls:
+                self._count(*call)
+            rewrite(self.path, self.text())
+        self._calls = []
+
+    def _count(self, asked: Json, defaults: Json, count: int) -> None:
         row = {name: self._respelt(name, value) for name, value in asked.items()}
         if self._are_columns_settled:  # a default that the manifest leaves alone is no parameter
             row = {n: v for n, v in row.items() if n in self._columns or n not in defaults or v != defaults[n]}
@@ -66,7 +92,7 @@ class RecordedRows:
             self.unclear[asked.get(UNCLEAR) or words + f", with no {' or '.join(lacking)}" * bool(lacking)] += count
             return
         if _identity(row) not in self._by_values:
-            self.rows.append(self._by_values.setdefault(_identity(row), row | {COUNT: 0}))
+            self._rows.append(Item(self._by_values.setdefault(_identity(row), row | {COUNT: 0})))
         self._by_values[_identity(row)][COUNT] += count
 
     def _respelt(self, name: str, value: Any) -> Any:
@@ -96,16 +122,21 @@ class RecordedRows:
 
     def text(self) -> str:
         names = list(dict.fromkeys(name for row in self.rows for name in _parameters(row)))
-        rows = sorted(self.rows, key=lambda row: [_rank(row.get(name)) for name in names])
-        return recorded_text(rows, [{"call": call, COUNT: count} for call, count in sorted(self.unclear.items())])
+        rows = sorted(self._rows, key=lambda item: [_rank(item.data.get(name)) for name in names])
+        earlier = {str(item.data.get("call")): item for item in self._unclear}
+        unclear = []
+        for call, count in sorted(self.unclear.items()):
+            entry, node = earlier.get(call) or Item({"call": call})
+            unclear.append(Item(entry | {COUNT: count}, node))
+        return file_text(FORMAT, {"rows": rows, "unclear": unclear}, self._document)
 
 
-def _counted(node: Node | None) -> list[Json]:
+def _counted(node: Node | None) -> list[Item]:
     items = plain(node.data()) if node else []
     if not isinstance(items, list) or not all(isinstance(i, dict) and type(i.get(COUNT, 0)) is int for i in items):
         assert node
         raise UsageError(f"{node.place}: this must be a list of rows, each with a whole `{COUNT}`; mend or remove it")
-    return [item | {COUNT: item.get(COUNT, 0)} for item in items]
+    return [Item(item | {COUNT: item.get(COUNT, 0)}, node and node.at(place)) for place, item in enumerate(items)]
 
 
 def _parameters(row: Json) -> Json:

@@ -1,9 +1,5 @@
 """The file that `orchestrate record` writes for a kernel, and `variants_from` reads."""
 
-import json
-from collections.abc import Sequence
-
-from ..base.typed_json import Json
 from .nodes import Node, Problems, plain
 
 FORMAT = 1
@@ -27,14 +23,3 @@ def rows_in(document: Node, problems: Problems) -> Node | None:
     if not is_readable(document, FORMAT, problems):
         return None
     return document.at("rows")
-
-
-def listed(name: str, items: Sequence[Json]) -> str:
-    """One on each line, so that a change is easy to review."""
-    lines = ",".join(f"\n    {json.dumps(item)}" for item in items)
-    return f'  "{name}": [{lines}\n  ]' if items else f'  "{name}": []'
-
-
-def recorded_text(rows: Sequence[Json], unclear: Sequence[Json]) -> str:
-    parts = [f'  "format": {FORMAT}', listed("rows", rows), *[listed("unclear", unclear)] * bool(unclear)]
-    return "{\n" + ",\n".join(parts) + "\n}\n"

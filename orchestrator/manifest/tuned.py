@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from ..base.typed_json import from_json, to_json
 from ..model.tuning import Result
 from .nodes import Node, Problems, plain
-from .recorded import is_readable, listed
+from .recorded import is_readable
+from .rewritten import Item, file_text
 
 FORMAT = 1
 Results = dict[tuple[str, str, str], Result]  # by subject
@@ -20,7 +21,7 @@ def results_in(document: Node, problems: Problems) -> Results:
     results: Results = {}
     for row in rows.value:
         try:
-            result = from_json(Result, plain(row.data()))
+            result = _result_in(row)
         except ValueError:
             problems.add(row, f"a result has {', '.join(Result._fields)}; remove this one, and run `orchestrate tune`")
             continue
@@ -29,10 +30,21 @@ def results_in(document: Node, problems: Problems) -> Results:
     return results
 
 
-def results_text(results: Iterable[Result]) -> str:
+def results_text(results: Iterable[Result], earlier: Node | None) -> str:
+    """`earlier` is the file as it stands. Keys that are not ours stay, also when a result is replaced."""
+
     def order(result: Result) -> object:
         values = ((name, isinstance(v, (int, float)), v) for name, v in result.params.items())
         return result.kernel, result.arch, [(name, number, v if number else str(v)) for name, number, v in values]
 
-    rows = listed("results", to_json(sorted(results, key=order)))  # type: ignore[arg-type]
-    return f'{{\n  "format": {FORMAT},\n{rows}\n}}\n'
+    rows = {_result_in(row).subject: row for row in (earlier.at("results").value if earlier else ())}
+    items = []
+    for result in sorted(results, key=order):  # type: ignore[arg-type]
+        row = rows.get(result.subject)
+        others = {key: value for key, value in (plain(row.data()) if row else {}).items() if key not in Result._fields}
+        items.append(Item(to_json(result) | others, row))
+    return file_text(FORMAT, {"results": items}, earlier)
+
+
+def _result_in(row: Node) -> Result:
+    return from_json(Result, plain(row.data()))

@@ -57,8 +57,10 @@ class Prepared:
         return absence
 
     def drop_current(self, results: ResultsFile) -> int:
+        known = results.read()
+
         def is_current(contest: Contest) -> bool:
-            result = results.read().get(contest.subject)
+            result = known.get(contest.subject)
             sources = [each.source for each in contest.entrants if result and each.settings == result.winner]
             return bool(result and result.candidates == contest.candidates and result.source in sources)
 

@@ -4,7 +4,6 @@ import contextlib
 import os
 import shutil
 from collections.abc import Iterator, Sequence
-from functools import cache
 from importlib.util import find_spec
 
 from ...base.errors import UsageError
@@ -22,8 +21,6 @@ from .candidates import CandidateBuilder, Wanted, tuned_in
 from .measuring import Measurer, Venue
 from .prepared import prepared_folder, write_prepared
 from .results_file import ResultsFile
-
-_results_file = cache(ResultsFile)
 
 
 class TargetTuner:
@@ -104,7 +101,7 @@ class TargetTuner:
                     for contest in chunk:
                         verdict = measurer.measure(contest)
                         if verdict.result:
-                            _results_file(self._files[contest.kernel]).add(verdict.result)
+                            ResultsFile(self._files[contest.kernel]).add(verdict.result)
                         yield contest, verdict
                     measurer.close()  # a process never unloads a library
                 shutil.rmtree(libraries)
@@ -116,7 +113,7 @@ class TargetTuner:
         for result in (result for result in results if result.subject in subjects):
             taken.setdefault(self._files[result.kernel], []).append(result)
         for path, own in taken.items():
-            _results_file(path).add(*own)
+            ResultsFile(path).add(*own)
         return taken
 
 

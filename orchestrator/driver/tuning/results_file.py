@@ -2,9 +2,9 @@
 
 import os
 
-from ...base.files import text_if_there, write_file
+from ...base.users_files import exclusively, rewrite
 from ...manifest.decoding import read_source
-from ...manifest.nodes import Problems
+from ...manifest.nodes import Node, Problems
 from ...manifest.reader import parse
 from ...manifest.tuned import Results, results_in, results_text
 from ...model.tuning import Result
@@ -13,21 +13,21 @@ from ...model.tuning import Result
 class ResultsFile:
     def __init__(self, path: str) -> None:
         self.path = path
-        self._text: str | None = None  # as we last saw it
-        self._results: Results = {}
 
     def read(self) -> Results:
         """It need not exist."""
+        return self._read()[0]
+
+    def _read(self) -> tuple[Results, Node | None]:
         if not os.path.exists(self.path):
-            self._text, self._results = None, {}
-        elif (text := text_if_there(self.path)) != self._text:
-            problems = Problems()
-            results = results_in(parse(read_source(self.path, self.path), problems), problems)
-            problems.raise_if_any()
-            self._text, self._results = text, results
-        return self._results
+            return {}, None
+        problems = Problems()
+        document = parse(read_source(self.path, self.path), problems)
+        results = results_in(document, problems)
+        problems.raise_if_any()
+        return results, document
 
     def add(self, *results: Result) -> None:
-        self._results = self.read() | {result.subject: result for result in results}
-        self._text = results_text(self._results.values())
-        write_file(self.path, self._text)
+        with exclusively(self.path):
+            earlier, document = self._read()
+            rewrite(self.path, results_text((earlier | {each.subject: each for each in results}).values(), document))
