@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from ..base.errors import StepError, UsageError, abridge, suggest
-from ..base.files import read_bytes
+from ..base.files import read_bytes, text_if_there
 from ..base.roots import Roots
 from ..driver.build import Builder, Options
 from ..driver.doctor import examine
@@ -18,7 +18,7 @@ from ..driver.explain import explain as explain_steps
 from ..driver.plans import choose_targets, summarise
 from ..driver.view import View
 from ..export.prototypes import prototype
-from ..model.kernel import Files, Kernel, Target, Variant
+from ..model.kernel import Files, Kernel, Target, Variant, unit_file
 from ..model.registry import FORMAT
 from ..model.selector import Selector
 from ..model.steps import CodegenArgs
@@ -100,10 +100,19 @@ def _show_commands(view: View, target: str, files: Files) -> None:
             print(f"# {step.label}\n{command}")
     for entry in planned.compile_commands:
         if entry.file == os.path.join(build, files.source):
+            compiled = unit_file(entry.file) if _has_unit(view, target, files) else entry.file
+            words = [compiled if word == entry.file else word for word in entry.arguments]
             print(f"# {target}: compile (a build may batch it with others, and adds a JIT kernel's own flags)")
-            print(f"cd {shlex.quote(entry.directory)} && {shlex.join(entry.arguments)}")
+            print(f"cd {shlex.quote(entry.directory)} && {shlex.join(words)}")
     if planned.missing_compiler:
         print(f"# {target}: no compile command, since {planned.missing_compiler}")
+
+
+def _has_unit(view: View, target: str, files: Files) -> bool:
+    """Whether the compiler gets the source with our questions: see cxx/unit.py. Only a generator's output tells."""
+    if files.lowered:
+        return bool(text_if_there(view.workspace.build, unit_file(files.source)))
+    return view.targets[target].context.toolchain.hides_symbols
 
 
 def validate(parsed: argparse.Namespace) -> None:

@@ -166,7 +166,7 @@ def verify(parser: ArgumentParser) -> None:
 def compile(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("file", metavar="FILE")
-    add("--toolchain", default="host", help="host (default), cuda, ascendc, pto, pto_sim or aicore")
+    add("--toolchain", default="host", help="host (default), cuda, ascendc, ascendc_cce, pto, pto_sim or aicore")
     add("--arch", help="sm_80, sm_90a, ...; a2, a3 or a5 for Ascend")
     add("--core", choices=["aic", "aiv"], help="cube or vector, for a device-only kernel")
     add("--entry", help='default: call, kernel_entry, or the only extern "C" function')

@@ -7,6 +7,7 @@ from ..base.errors import StepError
 from ..base.files import read_bytes
 
 _SYMBOL_TABLE, _GLOBAL, _UNDEFINED, _COMMON = 2, 1, 0, 0xFFF2
+_RELOCATIONS = {4: "<QQq", 9: "<QQ"}  # the kinds of section, each with its entries' format
 _VARIABLES, _WRITABLE, _HIDDEN, _PROTECTED = (1, 6), 1, (1, 2), 3
 
 
@@ -26,6 +27,7 @@ class Section(NamedTuple):
     data: bytes
     flags: int
     offset: int
+    info: int  # of relocations, the section that they change
 
 
 def read_sections(path: str) -> list[Section]:
@@ -37,11 +39,11 @@ def read_sections(path: str) -> list[Section]:
     first = struct.unpack_from("<IIQQQQI", data, table)
     # With very many sections, these two numbers move into the first section's header.
     count, names_index = count or first[5], first[6] if names_index == 0xFFFF else names_index
-    headers = [struct.unpack_from("<IIQQQQI", data, table + 64 * index) for index in range(count)]
+    headers = [struct.unpack_from("<IIQQQQII", data, table + 64 * index) for index in range(count)]
     names = headers[names_index][4]
     return [
-        Section(_string(data, names + name), kind, link, address, data[offset : offset + size], flags, offset)
-        for name, kind, flags, address, offset, size, link in headers
+        Section(_string(data, names + name), kind, link, address, data[offset : offset + size], flags, offset, info)
+        for name, kind, flags, address, offset, size, link, info in headers
     ]
 
 
@@ -62,6 +64,24 @@ def read_symbols(path: str) -> Symbols:
                 if place == _COMMON:
                     symbols.common.add(name)
     return symbols
+
+
+def used_by_code(path: str) -> dict[str, set[str]]:
+    """The sections that an object's .text refers to, each with the variables and functions that it has there."""
+    sections = read_sections(path)
+    used: dict[str, set[str]] = {}
+    for each in sections:
+        if each.kind in _RELOCATIONS and sections[each.info].name.startswith(".text"):
+            table = sections[each.link]
+            symbols = list(struct.iter_unpack("<IBBHQQ", table.data))
+            for place in {
+                symbols[entry[1] >> 32][3] for entry in struct.iter_unpack(_RELOCATIONS[each.kind], each.data)
+            }:
+                if place == _COMMON or _UNDEFINED < place < len(sections):
+                    names = {_string(sections[table.link].data, symbol[0]) for symbol in symbols if symbol[3] == place}
+                    section = ".bss" if place == _COMMON else sections[place].name
+                    used.setdefault(section, set()).update(name for name in names if name[:1] not in ("", "."))
+    return used
 
 
 def reveal(path: str) -> None:

@@ -28,6 +28,12 @@ def find_includes(text: str, folder: str, search: list[str], is_file: Callable[[
         yield from islice(filter(is_file, places), 1)
 
 
+def include_by_macro(text: str) -> str | None:
+    """The first #include that `find_includes` cannot follow."""
+    found = re.search(r"^[ \t]*(#[ \t]*include[ \t]+[A-Za-z_].*)", text, re.MULTILINE)
+    return found[1].rstrip() if found else None
+
+
 def with_includes(
     files: Iterable[str], search: list[str], is_file: Callable[[str], bool], skips: Callable[[str], bool] | None = None
 ) -> Iterator[str]:

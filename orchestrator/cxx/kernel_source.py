@@ -116,8 +116,7 @@ class KernelSource:
         if as_renamed:
             files, public = self._read_again
             setup = self.setup and setup_call.find_setup(files, [], self.private.get("init", "init"))
-            asserted = self.signatures(is_compiler_asked=False) if settings.renames_everything else None
-            unit = unit._replace(public=public, setup=setup, asserted=asserted, is_renamed=True)
+            unit = unit._replace(public=public, setup=setup, is_renamed=True)
         elif self.private:
             elsewhere = names_in(list(settings.headers)).union(
                 *(header.texts for header in settings.headers), re.findall(r"\w+", " ".join(settings.flags))

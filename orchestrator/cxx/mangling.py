@@ -13,12 +13,13 @@ def symbols_of(name: str, symbols: Iterable[str], parameters: str = ".+") -> lis
     return [last] if last in listed else list(filter(pattern.fullmatch, listed))
 
 
-def last_name(symbol: str) -> str:
-    """Of a variable, without its scopes."""
+def names_of(symbol: str) -> list[str]:
+    """A variable's scopes, and last its own name."""
     if not symbol.startswith("_Z"):
-        return re.sub(r"\.\d+$", "", symbol)
-    name = ""
+        return [re.sub(r"\.\d+$", "", symbol)]
+    names = []
     while length := re.search(r"\d+", symbol):
         end = length.end() + int(length[0])
-        name, symbol = symbol[length.end() : end] or name, symbol[end:]
-    return name
+        names.append(symbol[length.end() : end])
+        symbol = symbol[end:]
+    return list(filter(None, names))

@@ -78,23 +78,6 @@ struct $failure {
   }
 };
 """
-# Where the object cannot be relied on to hold a record, the guess is checked instead.
-_CXX_ASSERTION = """\
-template <class $T> struct $passed {
-  static const int $as = $type<$T>::$how != 'v' ? 'p' : $type<$T>::$is == 'h' ? 'u' * 256 + '2'
-      : ($type<$T>::$is == 'e' || ($type<$T>::$is == 'i' && __is_enum($T)) ? 'e' : $type<$T>::$is) * 256
-        + $type<$T>::$size;
-};
-template <class $T, int $as> struct $fits {
-  static const int $real = $passed<$T>::$as;
-  static const bool $value = $real == $as || ($real == 'e' * 256 + $as % 256 && ($as / 256 == 'i' || $as / 256 == 'u'));
-};
-template <class, int...> struct $all_fit { static const bool $value = false; };
-template <> struct $all_fit<$list<> > { static const bool $value = true; };
-template <class $T, class... $U, int $as, int... $rest> struct $all_fit<$list<$T, $U...>, $as, $rest...> {
-  static const bool $value = $fits<$T, $as>::$value && $all_fit<$list<$U...>, $rest...>::$value;
-};
-"""
 _C = """\
 #define $IS($x, $T) __builtin_types_compatible_p(__typeof__($x), $T)
 #define $OF($x, $T) ($IS($x, $T) || $IS($x, $T *) || $IS($x, const $T *) || $IS($x, volatile $T *))
@@ -109,7 +92,7 @@ def _prefixed(text: str) -> str:
     return text.replace("$", "orchestrator_")
 
 
-def prelude(is_c: bool, only_asserts: bool = False) -> str:
+def prelude(is_c: bool) -> str:
     if is_c:
         scalars = [(kind, "_Bool" if kind == "b" else c_type) for kind, c_type in _SCALARS]
         constant = " || ".join(f"$IS($x, const {c_type} *)" for c_type in ["void", *(each for _, each in scalars)])
@@ -119,7 +102,7 @@ def prelude(is_c: bool, only_asserts: bool = False) -> str:
     text = _CXX.replace("SCALARS", " ".join(f"$KIND({each}, '{kind}', sizeof({each}))" for kind, each in _SCALARS))
     digits = ", ".join(f"'a' + ($id >> {shift} & 15)" for shift in range(24, -1, -4))
     record = _CXX_RECORD.replace("MARK", _characters(_MARK)).replace("DIGITS", digits)
-    return _prefixed(text + record + _CXX_ASSERTION * only_asserts)
+    return _prefixed(text + record)
 
 
 def record_name(symbol: str, number: int) -> str:
@@ -149,20 +132,6 @@ def c_probe(name: str, function: str, parameters: list[str]) -> str:
         f"__extension__ static const char $probe[] __attribute__((used)) = "
         f"{{{_characters(_MARK + name)}, $IS({function}, {whole}) ? {codes.replace(', $', ' : 0, $', 1)}, 0}};"
     )
-
-
-def assertion(pointer: str, guess: Signature, message: str) -> str:
-    expected = ", ".join(map(_passed_as, guess.types))
-    return _prefixed(f"static_assert($all_fit<__decltype($types_of({pointer})), {expected}>::$value, {message});")
-
-
-def _passed_as(c_type: str) -> str:
-    if c_type.endswith("*"):
-        return "'p'"
-    kinds = {name: kind for kind, name in _NAMED.items()} | {"float": "f", "double": "f", "size_t": "u"}
-    width = re.search(r"\d+", c_type)
-    size = str(int(width[0]) // 8) if width else {"void": "0", "size_t": "8"}.get(c_type, f"sizeof({c_type})")
-    return f"'{kinds.get(c_type, c_type[0])}' * 256 + '0' + {size}"
 
 
 def records_in(content: bytes) -> dict[str, str]:

@@ -5,11 +5,11 @@ The compiler answers two: the types of the public functions, and whether anythin
 again with `OWN_SETUP` defined, which takes all that away.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ..base.c_text import c_string
-from ..model.signature import Guess, Signature, VendorNames
+from ..model.signature import Guess, VendorNames
 from . import type_probe
 from .functions import Function, find_function, scope_of
 from .outline import Item, Outline
@@ -57,7 +57,6 @@ class Unit(NamedTuple):
     types: Types
     headers: Sequence[Outline]
     current_device: str
-    asserted: Mapping[str, Signature] | None = None  # by symbol: guesses that the compiler is only to check
     is_renamed: bool = False  # and so may come to lie in a batch's namespace
 
     def guesses(self) -> dict[str, Guess]:
@@ -75,7 +74,7 @@ class Unit(NamedTuple):
         edits = [*renames]
         for function in (each for each in self.public if each.file == number):
             edits += self._probes(file, function, is_c)
-        own, before, after = "", type_probe.prelude(is_c, self.asserted is not None) + _SWITCH * bool(self.setup), ""
+        own, before, after = "", type_probe.prelude(is_c) + _SWITCH * bool(self.setup), ""
         if self.setup:
             linkage = "" if is_c else 'extern "C" '
             edits += self._watches(file, self.setup, number, linkage)
@@ -99,13 +98,6 @@ class Unit(NamedTuple):
             listed = [" ".join(words) for words in written] if is_overloaded else None
             if is_c:
                 probe = type_probe.c_probe(name, item.name, [each.name for each in guess.parameters])
-            elif self.asserted is not None:
-                message = (
-                    f"the types of '{function.name}' are not as they were read; write them with no macro or typedef"
-                )
-                probe = type_probe.assertion(
-                    type_probe.pointer_to(path, listed), self.asserted[function.symbol], c_string(message)
-                )
             else:
                 probe = type_probe.cxx_probe(name, type_probe.pointer_to(path, listed))
             if self.setup and not function.symbol.endswith("_last_error"):

@@ -90,7 +90,6 @@ class Reading(NamedTuple):
     guesses: Mapping[str, Guess] = {}  # see cxx/unit.py
     setup: str = ""  # the name of an `init` that the unit watches
     is_c: Sequence[bool] = ()  # for each of its files
-    is_asserted: bool = False  # its unit has the compiler check the interface, and not settle it
 
 
 class Built(NamedTuple):

@@ -15,18 +15,15 @@ def select_steps(
     kinds = STAGES[: STAGES.index(until) + 1] if until else None
     if until == "compile" and kinds:
         kinds += ("join", "check")
-    # Templates follow the archive like the other exports, unless there can be none.
-    if kinds and "rename" in kinds and any(step.kind == "registry" for step in plan.steps):
-        kinds += ("template",)
-    settled = {path for step in plan.steps if step.kind in ("compile", "join") for path in step.outputs}
+    settled = {path for step in plan.steps if step.kind in ("compile", "join", "export") for path in step.outputs}
     whole = {selector.kernel for selector in selectors if selector.variant is None}
     variants = {
         (kernel.key, variant.key) for kernel in narrowed(plan.kernels, selectors) for variant in kernel.variants
     }
 
     def is_goal(step: Step) -> bool:
-        is_early_check = until == "rename" and step.kind == "check" and settled.isdisjoint(step.inputs)
-        if not is_early_check and (step.optional or (kinds and step.kind not in kinds)):
+        is_early = until == "rename" and step.kind in ("check", "template") and settled.isdisjoint(step.inputs)
+        if not is_early and (step.optional or (kinds and step.kind not in kinds)):
             return False
         return not selectors or step.kernel in whole or any((step.kernel, k) in variants for k in step.variants)
 

@@ -45,13 +45,19 @@ def templates_of(context: TargetContext) -> list[Template]:
 def template_steps(
     context: TargetContext, target: Target, kernels: list[Kernel], templates: list[Template]
 ) -> Iterator[Step]:
-    registry = f"{target.name}/registry.json"
-    if templates and not context.tools:  # so that wrappers can be compiled on a machine that only generates
-        registry = f"{target.name}/kernels/unbuilt.registry.json"
-        interfaces = interface_files(*kernels)
-        args = ExportArgs(target, kernels)
-        yield Step("registry", "steps.templates:write_registry", args, target.library, interfaces, [registry])
+    """A build that stops after the rename step makes them too, from what was read of the sources."""
+    folder, has_compiler = target.name, context.tools is not None
+    early_registry = f"{folder}/kernels/unbuilt.registry.json"
+    if templates:
+        unbuilt = [each._replace(variants=[v._replace(interface_file="") for v in each.variants]) for each in kernels]
+        action, args = "steps.templates:write_registry", ExportArgs(target, unbuilt)
+        step = Step("registry", action, args, target.library, interface_files(*unbuilt), [early_registry])
+        yield step._replace(optional=has_compiler)
     for output, arguments in templates:
-        made = [f"{target.name}/include/{output}"]
-        step = Step("template", "steps.templates:render_template", arguments, output, [registry], made)
-        yield step._replace(name=output.replace("/", "+"))
+        registry, name = f"{folder}/registry.json" if has_compiler else early_registry, output.replace("/", "+")
+        made = [f"{folder}/include/{output}"]
+        step = Step("template", "steps.templates:render_template", arguments, output, [registry], made, name=name)
+        yield step
+        if has_compiler:  # ninja allows a file one step, so this one's own output is a copy
+            step = step._replace(action="steps.templates:render_early", name=f"+{name}", optional=True)
+            yield step._replace(inputs=[early_registry], outputs=[f"{folder}/kernels/unbuilt.include/{output}"])

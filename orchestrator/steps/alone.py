@@ -4,12 +4,12 @@ import os
 import re
 from collections.abc import Iterator
 
-from ..base.errors import StepError, abridge
+from ..base.errors import StepError
 from ..base.files import read_bytes, read_text, write_file
 from ..cxx import type_probe
 from ..cxx.elf import Symbols, read_symbols
 from ..cxx.flags import names_side_files
-from ..cxx.mangling import last_name, symbols_of
+from ..cxx.mangling import symbols_of
 from ..cxx.unit import OWN_SETUP, SETUP_MARK, unit_of_renamed
 from ..model.kernel import unit_file
 from ..model.signature import Interface, Signature
@@ -18,10 +18,10 @@ from .compiler_warnings import note_warnings
 from .members import Compiled, Member
 from .objects import hide, merge
 from .precompiled import precompiled_for
+from .split_state import refuse_split_state
 
 # What a compiler says when a public function has the name of one in a library.
 _CLASH = re.compile(r"conflict|overload|redeclar|ambigu|redefin|incompatible|different (kind|language)|linkage")
-_NOT_THE_USERS = re.compile(r"__|\.|DW\.|orchestrator_|fatbin|\$")
 
 
 def flags_of(job: Compile, member: Member) -> list[str]:
@@ -37,7 +37,7 @@ def compile_alone(job: Compile, compiler: Compiler, member: Member) -> Compiled:
         symbols = read_symbols(compiled)
     records = type_probe.records_in(read_bytes(compiled)) if member.reading.guesses else {}
     public = dict(_public_symbols(member, symbols, records))
-    _warn_of_split_state(job, symbols)
+    refuse_split_state(job, member, symbols)
     interface = settled(member, records)._replace(libraries=compiler.place.libraries_for(symbols.undefined))
     return Compiled(hide(job, compiled, public), member.built(interface))
 
@@ -136,7 +136,7 @@ def _public_symbols(member: Member, symbols: Symbols, records: dict[str, str]) -
 def settled(member: Member, records: dict[str, str]) -> Interface:
     """`records` are the compiler's."""
     reading = member.reading
-    if reading.is_asserted or not reading.guesses:
+    if not reading.guesses:
         return reading.interface
     signatures: dict[str, Signature] = {
         guess.symbol: type_probe.settled(records[name], guess.signature, guess.name)
@@ -146,13 +146,3 @@ def settled(member: Member, records: dict[str, str]) -> Interface:
     if missing := set(member.symbols) - {*signatures, f"{member.variant.stem}_last_error"}:
         raise StepError(f"the compiler left no record of the types of {min(missing)}. Is it under a false #if?")
     return Interface.of(member.variant.stem, signatures, reading.interface.flags)
-
-
-def _warn_of_split_state(job: Compile, symbols: Symbols) -> None:
-    names = {last_name(symbol) for symbol in symbols.variables if not symbol.startswith(("_ZGV", "_ZSt", "_ZNSt"))}
-    state = sorted(name for name in names if name and not _NOT_THE_USERS.match(name))
-    if job.args.siblings and state:
-        job.warnings.append(
-            f"the kernels {' and '.join(job.args.siblings)} are made of one source, but each has its own copy of its "
-            f"variables ({abridge(state, 4)}). To share them, keep one kernel and name the other's entry in `exports`"
-        )

@@ -21,6 +21,7 @@ from .members import Compiled, Member, members_of, publish
 from .objects import hide
 from .parts import part_of, run_parts
 from .precompiled import precompiled_for
+from .split_state import refuse_split_state
 
 Batch = list[tuple[Member, batching.Parts]]
 
@@ -109,6 +110,7 @@ def _compile_together(job: Compile, batch: Batch, suspects: list[Member]) -> lis
             return []
         libraries = compiler.place.libraries_for(symbols.undefined)
         try:
+            refuse_split_state(job, members[0], symbols)
             built = [member.built(settled(member, records)._replace(libraries=libraries)) for member in members]
         except StepError:
             return []

@@ -12,12 +12,13 @@ from typing import NamedTuple
 
 from ..base.c_text import c_string
 from ..base.code import load
+from ..base.errors import StepError
 from ..base.files import read_text, remove
 from ..base.processes import describe_exit
 from ..cxx.depfile import parse_depfile
 from ..cxx.flags import SEARCH_OPTIONS, for_language, names_side_files, note_flag_files, values_of
 from ..cxx.hidden_headers import note_hiding_places
-from ..cxx.includes import find_includes
+from ..cxx.includes import find_includes, include_by_macro
 from ..cxx.unit import SOURCE_NAME
 from ..model.steps import CompileArgs
 from ..tracking.inputs import is_installed
@@ -207,12 +208,24 @@ class Compiler:
                 scanned.add(path)
                 folder = job.build if path.startswith(self.folder + "/") else os.path.dirname(path)
                 found = list(find_includes(read_text(path), folder, search, observer.is_file))
-                paths += found if listed is None else []
-                pending += found if listed is None else []
+                if listed is None:
+                    self._refuse_unseen_header(path)
+                    paths += found
+                    pending += found
         headers = [path for path in paths if not path.startswith(self.folder + "/")]
         for path in headers:
             observer.note_after(path, started_ns)
         note_hiding_places((path for path in headers if not observer.prober.is_ours(path)), own, others, observer)
+
+    def _refuse_unseen_header(self, path: str) -> None:
+        job = self.job
+        libraries = tuple(f"{folder}/" for folder in job.roots.expand_all(job.args.library_search))
+        is_a_librarys = is_installed(path) or self._is_toolchain(path) or path.startswith(libraries)
+        if not (is_a_librarys or job.step.depends) and (line := include_by_macro(read_text(path))):
+            raise StepError(
+                f"{job.display(path)} has `{line}`, and this compiler does not list what it reads, so an edit to that "
+                "header would go unnoticed. Write its name in the #include, or put it in a `source` kernel's `depends`"
+            )
 
     def _is_toolchain(self, path: str) -> bool:
         return path.startswith(self.job.roots.paths.get("toolchain", "\0") + "/")

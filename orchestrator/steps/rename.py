@@ -58,16 +58,17 @@ def _for_the_compiler(
             return signature
         return Signature(signature.returns, described(signature.parameters, metadata, args.outputs))
 
-    has_units = not (is_lowered or args.device_only)
-    read = source.signatures(is_compiler_asked=has_units and not args.renames_everything)
+    # Where objects cannot be rewritten, the compiler is a vendor's, which gets nothing but the renamed source.
+    has_units = not (is_lowered or args.device_only or args.renames_everything)
+    read = source.signatures(is_compiler_asked=has_units)
     signatures = {symbol: with_tensors(symbol, signature) for symbol, signature in read.items()}
     can_batch = source.is_c == [False] and (args.batchable or is_lowered)
     reading = Reading(Interface.of(args.stem, signatures, list(metadata.flags)), is_lowered, can_batch)
     if not has_units:
         return reading, [""]
-    units, setup = source.units([each or NAMED_BY_A_FLAG for each in markers], can_batch or args.renames_everything)
+    units, setup = source.units([each or NAMED_BY_A_FLAG for each in markers], can_batch)
     guesses = {
         name: guess._replace(signature=with_tensors(guess.symbol, guess.signature))
         for name, guess in source.unit.guesses().items()
     }
-    return reading._replace(guesses=guesses, setup=setup, is_c=source.is_c, is_asserted=args.renames_everything), units
+    return reading._replace(guesses=guesses, setup=setup, is_c=source.is_c), units

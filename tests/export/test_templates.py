@@ -73,6 +73,27 @@ def test_they_are_made_on_a_machine_with_no_compiler(tables):
     assert "gen_it_n2_call() + gen_it_n3_call()" in (tables.generated / "cpu/include/tables/gen.inc").read_text()
 
 
+@pytest.mark.cxx
+def test_a_build_that_stops_early_makes_the_same_with_and_without_a_compiler(project):
+    project.write("k.cpp", '#include <sys/types.h>\nextern "C" void call(pid_t *process) {}')
+    table = "{% set built = kernel.variants[0] %}{{ kernel.signature.parameters[0].type }} {{ build_dir }} "
+    project.write("t.j2", table + "{{ target_dir }}/{{ built.files.object }}")
+    project.manifest({"k": {"source": "k.cpp", "templates": {"k.inc": "t.j2"}}})
+    output, folders = (
+        project.generated / "cpu/include/k.inc",
+        f"{project.generated} {project.generated}/cpu/kernels/k/k.o",
+    )
+    project.build("--until", "rename", "--set", "cpu.compiler=absent-c++")
+    assert output.read_text() == f"void * {folders}"
+    project.run("clean")
+    for whole_build in (project.build, project.ninja):
+        assert not project.build("--until", "rename").ran("compile")
+        assert output.read_text() == f"void * {folders}" and not project.build("--until", "rename").steps
+        whole_build()
+        assert output.read_text() == f"int32_t * {folders}"  # only the compiler knows the system's headers
+    assert not project.build().steps
+
+
 def rendered(project, text, **names):
     observer = Observer(Prober({}, str(project.generated), {}))
     return render(str(project.write("main.j2", text)), names, observer, str(project.root))

@@ -128,11 +128,27 @@ def test_what_cannot_be_built_is_said(project, text, keys, message):
     assert message in result.err
 
 
-@pytest.mark.parametrize(("state", "is_told"), [("static int taps;", True), ("static const int taps = 2;", False)])
-def test_two_kernels_that_split_a_source_with_state_are_told_of_exports(project, state, is_told):
+@pytest.mark.parametrize(
+    ("state", "more", "is_refused"),
+    [
+        ("static int taps;", {}, True),
+        ('#include "state.h"', {}, True),
+        ("static int taps;", {"batchable": True, "variants": {"n": [1, 2]}}, True),
+        ("#include <iostream>\nstatic const int taps = 2;", {}, False),
+    ],
+)
+def test_two_kernels_cannot_split_a_sources_state(project, state, more, is_refused):
+    project.write("state.h", "#define STATE(start) static int start##ps;\nSTATE(ta)\n")
     project.write("k.cpp", f"{state}\nconst int *where() {{ return &taps; }}\nint filter() {{ return taps; }}\n")
-    project.manifest({"a": {"source": "k.cpp", "entry": "where"}, "b": {"source": "k.cpp", "entry": "filter"}})
-    assert project.build().err.count("variables (taps). To share them") == is_told
+    project.manifest({entry: {"source": "k.cpp", "entry": entry, **more} for entry in ("where", "filter")})
+    assert ("variables (taps). To share them" in project.build(status=int(is_refused)).err) == is_refused
+
+
+def test_show_names_the_file_that_the_compiler_gets(project):
+    project.write("k.cpp", source(1))
+    project.manifest({"k": {"source": "k.cpp"}})
+    shown = project.run("show", "k", "--commands").out.split()[-1]
+    assert shown.endswith("/k.unit.cpp") and f" -c {shown} " in project.build("-v").out
 
 
 def test_variants_compile_side_by_side_and_an_edit_recompiles_only_its_own(project):

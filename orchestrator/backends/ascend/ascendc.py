@@ -2,6 +2,9 @@
 
 from .cann import Cann
 
+# What tilelang-ascend's templates need, on any chip.
+FOR_THE_FORK = "-Wno-macro-redefined -Wno-ignored-attributes -Wno-non-c-typedef-for-linkage -DBACKEND_HYBM".split()
+
 
 class AscendC(Cann):
     name = "ascendc"
@@ -18,7 +21,4 @@ class AscendC(Cann):
     def flags(self) -> list[str]:
         if self.arch == "a5":
             return "--npu-arch=dav-3510 -O2 -fPIC -std=c++20 -mllvm -cce-aicore-dcpreload-args=false".split()
-        return (
-            "--npu-arch=dav-2201 -O2 -std=c++17 -xasc -fPIC -Wno-macro-redefined -Wno-ignored-attributes "
-            "-Wno-non-c-typedef-for-linkage -DBACKEND_HYBM"
-        ).split()
+        return [*"--npu-arch=dav-2201 -O2 -std=c++17 -xasc -fPIC".split(), *FOR_THE_FORK]

@@ -8,7 +8,8 @@ BACKEND = Backend(
     device="npu",
     device_class="backends.ascend.device:Npu",
     toolchains=[
-        f"backends.ascend.{name}" for name in ("ascendc:AscendC", "pto:Pto", "pto_sim:PtoSim", "aicore:AiCore")
+        f"backends.ascend.{name}"
+        for name in ("ascendc:AscendC", "ascendc_cce:AscendCAsCce", "pto:Pto", "pto_sim:PtoSim", "aicore:AiCore")
     ],
     vendor=VendorNames(["aclrtStream", "rtStream_t"], ["npu_stream"], {"aclError": "int32_t", "GM_ADDR": "uint8_t *"}),
     device_files=["/dev/davinci", "/dev/devmm_svm", "/dev/hisi_hdc"],

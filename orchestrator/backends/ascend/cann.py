@@ -21,7 +21,9 @@ _INCLUDES = (
     "compiler/tikcpp compiler/tikcpp/tikcfw compiler/tikcpp/tikcfw/impl compiler/tikcpp/tikcfw/interface"
 ).split()
 _TILELANG_INCLUDES = ("src", "3rdparty/catlass/include", "3rdparty/shmem/include", "3rdparty/shmem/src/device")
-_LIBRARIES = "ascendc_runtime tiling_api ascendcl runtime platform c_sec ascend_dump profapi mmpa error_manager".split()
+_LIBRARIES = "ascendc_runtime tiling_api ascendcl runtime platform c_sec ascend_dump profapi mmpa".split()
+# Not every toolkit has these. Of each list, the first that it has is linked; `ascendalog` is the older name.
+_OPTIONAL_LIBRARIES = (["error_manager"], ["unified_dlog", "ascendalog"])
 STACK_SIZES = ["-mllvm", "-cce-aicore-stack-size=0x8000", "-mllvm", "-cce-aicore-function-stack-size=0x8000"]
 
 
@@ -53,23 +55,23 @@ class Cann(Ascend):
         if tilelang := self.tilelang_root(interpreter):
             includes += [f"{tilelang}/{folder}" for folder in _TILELANG_INCLUDES]
         host = host_tools(machine, default_compiler(machine), [])
-        is_older = machine.observer.is_file(f"{root}/lib64/libascendalog.so")
-        log = (
-            "ascendalog"
-            if is_older and not machine.observer.is_file(f"{root}/lib64/libunified_dlog.so")
-            else "unified_dlog"
-        )
         return Tools(
             compiler=compiler,
             version=version.partition("\n")[0],
             identity=machine.fingerprint(compiler, version + host.identity),
             flags=self.flags(),
             include_dirs=includes,
-            link_libraries=[f"-L{root}/lib64", *(f"-l{name}" for name in [*_LIBRARIES, log, "m", "dl"])],
+            link_libraries=[f"-L{root}/lib64", *(f"-l{name}" for name in [*self._libraries(root), "m", "dl"])],
             host=host,
             roots=roots,
             writes_depfiles=self._writes_depfiles(compiler),
         )
+
+    def _libraries(self, root: str) -> list[str]:
+        def is_there(name: str) -> bool:
+            return any(self.machine.observer.is_file(f"{root}/lib64/lib{name}{suffix}") for suffix in (".so", ".a"))
+
+        return _LIBRARIES + [name for names in _OPTIONAL_LIBRARIES for name in list(filter(is_there, names))[:1]]
 
     def cann_root(self) -> str:
         is_folder = self.machine.observer.is_folder

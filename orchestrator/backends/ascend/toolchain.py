@@ -52,9 +52,11 @@ class Ascend(Toolchain):
         if fits:
             return None
         found = f"{interpreter.tilelang_release}, the wrong family" if interpreter.tilelang else "no tilelang"
+        is_fork = (interpreter.tilelang_release or "").startswith("tilelang_ascend")
+        other = ". For tilelang-ascend's AscendC on a5, use the toolchain ascendc_cce" * is_fork
         return (
             f"{self.name} for {self.arch} needs {wanted}, but {interpreter.path} has {found}. "
-            "Install it in an environment of its own, and name that interpreter in the target's `python`"
+            f"Install it in an environment of its own, and name that interpreter in the target's `python`{other}"
         )
 
     def tilelang_root(self, interpreter: Interpreter | None) -> str | None:
@@ -64,6 +66,14 @@ class Ascend(Toolchain):
         return self.pto_root(interpreter) if self.language == "pto" else None
 
     def pto_root(self, interpreter: Interpreter | None) -> str:
+        if found := self.pto_root_if_any(interpreter):
+            return found
+        raise MissingToolchainError(
+            "the PTO headers were not found; set PTO_ISA_ROOT to a pto-isa checkout, "
+            "or give the target a `python` that has tilelang-ascend"
+        )
+
+    def pto_root_if_any(self, interpreter: Interpreter | None) -> str | None:
         header = "include/pto/pto-inst.hpp"
         is_file = self.machine.observer.is_file
         if named := self.machine.folder_in("PTO_ISA_ROOT"):
@@ -74,7 +84,4 @@ class Ascend(Toolchain):
             )
         if (tilelang := self.tilelang_root(interpreter)) and is_file(f"{tilelang}/3rdparty/pto-isa/{header}"):
             return f"{tilelang}/3rdparty/pto-isa"
-        raise MissingToolchainError(
-            "the PTO headers were not found; set PTO_ISA_ROOT to a pto-isa checkout, "
-            "or give the target a `python` that has tilelang-ascend"
-        )
+        return None

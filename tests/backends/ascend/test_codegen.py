@@ -64,6 +64,14 @@ def test_the_950_is_generated_by_upstream_tilelang(built):
     assert not re.search(r"\b(call|init|add_kernel_simt_vf_0)\b", text)
 
 
+def test_tilelang_ascend_generates_ascendc_for_a5(built):
+    rope = ("-t", "a3", "--set", "a3.arch=a5", "rope", "--until", "rename", "-B", built.root / "for_a5")
+    assert "use the toolchain ascendc_cce" in built.build(*built.own[:2], *rope, status=2).err
+    built.build(*built.own[:2], *rope, "--set", "a3.toolchain=ascendc_cce")
+    text = (built.root / "for_a5/a3/kernels/rope/rope.cpp").read_text()
+    assert "tl_templates/ascend/common.h" in text and "AscendC::SetFlag" in text and "pto" not in text
+
+
 SCRIPT_AND_JIT = """\
 import argparse, os
 import tilelang

@@ -2,6 +2,7 @@
 
 import os
 import re
+from pathlib import Path
 
 import pytest
 from support.ascend import NO_CANN, StandInCann
@@ -59,6 +60,13 @@ def result_of(call):
         ("ascendc", "a5", "bisheng --npu-arch=dav-3510 -O2 -fPIC -std=c++20 -mllvm -cce-aicore-dcpreload-args=false"),
         ("pto", "a3", f"bisheng --cce-aicore-arch=dav-c220 -DMEMORY_BASE {PTO}"),
         ("pto", "a5", f"bisheng --cce-aicore-arch=dav-c310 -DREGISTER_BASE {PTO}"),
+        (
+            "ascendc_cce",
+            "a5",
+            f"bisheng --cce-aicore-arch=dav-c310 -DREGISTER_BASE {PTO} -D__DAV_C310__ --cce-auto-sync --cce-mask-opt "
+            "-mllvm -cce-aicore-jump-expand=true -Wno-macro-redefined -Wno-ignored-attributes "
+            "-Wno-non-c-typedef-for-linkage -DBACKEND_HYBM",
+        ),
     ],
 )
 def test_the_command_line_is_the_documented_one(project, cann, toolchain, arch, expected):
@@ -71,8 +79,38 @@ def test_the_command_line_is_the_documented_one(project, cann, toolchain, arch, 
     assert {f"-I{cann.root}/include", f"-I{cann.root}/compiler/tikcpp/tikcfw/impl", "-Dg_tilingKey=k_tiling_key"} < set(
         call
     )
-    assert (f"-I{cann.pto}/include" in call) == (toolchain == "pto")
+    assert (f"-I{cann.pto}/include" in call) == (toolchain != "ascendc")
     assert call[call.index("-c") + 1].endswith(".asc" if (toolchain, arch) == ("ascendc", "a5") else ".cpp")
+    compiled = call[call.index("-c") + 1]
+    assert Path(compiled).read_text() == project.run("show", "k").out
+    assert project.run("show", "k", "--commands").out.split()[-1] == compiled
+
+
+def test_ascendc_for_a5_needs_no_pto_headers_and_links_what_the_toolkit_has(project, cann):
+    project.env["PTO_ISA_ROOT"] = None
+    target = {"toolchain": "ascendc_cce", "arch": "a5"}
+    project.manifest({"k": {"source": "kernel.cpp", "flags": ["-DVALUE=5"]}}, {"npu": target})
+
+    def optional_libraries():
+        project.build()
+        assert project.evaluate(result_of("k_call"), target="npu") == [5]
+        linked = project.exported("link_libraries", "npu")
+        return linked[linked.index("-lmmpa") + 1 : linked.index("-lm")]
+
+    assert optional_libraries() == ["-lerror_manager", "-lunified_dlog"]
+    (cann.root / "lib64/libunified_dlog.a").unlink()
+    (cann.root / "lib64/liberror_manager.a").rename(cann.root / "lib64/libascendalog.a")
+    assert optional_libraries() == ["-lascendalog"]
+    assert "ascendc_cce is only for a5" in project.run("validate", "--set", "npu.arch=a3", status=2).err
+
+
+def test_two_entries_of_one_source_may_each_have_the_toolkits_variables(project, cann):
+    project.write("k.cpp", '#include "acl/acl.h"\nextern "C" int one() { return 1; }\n' + source(2))
+    project.manifest({"one": {"source": "k.cpp", "entry": "one"}, "two": {"source": "k.cpp"}}, {"a3": A3})
+    with open(cann.root / "include/acl/acl.h", "a") as header:
+        header.write("static int g_coreType;\n")
+    project.build()
+    assert project.evaluate("one_call()", "two_call()", target="a3") == [1, 2]
 
 
 def test_an_engines_own_line_compiles_a_source_of_the_other_dialect(project, cann):
@@ -138,6 +176,17 @@ def test_a_header_edit_rebuilds_what_includes_it(project, cann, tmp_path, reject
         header.write("// a newer toolkit\n")
     assert project.build().ran("compile") == ["k"]
     assert project.build().steps == []
+
+
+def test_a_header_that_only_the_compiler_could_name_must_be_in_depends(project, cann, tmp_path):
+    project.env.update(StandInCann(tmp_path / "other" / "cann", rejects_md=True).env)
+    project.write("k.cpp", source("SCALE", '#define HEADER "deeper.h"\n#include HEADER'))
+    project.manifest({"k": {"source": "k.cpp"}}, {"a3": A3})
+    assert "has `#include HEADER`, and this compiler does not list" in project.build(status=1).err
+    project.manifest({"k": {"source": "k.cpp", "depends": ["deeper.h"]}}, {"a3": A3})
+    project.build()
+    project.write("deeper.h", "#define SCALE 3\n")
+    assert project.build().ran("compile") == ["k"]
 
 
 @pytest.mark.parametrize("place", ["compiler/ccec_compiler/bin/ccec", "tools/bisheng_compiler/bin/bisheng"])
@@ -214,6 +263,24 @@ def test_device_only_kernels_are_linked_and_listed_by_id(project, cann):
     sizes = [(project.generated / "npu" / row["binary"]).stat().st_size for row in rows]
     assert project.execute([program]).out == f"vector {sizes[0]} 42\ncube {sizes[1]} 41\n"
     assert project.build().steps == []
+
+
+@pytest.mark.lld
+@pytest.mark.parametrize(
+    ("data", "used", "refusal"),
+    [
+        ("static const int table[] = {3, 1, 4};", "table[n]", "uses table in .rodata, but a runtime loads only .text"),
+        ("int counter;", "++counter", "uses counter in .bss"),
+        ("", '"text"[n]', "uses constants"),
+        ("int unused = 1;", "n", None),
+        ('__attribute__((section(".bl.uninit.pipe"))) static int pipe;', "pipe", None),
+    ],
+)
+def test_data_that_a_runtime_would_not_load_is_refused(project, cann, data, used, refusal):
+    project.write("k.cpp", f'{data}\nextern "C" int kernel_entry(int n) {{ return {used}; }}\n')
+    project.manifest({"k": {"source": "k.cpp", "func_id": 0, "core": "aiv"}}, DEVICE)
+    result = project.build(status=1 if refusal else 0)
+    assert refusal in result.err if refusal else not result.err
 
 
 @pytest.mark.lld

@@ -1,0 +1,46 @@
+"""Refuses two kernels that are entries of one source with variables: each would get its own copy of those."""
+
+import re
+from collections.abc import Iterable
+
+from ..base.errors import StepError, abridge
+from ..base.files import is_within, text_if_there
+from ..cxx.elf import Symbols
+from ..cxx.mangling import names_of
+from .compiler import Compile
+from .members import Member
+
+_NOT_THE_USERS = re.compile(r"__|\.|DW\.|orchestrator_|fatbin|\$")
+
+
+def refuse_split_state(job: Compile, member: Member, symbols: Symbols) -> None:
+    if not job.args.siblings:
+        return
+    own_names = tuple(flag.format(stem=member.variant.stem).partition("=")[2] for flag in job.args.unique_flags)
+    variables = [names_of(symbol) for symbol in symbols.variables if not symbol.startswith(("_ZGV", "_ZSt", "_ZNSt"))]
+    variables = [names for names in variables if names and not _NOT_THE_USERS.match(names[-1])]
+    of_libraries = _words_of_libraries_alone(job, member) if variables else set()
+    state = {names[-1] for names in variables if of_libraries.isdisjoint(names) and names[-1] not in own_names}
+    if state:
+        shown = sorted(name.removeprefix(f"{member.variant.stem}_") for name in state)
+        raise StepError(
+            f"the kernels {' and '.join(job.args.siblings)} are made of one source, but each would have its own copy "
+            f"of its variables ({abridge(shown, 4)}). To share them, keep one kernel and name the other's entry in "
+            "`exports`. To keep them apart, give each kernel a source of its own"
+        )
+
+
+def _words_of_libraries_alone(job: Compile, member: Member) -> set[str]:
+    """A toolkit's headers define variables too, in which the user keeps nothing."""
+    folders, toolkit = job.roots.expand_all(job.args.library_search), job.roots.paths.get("toolchain")
+    read = {question[5:] for question in job.observer.seen if question.startswith("file:")}
+    libraries = {
+        path
+        for path in read
+        if job.observer.prober.is_of_tools(path, toolkit) or any(is_within(path, folder) for folder in folders)
+    }
+    return _words_in(libraries) - _words_in({*read - libraries, *map(job.path, member.variant.sources)})
+
+
+def _words_in(paths: Iterable[str]) -> set[str]:
+    return {word for path in paths for word in re.findall(r"\w+", text_if_there(path))}
