@@ -376,10 +376,10 @@ def test_a_wrapper_that_declares_the_entry_itself_works_unchanged(project, cann)
         ("void KERNELS_K_ENTRY(uint8_t *, int64_t, void *)", 'without extern "C"'),
     ],
 )
-def test_a_declaration_that_disagrees_is_a_warning_that_shows_both(project, cann, declaration, problem):
+def test_a_declaration_that_disagrees_is_an_error_that_shows_both(project, cann, declaration, problem):
     with_wrapper(project, declaration)
-    for _ in range(2):  # also when there is nothing to do
-        warning = project.build().err
-        assert f"warning: wrapper.cpp:6: declares the entry of k {problem}" in warning
-        assert f"declared: {declaration}" in warning
-        assert "built:    void k_call(uint8_t *out, int64_t n, void *stream)" in warning
+    for _ in range(2):  # also when all else is built
+        message = project.build(status=1).err
+        assert f"wrapper.cpp:6: declares the entry of k {problem}" in message
+        assert f"declared: {declaration}" in message
+        assert "built:    void k_call(uint8_t *out, int64_t n, void *stream)" in message
