@@ -49,3 +49,8 @@ def expand_variables(text: str, lookup: Callable[[str], str | None]) -> str:
         return value
 
     return _VARIABLE.sub(value_of, text)
+
+
+def variables_in(text: str) -> list[str]:
+    """The names of all that `expand_variables` could look up."""
+    return [name for match in _VARIABLE.finditer(text) for name in (match[1], *variables_in(match[2] or ""))]

@@ -155,22 +155,26 @@ def test_failures_read_as_local_ones_do(project, cluster):
 def test_what_a_worker_cannot_do_as_we_would_runs_here(project, cluster):
     project.write("large.txt", "5" + " " * 100_000)
     project.write("../beside.txt", "6")
-    project.env |= {"TILE": "7", "API_TOKEN": "12345678"}
+    project.env |= {"TILE": "7", "API_TOKEN": "12345678", "LICENCE": "9"}
     bodies = {
         "large": "value = int(open('large.txt').read())",
         "optional": "value = open('../beside.txt').read() if os.path.exists('../beside.txt') else -1",
         "variable": "value = os.environ.get('TILE', -1)",
+        "unnamed": "value = os.environ.get('LICENCE', -1)",
+        "unset": "value = len(os.environ.get('WORKER', ''))",
         "secret": "value = len(os.environ.get('API_TOKEN', ''))",
         "path": "value = 'sizeof \"%s\"' % os.getcwd()",
     }
     for name, body in bodies.items():
         project.write(f"{name}_gen.py", script(body))
-    project.manifest({name: {"script": f"{name}_gen.py"} for name in bodies})
+    target = {"toolchain": "host", "env": {"TILE": "${TILE}"}}
+    project.manifest({name: {"script": f"{name}_gen.py"} for name in bodies}, {"cpu": target})
     result = project.build("--scheduler", cluster.address, "--snapshot-limit", "50K")
-    assert done_here(result) == ["codegen large", "codegen optional", "codegen path", "codegen secret"]
-    assert project.evaluate(*(f"{name}_call()" for name in bodies)) == [5, 6, 7, 8, len(str(project.root)) + 1]
+    assert done_here(result) == [f"codegen {name}" for name in ("large", "optional", "path", "secret", "unnamed")]
+    assert project.evaluate(*(f"{name}_call()" for name in bodies)) == [5, 6, 7, 9, 0, 8, len(str(project.root)) + 1]
     for cause in ("large.txt did not travel", "beside.txt did not travel", "API_TOKEN", "absolute path"):
         assert cause in result.err
+    assert "put `LICENCE: ${LICENCE}` in the target's `env`" in result.err
     assert not warnings_of(project.build())
 
 

@@ -106,7 +106,7 @@ class Cluster:
                 none = "none of its workers can do them" if client.workers else "it has no workers"
                 raise NotRemoteError(f"the scheduler is at {redact(self._settings.address)} but {none}" * client.is_up)
             own_patterns = workers.kernel_patterns.setdefault(step.kernel, set())
-            patterns = {*step.variables, *workers.patterns, *own_patterns}
+            patterns = {*variables.named_by(step), *workers.patterns, *own_patterns}
             packed = variables.pack(patterns, workers.checkout)
             try:
                 reply, address = client.run(addresses, step, inputs=inputs, packed=packed, known_groups=list(groups))
@@ -121,11 +121,11 @@ class Cluster:
                 if name not in groups:
                     groups[name] = _check(workers.checkout, answers)
             common = {q: answer for name in reply.groups for q, answer in groups[name].differences.items()}
-            # A variable travels once a step has been seen to read it.
-            workers.patterns.update(_patterns(common))
-            own_patterns.update(_patterns(own.differences))
+            # No further value travels. But a worker can do without a variable of its own that we lack.
+            workers.patterns.update(variables.unset_among(common, workers.checkout))
+            own_patterns.update(variables.unset_among(own.differences, workers.checkout))
             differences = own.differences | common
-            if _patterns(differences) - patterns:
+            if variables.unset_among(differences, workers.checkout) - patterns:
                 continue
             tools = [path for q in common if workers.checkout.is_of_tools(path := _subject(workers.checkout, q))]
             if tools and not reply.failure:
@@ -181,10 +181,6 @@ def _check(checkout: Checkout, theirs: dict[str, str]) -> Checked:
     return Checked({q: answer for q, answer in theirs.items() if ours.portable[q] != answer}, ours.local)
 
 
-def _patterns(differences: dict[str, str]) -> set[str]:
-    return set(filter(None, map(variables.pattern_of, differences)))
-
-
 def _subject(checkout: Checkout, question: str) -> str:
     subject = question.partition(":")[2]
     return checkout.local_subject(subject) or subject
@@ -194,7 +190,7 @@ def _explain(job: AnyJob, checkout: Checkout, differences: dict[str, str]) -> st
     for question, theirs in differences.items():
         kind, subject = question.partition(":")[0], _subject(checkout, question)
         if kind in ("env", "envs"):
-            return f"they read {f'the variable {subject}' if subject else 'all variables'}, and secrets do not travel"
+            return variables.why_it_stayed(subject + "*" * (kind == "envs"), checkout)
         if kind == "cpu":
             return "they are built for the machine's own processor, and a worker has another"
         if kind in ("root", "redirect"):

@@ -1,8 +1,13 @@
-"""The client's variables that travel to a worker. A pattern is a name, or a prefix and `*`."""
+"""The client's variables that travel to a worker: those that the manifest or the toolchain names, less any secret.
 
-from collections.abc import Collection, Mapping
+A pattern is a name, or a prefix and `*`.
+"""
+
+from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
+from ...base.roots import variables_in
+from ...model.steps import Step
 from ..portable import Checkout
 from ..secrets import looks_secret
 
@@ -11,6 +16,25 @@ def pattern_of(question: str) -> str | None:
     """None unless it asks for variables that may travel; the whole environment may not."""
     kind, _, subject = question.partition(":")
     return {"env": subject, "envs": f"{subject}*"}.get(kind) if subject else None
+
+
+def named_by(step: Step) -> set[str]:
+    return {*step.variables, *(name for text in step.env.values() for name in variables_in(text))}
+
+
+def unset_among(questions: Iterable[str], checkout: Checkout) -> set[str]:
+    """The patterns that these questions ask for, and that no variable of the client's matches."""
+    patterns = filter(None, map(pattern_of, questions))
+    return {each for each in patterns if not any(_matches(name, [each]) for name in checkout.prober.environ)}
+
+
+def why_it_stayed(pattern: str, checkout: Checkout) -> str:
+    names = sorted(name for name in checkout.prober.environ if _matches(name, [pattern]))
+    if pattern == "*" or not names:
+        return f"they read {'all' if pattern == '*' else pattern} variables, which differ on a worker"
+    if secret := next((name for name in names if looks_secret(name, checkout.prober.environ[name])), None):
+        return f"they read the variable {secret}, and secrets do not travel"
+    return f"they read the variable {names[0]}. To send it, put `{names[0]}: ${{{names[0]}}}` in the target's `env`"
 
 
 class Packed(NamedTuple):
