@@ -62,7 +62,8 @@ class Broker:
     def _obey(self, order: str) -> tuple[bool, str]:
         """The driver says when each run of ninja begins and ends, and asks about jobs and declarations."""
         services = self.runner.services
-        if order == "begin":
+        if order.startswith("begin="):
+            services.prober.build_began_ns = int(order[6:])
             services.warm.drop_outdated(services.prober)
             services.store.forget()
             self._precompiled.clear()

@@ -141,6 +141,8 @@ class Progress(Reporter):
             archive = os.path.join(self.build, summary.name, f"lib{summary.library}.a")
             shown = min(archive, os.path.relpath(archive), key=len)
             print(f"{summary.name}: {shown} ({count(summary.variants, 'variant')})")
+        if libraries := [path for path in outcome.removed if "/kernels/" not in path]:
+            print(f"removed {', '.join(libraries)}, which held older code; a whole build makes that again")
         print(_work_done(outcome, seconds), flush=True)
 
 

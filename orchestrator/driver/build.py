@@ -59,6 +59,7 @@ class Outcome:
         self.skipped: dict[str, str] = {}
         self.events: list[Event] = []  # of steps that did something
         self.steps: dict[str, Step] = {}  # those that were selected, in targets that had to be looked at closely
+        self.removed: list[str] = []  # by a partial build, since they held older code
         self.warnings: list[str] = []  # of the manifest, and of steps that had nothing to do
 
     @property
@@ -96,6 +97,7 @@ class Builder:
         outcome = Outcome()
         self.completed, self.failed_inputs = False, {}
         with locked(self.workspace, lambda: self.reporter.waiting(self.workspace.build)):
+            self.prober.build_began_ns = time.time_ns()
             try:
                 self._build(outcome)
             except UsageError:
@@ -116,6 +118,8 @@ class Builder:
             outcome.warnings = [warning for summary in outcome.built for warning in summary.warnings]
             stale = self._stale_steps(outcome)
             if not stale:
+                if self.options.is_partial and not self.options.aside:
+                    self._remove_outdated(outcome)
                 self.completed = True
                 return
             if attempt == _MOST_PASSES:
@@ -162,6 +166,13 @@ class Builder:
             outcome.warnings += warnings
             stale += found
         return stale
+
+    def _remove_outdated(self, outcome: Outcome) -> None:
+        from .outdated import remove_outdated
+
+        for summary in outcome.built:
+            plan = read_plan(self.workspace.build, summary.name)
+            outcome.removed += remove_outdated(plan, self._selected[summary.name], self.survey)
 
     def _snapshot_path(self, target: str) -> str:
         return state_path(self.workspace.build, "plans", target, "snapshot")
@@ -249,7 +260,7 @@ class Builder:
         if self._broker is None:
             self._broker = BrokerProcess(self.workspace.build, self.options.sharing)
         else:
-            self._broker.tell("begin")
+            self._broker.tell(f"begin={self.prober.build_began_ns}")
         return self._broker
 
     def _describe_unsettled(self, step: Step) -> str:

@@ -87,8 +87,9 @@ class Installed(Catalog):
 class Planned(Catalog):
     """Made while the build folder is locked."""
 
-    def __init__(self, workspace: Workspace, summary: Summary) -> None:
-        self.workspace = workspace._replace(targets=(summary.name,))
+    def __init__(self, workspace: Workspace, summary: Summary, began_ns: int) -> None:
+        """All that is loaded from it counts as one build, which began then."""
+        self.workspace, self._began_ns = workspace._replace(targets=(summary.name,)), began_ns
         self._read(summary)
 
     def _read(self, summary: Summary) -> None:
@@ -135,6 +136,7 @@ class Planned(Catalog):
         build = self.workspace.build
         for _ in range(_MOST_BUILDS):
             with surveyed(self.workspace, environ=build_environment()) as survey:
+                survey.prober.build_began_ns = self._began_ns
                 (summary,) = current_summaries(self.workspace, survey)
                 if summary != self.summary:
                     self._read(summary)
@@ -151,7 +153,8 @@ class Planned(Catalog):
 
 def project_catalogs(workspace: Workspace) -> list[Planned]:
     with surveyed(workspace, environ=build_environment()) as survey:
-        return [Planned(workspace, summary) for summary in current_summaries(workspace, survey)]
+        began_ns = survey.prober.build_began_ns
+        return [Planned(workspace, each, began_ns) for each in current_summaries(workspace, survey)]
 
 
 def open_catalogs(

@@ -74,6 +74,8 @@ def causes_of(step: Step, survey: Survey, project: str, ignored: set[str] | None
             continue
         if question in map("file:{}".format, map(survey.store.shared_path, record.shared)):
             causes.append("the record of what it read is missing or damaged")
+        elif question in record.outputs:
+            causes.append(f"{display(question[5:], project)} changed, which {step.kernel} both reads and writes")
         elif question in made_by_others:
             causes.append(f"{display(question[5:], project)} was made again, and differs")
         else:
@@ -108,6 +110,8 @@ def use_of(step: Step, path: str) -> str:
 def _describe_change(step: Step, question: str, then: str, now: str, project: str) -> str:
     kind, _, subject = question.partition(":")
     who = step.kernel or "the library"
+    if kind == "unseen":
+        return f"{who} {subject.partition(' ')[2]}, and has no `depends` to say what that reads"
     if kind == "env":
         what = "was unset" if now == ABSENT else "is now set" if then == ABSENT else "changed"
         return f"the variable {subject} {what}, read by {who}"

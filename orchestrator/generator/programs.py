@@ -1,4 +1,4 @@
-"""Sees the programs that a generator starts.
+"""Sees the programs that a generator starts, and those that it talks to.
 
 Its own Python, as in a spawned worker, is traced like the generator. Of any other program, only what its command
 names can be seen, so the step is reported as having inputs that nobody knows.
@@ -69,6 +69,11 @@ class Programs:
     def on_spawn(self, program: Any, arguments: Any, *_: Any) -> None:
         self.on_start(os.fsdecode(program) if not isinstance(program, int) else "", arguments)
 
+    def on_connect(self, _: Any, address: Any) -> None:
+        """A local socket is how `multiprocessing` reaches workers, which are traced."""
+        if isinstance(address, tuple) and not is_library_routine():
+            self._tracer.keep("untraced:uses the network", None)
+
     def on_start(self, name: str, arguments: Any, folder: str = ".", program: str | None = None) -> None:
         is_routine = is_library_routine() or asked_through("platform", "ctypes.util", "uuid")
         if is_routine and not asked_by_user():
@@ -83,7 +88,7 @@ class Programs:
         is_shell = os.path.basename(name).endswith("sh") and len(words) > 2 and re.fullmatch(r"-\w*c", words[1])
         started = list(self._note_shell_command(words[2], folder)) if is_shell else []
         if not is_routine:
-            self._tracer.keep(f"untraced:{os.path.basename(next(iter(started), name))}", None)
+            self._tracer.keep(f"untraced:runs {os.path.basename(next(iter(started), name))}", None)
 
     def _note_program(self, name: str, path: str | None) -> None:
         if name and "/" not in name:

@@ -30,8 +30,10 @@ T = TypeVar("T")
 _MARKS = (
     "written:",  # a path of which nothing is an input
     "output:",
+    "replaced:",  # a file of the user's, with its digest before: if that content was read, it is an input after all
+    "appended:",  # a file of the user's, of which any read sees what was there before
     "temporary:",
-    "untraced:",  # a program
+    "untraced:",  # what it does that cannot be followed, as in "runs git"
     "guess:",  # a question, which counts if it has the same answer at the end
 )
 _NOT_FILES = ("/proc/", "/sys/", "/dev/")
@@ -73,7 +75,21 @@ class Tracer:
             if (answer := self.prober.answer(question)) == self._seen[f"guess:{question}"]:
                 seen.setdefault(question, answer)
         made = tuple(path + "/" for path in self.marked("written"))
-        return {q: answer for q, answer in seen.items() if not (q.partition(":")[2] + "/").startswith(made)}
+        kept = self._read_and_written()
+        return {q: each for q, each in seen.items() if q in kept or not (q.partition(":")[2] + "/").startswith(made)}
+
+    def _read_and_written(self) -> set[str]:
+        """The questions about files that it wrote, if their answers came from before that."""
+        seen = self._seen
+        replaced = [path for path in self.marked("replaced") if seen.get(f"file:{path}") == seen[f"replaced:{path}"]]
+        return {f"file:{path}" for path in [*replaced, *self.marked("appended")]}
+
+    def answer_to(self, question: str) -> str:
+        """As it was when it was first asked, or else as it is now."""
+        return self._seen.get(question) or self.prober.answer(question)
+
+    def has_started_others(self) -> bool:
+        return bool(self.marked("untraced")) or (self.journal is not None and os.path.exists(self.journal.path))
 
     def questions(self) -> list[str]:
         return [question for question in self._seen if not question.startswith(_MARKS)]
@@ -87,7 +103,8 @@ class Tracer:
             yield stretch
             self.quietly(self.note_libraries)
             stretch.questions = [*self.questions(), *self.marked("guess")]
-            stretch.has_effects = bool(self.marked("written") or self.marked("untraced"))
+            reads_own_file = any(f"written:{each.partition(':')[2]}" in before for each in stretch.questions)
+            stretch.has_effects = bool(self.marked("written") or self.marked("untraced")) or reads_own_file
         finally:
             self._seen = self._seen | before
 
@@ -146,6 +163,7 @@ class Tracer:
             "os.exec": self._on_exec,
             "os.posix_spawn": programs.on_spawn,
             "os.system": programs.on_system,
+            "socket.connect": programs.on_connect,
         }
 
         def audit(event: str, arguments: tuple[Any, ...]) -> None:
@@ -182,6 +200,8 @@ class Tracer:
         path = absolute(raw_path)
         question = f"{kind}:{path}"
         if path is None or question in self._seen or self.is_ignored(path):
+            return
+        if f"written:{path}" in self._seen and f"appended:{path}" not in self._seen:
             return
         deferred = kind == "file" and is_installed(path) and os.path.isfile(path)
         self.keep(question, None if deferred else self.prober.answer(question))
@@ -223,6 +243,8 @@ class Tracer:
 
     def _on_open(self, path: Any, mode: str | None, flags: int) -> None:
         if flags & (os.O_WRONLY | os.O_CREAT | os.O_TRUNC):
+            if flags & os.O_RDWR and not flags & (os.O_TRUNC | os.O_EXCL):  # as in mode "a+"
+                self.note("file", path)
             self.writes.on_write(path, flags)
         elif not flags & os.O_DIRECTORY:
             self.note("file", path)

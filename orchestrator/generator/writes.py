@@ -1,4 +1,7 @@
-"""Sees what a generator writes. None of that is an input, and what is no log, cache or temporary file is an output."""
+"""Sees what a generator writes. What is no log, cache or temporary file is an output.
+
+A file of the user's is also an input if the generator read what it held before.
+"""
 
 from __future__ import annotations
 
@@ -17,7 +20,11 @@ if TYPE_CHECKING:
 
 def is_incidental(relative: str) -> bool:
     """Whether its name marks it as a log, or as something that tools keep for themselves."""
-    return relative.endswith(".log") or any(part.startswith((".", "__pycache__")) for part in relative.split("/"))
+    return relative.endswith(".log") or _is_hidden(relative)
+
+
+def _is_hidden(relative: str) -> bool:
+    return any(part.startswith((".", "__pycache__")) for part in relative.split("/"))
 
 
 class Writes:
@@ -30,9 +37,14 @@ class Writes:
         path, tracer = absolute(given), self._tracer
         if not path or os.path.isdir(path):
             return
-        tracer.keep(f"written:{path}", None)
-        is_added_to = flags & os.O_APPEND and path not in self._removed
-        if not is_added_to and self._is_output(path) and tracer.keep(f"output:{path}", None) and tracer.is_first():
+        is_added_to, is_users = flags & os.O_APPEND and path not in self._removed, self._is_users(path)
+        if tracer.keep(f"written:{path}", None) and is_users and not self._is_a_helpers_work(path):
+            if is_added_to:
+                tracer.keep(f"appended:{path}", None)
+            else:
+                tracer.keep(f"replaced:{path}", tracer.answer_to(f"file:{path}"))
+        is_output = is_users and not is_added_to and not path.endswith(".log")
+        if is_output and tracer.keep(f"output:{path}", None) and tracer.is_first():
             # Held until this process ends, so that what it then finds in the file is its own.
             with contextlib.suppress(OSError):
                 lock_path(self.locks, path)
@@ -56,14 +68,20 @@ class Writes:
     def on_temporary(self, path: Any) -> None:
         self._tracer.keep(f"temporary:{absolute(path)}/", None)
 
-    def _is_output(self, path: str) -> bool:
+    def _is_a_helpers_work(self, path: str) -> bool:
+        """Whether a program that the generator started has just written it, as before the generator mends it."""
         tracer = self._tracer
-        if tracer.is_ignored(path) or path.endswith(".log") or is_library_routine():
+        return os.path.exists(path) and os.stat(path).st_ctime_ns >= tracer.started_ns and tracer.has_started_others()
+
+    def _is_users(self, path: str) -> bool:
+        """As opposed to a temporary file, or one that a library keeps for itself."""
+        tracer = self._tracer
+        if tracer.is_ignored(path) or is_library_routine():
             return False
         if (path + "/").startswith(tuple(tracer.marked("temporary"))):
             return False
         below = os.path.relpath(path, os.path.commonpath([path, tracer.cwd]))
-        return asked_by_user() or (tracer.is_in_checkout(path) and not is_incidental(below))
+        return asked_by_user() or (tracer.is_in_checkout(path) and not _is_hidden(below))
 
     def copy_outputs(self, start: str) -> dict[str, str]:
         """Returns the path of each one's copy, which starts as given."""

@@ -208,7 +208,7 @@ class _ArchContext(TargetContext):
         self._whole, self.target, self.archs = whole, target, {}
         self.toolchain = type(whole.toolchain)(target, whole.machine)
         self.declarations = own = Declarations(self, build, asker)
-        own.inputs, own.warnings = whole.declarations.inputs, whole.declarations.warnings
+        own.inputs = whole.declarations.inputs
         self._read_kernels()
         whole.declarations.missing = whole.declarations.missing or own.missing
 

@@ -46,7 +46,6 @@ class Declarations:
         self._context, self._build, self._asker = context, build, asker
         # Apart from the plan's other inputs, whose variables CMake stores and workers get.
         self.inputs: dict[str, str] = {}
-        self.warnings: list[str] = []
         self.missing: str | None = None  # why some cannot be read on this machine
 
     def read(self, kernels: list[KernelEntry]) -> dict[tuple[str, str], Declaration]:
@@ -131,7 +130,7 @@ class Declarations:
         return [answers[number] for number in range(len(questions))]
 
     def _declaration(self, wanted: _Wanted, answer: Answer) -> Declaration | None:
-        context, (kernel, _, node) = self._context, wanted
+        context, node = self._context, wanted.node
         assert context.interpreter
         for question, then in answer.inputs.items():
             self.inputs[question] = then if self.inputs.get(question, then) == then else UNSETTLED
@@ -144,11 +143,6 @@ class Declarations:
         if answer.declared is None:
             self._report(wanted, answer)
             return None
-        if answer.untraced and not kernel.spec.depends:
-            self.warnings.append(
-                f"{kernel.key}: its `{wanted.key}` runs {min(answer.untraced)}, and what that reads cannot be seen, so "
-                "the family may go stale. List the files that it reads in the kernel's `depends`"
-            )
         file, text, arg_types = answer.declared
         name = f"{display(file, context.project.folder)}:{node.value.text.rpartition(':')[2]}"
         return Declaration(parse_declared(file, name, text, node, context.project.problems), arg_types)

@@ -18,7 +18,7 @@ from typing import NamedTuple
 from ..base.files import digest_of, is_within, read_bytes, read_text
 from ..base.roots import Roots, literal
 from ..steps.job import AnyJob
-from ..tracking.inputs import ABSENT, PATH_KINDS, Prober, is_installed, matching_paths
+from ..tracking.inputs import ABSENT, PATH_KINDS, UNSEEN, Prober, is_installed, matching_paths
 from .secrets import slow_digest
 
 CHECKOUT_ROOTS = ("project", "build", "repository")
@@ -85,6 +85,8 @@ class Checkout:
         questions: set[str] = set()
         for question, answer in inputs.items():
             kind, _, subject = question.partition(":")
+            if question.startswith(UNSEEN):
+                continue  # such a step is not shared
             if answer == ABSENT and _ZIPPED_STDLIB.fullmatch(question):
                 continue  # the interpreter's version stands for its library, wherever that is
             if kind in (*PATH_KINDS, "which") and subject.startswith("/"):

@@ -1,13 +1,13 @@
 """A job's side outputs as they travel: by names that start at the build folder or the checkout.
 
 Such a name comes from a cache or a worker, so it is checked: it cannot leave those folders, lie in a hidden one such
-as `.git`, or replace a file of the user's.
+as `.git`, or replace a file that is the user's, or that the user has edited.
 """
 
 import os
 from collections.abc import Mapping
 
-from ..base.files import is_within, read_bytes
+from ..base.files import digest_of, is_within
 from ..base.roots import Roots
 from ..steps.job import AnyJob
 from .portable import CHECKOUT_ROOTS
@@ -33,8 +33,8 @@ def unpack(job: AnyJob, packed: Mapping[str, bytes]) -> None:
     """Writes all of them or, if one may not be written, none."""
     places = {_place_of(job, name): content for name, content in packed.items()}
     for path, content in places.items():
-        is_ours = is_within(path, job.build) or path in job.earlier_side_outputs
-        if os.path.lexists(path) and not (is_ours or (os.path.isfile(path) and read_bytes(path) == content)):
+        harmless = digest_of(content), job.replaceable.get(path)
+        if os.path.lexists(path) and not is_within(path, job.build) and job.observer.prober.file(path) not in harmless:
             raise UnshareableError(f"they would replace {job.display(path)}")
     for path, content in places.items():
         job.write_side_output(path, content)

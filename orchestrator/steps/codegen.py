@@ -58,13 +58,6 @@ def codegen(job: Codegen) -> None:
         raise
     if result.used_device:
         job.unshareable = "their generator opens a GPU or an NPU"
-    if result.untraced and not job.step.depends:  # with `depends`, the author has said what they read
-        job.unshareable = "their generator runs a program whose inputs nobody knows"
-        job.warnings.append(
-            f"{job.step.kernel}: its generator runs {min(result.untraced)}, and what that reads cannot be seen, so the "
-            "kernel may go stale and is kept out of the shared cache. List the files that it reads in the kernel's "
-            "`depends` (the script itself if there are none), and pass its variables in the target's `env`"
-        )
     keep_side_outputs(job, request.output, dict(result.side_outputs), os.path.dirname(request.result))
     job.warnings += [f"{job.step.subject}: {warning}" for warning in result.warnings]
     job.publish(source, request.output)
@@ -163,7 +156,15 @@ def generate(job: Codegen, request: Request) -> Result:
         else:
             job.shared += shared
             kept.settle(result)
+            if result.untraced and not job.step.depends:  # with `depends`, the author has said what that reads
+                _run_again_in_each_build(job, min(result.untraced))
             return result
+
+
+def _run_again_in_each_build(job: Codegen, what: str) -> None:
+    job.observer.note_unseen(what)
+    job.unshareable = f"their generator {what}, and the kernel has no `depends`"
+    job.commands.append(f"# this generator runs in every build, since it {what} and its kernel has no `depends`")
 
 
 def _run_new(job: Codegen, python: str, env: dict[str, str], request: Request) -> tuple[int, list[str]]:

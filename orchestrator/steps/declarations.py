@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
@@ -26,7 +26,6 @@ class Question(NamedTuple):
 class Answer(NamedTuple):
     declared: Declared | None
     inputs: dict[str, str]
-    untraced: Sequence[str] = ()
     cause: str = ""  # of its failure
     place: str = ""  # file:line
 
@@ -42,12 +41,12 @@ def answer(question: Question, services: Services) -> Answer:
         for path in job.roots.expand_all(job.step.depends):
             job.observer.note(f"file:{path}")
         request = request_of(job)._replace(build=services.prober.build, declares=job.step.kind)
-        untraced = generate(job, request).untraced
-        found = Answer(loads(Declared, read_bytes(request.output)), {}, untraced)
+        generate(job, request)
+        found = Answer(loads(Declared, read_bytes(request.output)), {})
     except GeneratorError as error:
-        found = Answer(None, {}, (), error.cause or " ".join(str(error).split()), "".join(error.places[:1]))
+        found = Answer(None, {}, error.cause or " ".join(str(error).split()), "".join(error.places[:1]))
     except (StepError, OSError) as error:
-        found = Answer(None, {}, (), str(error))
+        found = Answer(None, {}, str(error))
     finally:
         job.remove_scratch()
     for name in job.shared:

@@ -4,7 +4,7 @@ import os
 import shutil
 import subprocess
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import Any, Generic, TypeVar, cast
 
@@ -60,7 +60,7 @@ class Job(Generic[A]):
         self.repeat = ""  # the one that failed, if it can be typed
         self.warnings: list[str] = []
         self.side_outputs: dict[str, bytes] = {}  # by absolute path: see `wrote`
-        self.earlier_side_outputs: Sequence[str] = ()  # of the step's last run
+        self.replaceable: Mapping[str, str] = {}  # the digest of each file that its last run wrote and did not read
         self.unshareable = ""  # why no cache or worker may stand in for it, as in "their generator opens a GPU"
         self.is_extra = False  # ninja does not count it among its running steps
         self.waited = 0.0  # seconds, for the warm server's import

@@ -66,7 +66,7 @@ class Runner:
         status = "fresh"
         # ninja goes by time stamps, so it also asks for steps whose inputs were merely touched.
         if record is None or not Survey(self.store, self.prober).holds(step, record):
-            job.earlier_side_outputs = record.side_outputs if record else ()
+            job.replaceable = record.only_written() if record else {}
             remove_made(job.build, record.made_in(job.build) if record else ())
             remove(job.path(record_path(step)))
             remove(job.log_path)
@@ -75,7 +75,10 @@ class Runner:
             record = self._record(job, time.time() - started)
         files = [q[5:] for q, answer in record.inputs.items() if q.startswith("file:") and answer != ABSENT]
         outside = [path for path in files if not self.prober.is_ours(path)]
-        job.write(depfile_path(step), format_depfile(record_path(step), outside, job.build))
+        if record.is_for_one_build:
+            remove(job.path(depfile_path(step)))  # so that plain ninja runs it each time too
+        else:
+            job.write(depfile_path(step), format_depfile(record_path(step), outside, job.build))
         if status != "fresh":
             self.store.write(step, record)
         return status

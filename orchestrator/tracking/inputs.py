@@ -16,6 +16,7 @@ A question is a string, `kind:subject`:
     search:            PATH as a launcher searches it; unlike env:PATH, it does not send PATH to a worker
     env:NAME           a variable
     envs:PREFIX        all variables whose names start so
+    unseen:TIME WHAT   whether this build had begun at the time when a step used what cannot be traced
 """
 
 from __future__ import annotations
@@ -34,6 +35,7 @@ from .editable import places_in, redirections_in
 ABSENT = "absent"
 # Stands for an input that changed while its step ran. It equals no answer, so the step runs again.
 UNSETTLED = "unsettled"
+UNSEEN = "unseen:"
 PATH_KINDS = ("file", "exists", "mode", "status", "dir", "among", "module", "imports", "glob", "link")
 
 # These differ between two runs of one command, so a walk over all variables leaves them out.
@@ -41,7 +43,7 @@ _VOLATILE = frozenset({"_", "OLDPWD", "PWD", "SHLVL", "MAKEFLAGS", "MAKELEVEL", 
 _IMPORTS_TILELANG = re.compile(rb"^(?:from|import(?: +[\w.]+(?: +as +\w+)? *,)*) +tilelang\b", re.MULTILINE)
 SYSTEM_FOLDERS = ("/usr/include/", "/usr/lib/", "/usr/lib64/", "/usr/libexec/", "/lib/", "/lib64/")
 _PTH_FILES = ".pth"  # their key in a listing, which no stem can equal
-_HUGE_LIBRARY, _SAMPLE = 64 << 20, 1 << 20
+_HUGE = 64 << 20
 
 Known = dict[str, tuple[tuple[int, ...], object]]  # by path: what `stat` said, and what was read then
 
@@ -74,6 +76,7 @@ class Prober:
         self.build = build
         self.known: Known = known if known is not None else {}
         self.learned = False
+        self.build_began_ns = time.time_ns()  # whoever keeps a prober for several builds sets it anew
 
     def answer(self, question: str) -> str:
         kind, _, subject = question.partition(":")
@@ -175,6 +178,10 @@ class Prober:
         )
         return digest_of("\0".join(f"{name}={self.environ[name]}" for name in names)) if names else ABSENT
 
+    def unseen(self, subject: str) -> str:
+        is_recent = self.build_began_ns <= int(subject.partition(" ")[0]) <= time.time_ns()
+        return "in this build" if is_recent else "in an earlier build"
+
     def is_ours(self, path: str) -> bool:
         return bool(self.build) and is_within(path, self.build)
 
@@ -226,20 +233,20 @@ def _fields_of(path: str, *names: str) -> str:
 
 
 def _hash_file(path: str) -> str:
+    if os.path.getsize(path) > _HUGE:
+        from .installed_digests import listed_sha256
+
+        if listed := listed_sha256(path):
+            return listed[:32]
     content = sha256()
     with open(path, "rb", buffering=0) as file:
-        size = os.fstat(file.fileno()).st_size
-        # torch's are gigabytes. The build id, the symbols' addresses and the section table lie at the two ends.
-        if size > _HUGE_LIBRARY and ".so" in os.path.basename(path) and is_installed(path):
-            content.update(b"%d " % size + file.read(_SAMPLE))
-            file.seek(size - _SAMPLE)
         while chunk := file.read(1 << 18):
             content.update(chunk)
     return content.hexdigest()[:32]
 
 
 _ANSWERS: dict[str, Callable[[Prober, str], str]] = {
-    kind: getattr(Prober, kind) for kind in (*PATH_KINDS, "which", "search", "env", "envs")
+    kind: getattr(Prober, kind) for kind in (*PATH_KINDS, "which", "search", "env", "envs", "unseen")
 }
 
 
@@ -264,6 +271,10 @@ class Observer:
             answer = self.prober.file(path)
             settled = answer != ABSENT and not started_ns <= os.stat(path).st_ctime_ns <= time.time_ns()
             self.seen[question] = answer if settled else UNSETTLED
+
+    def note_unseen(self, what: str) -> None:
+        """The result holds for this build alone. `what` says why, as in "runs git"."""
+        self.note(f"{UNSEEN}{time.time_ns()} {what}")
 
     def env(self, name: str) -> str | None:
         self.note(f"env:{name}")

@@ -19,7 +19,7 @@ from ..base.files import (
     write_file,
 )
 from ..base.typed_json import dumps, loads
-from .inputs import UNSETTLED, Prober
+from .inputs import UNSEEN, UNSETTLED, Prober
 from .saved_digests import load_prober
 
 if TYPE_CHECKING:
@@ -41,6 +41,14 @@ class Record(NamedTuple):
     warnings: list[str]
     seconds: float
     side_outputs: Sequence[str] = ()  # those of `outputs` that the plan did not foresee
+
+    @property
+    def is_for_one_build(self) -> bool:
+        return any(question.startswith(UNSEEN) for question in self.inputs)
+
+    def only_written(self) -> dict[str, str]:
+        """The digests of those of its side outputs that are not also inputs."""
+        return {path: self.outputs[f"file:{path}"] for path in self.side_outputs if f"file:{path}" not in self.inputs}
 
     def made_in(self, build: str) -> list[str]:
         """Its side outputs in the build folder, relative to that. Those elsewhere are never removed."""

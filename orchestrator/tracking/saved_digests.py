@@ -8,7 +8,7 @@ from ..base.files import digest_of, read_marshalled, state_path, user_cache_path
 from .inputs import Prober
 
 # The number must change with what a Prober remembers, or a new release would trust an old one's answers.
-_NAME = "digests.2"
+_NAME = "digests.3"
 _LARGE = 1 << 20
 
 

@@ -116,7 +116,7 @@ def test_a_timeout_ends_the_generator_and_its_children(project, marked):
 def test_a_second_build_waits_and_both_end_well(project):
     project.write("gen.py", script("open('started', 'w').close()\nos.system('while [ -e hold ]; do sleep 0.05; done')"))
     hold = project.write("hold", "")
-    project.manifest({"gen": {"script": "gen.py"}})
+    project.manifest({"gen": {"script": "gen.py", "depends": ["gen.py"]}})
     first = project.start("build")
     wait_until((project.root / "started").exists)
     second = project.start("build")

@@ -81,14 +81,14 @@ def test_two_libraries_or_two_targets_fit_in_one_program(two):
 
 
 @pytest.mark.cxx
-def test_a_partial_build_leaves_the_archive_and_the_exports_alone(two):
+def test_a_partial_build_builds_no_more_and_leaves_the_exports_alone(two):
     two.build()
-    before = two.archive().read_bytes(), two.registry()
+    before = two.registry()
     two.write("gen.py", script("value += 10"))
     two.write("add.cpp", source(7))
     assert two.build("gen:n=3", "-t", "cpu", "--until", "codegen").steps == ["codegen gen [n=3]"]
     assert two.build("add").steps == ["compile add", "rename add"]
-    assert (two.archive().read_bytes(), two.registry()) == before
+    assert two.registry() == before and not two.archive().exists()
     assert two.build().ran("codegen") == ["gen [n=2]"]
     assert two.evaluate("add_call()", "gen_find(3)()") == [7, 13]
 

@@ -7,6 +7,8 @@ import pytest
 from support.project import script
 from support.sharing import done_here, warnings_of
 
+TRUSTED = {"depends": ["kernels.yaml"]}  # or a generator that runs a program would run in every build
+
 
 def generators(project, bodies, **keys):
     for name, body in bodies.items():
@@ -105,7 +107,7 @@ def test_what_a_shell_command_names_is_an_input_and_what_it_writes_is_none(proje
         "option": "dd 'if=data/the n' status=none",
         "variable": "echo $TILE",
     }
-    generators(project, {name: f"value = os.popen({text!r}).read() or 0" for name, text in commands.items()})
+    generators(project, {name: f"value = os.popen({text!r}).read() or 0" for name, text in commands.items()}, **TRUSTED)
     for name in ("seen", "all"):
         project.write(name, "")
     for number in ("1", "2"):
@@ -116,22 +118,27 @@ def test_what_a_shell_command_names_is_an_input_and_what_it_writes_is_none(proje
 
 
 @pytest.mark.parametrize(
-    ("running", "program"),
+    ("running", "what"),
     [
-        ("os.system('true')", ""),
-        ("import runner; runner.run()", "true"),
-        ("import subprocess; subprocess.run([sys.executable, '-I', '-c', 'pass'])", "python"),
+        ("os.system('true')", "runs "),
+        ("import runner; runner.run()", "runs true"),
+        ("import subprocess; subprocess.run([sys.executable, '-I', '-c', 'pass'])", "runs python"),
+        (
+            "from socket import *; s = create_server(('127.0.0.1', 0)); create_connection(s.getsockname())",
+            "uses",
+        ),
     ],
 )
-def test_another_program_costs_one_warning_and_the_cache_until_depends_is_given(project, tmp_path, running, program):
+def test_what_cannot_be_traced_runs_in_each_build_until_depends_is_given(project, tmp_path, running, what):
     project.write("../site-packages/runner.py", "import subprocess\ndef run(): subprocess.run(['true'])")
     project.env |= {"PYTHONPATH": tmp_path / "site-packages", "ORCHESTRATOR_CACHE": tmp_path / "cache"}
     generators(project, {"gen": running}, variants={"n": [1, 2]})
-    (warning,) = warnings_of(generate(project))
-    assert f"gen: its generator runs {program}" in warning and "`depends`" in warning
+    for _ in range(2):
+        assert done_here(generate(project)) == ["codegen gen [n=1]", "codegen gen [n=2]"]
+    assert re.search(f"gen {what}.*has no `depends`", project.run("explain").out)
     assert not list(tmp_path.glob("cache/*/results"))
     generators(project, {"gen": running}, variants={"n": [1, 2]}, depends=["gen.py"])
-    assert not warnings_of(generate(project))
+    assert len(generate(project).steps) == 2 and not generate(project).steps
     assert len(list(tmp_path.glob("cache/*/results/*/*"))) == 2
 
 
@@ -157,7 +164,7 @@ def test_a_walk_over_the_environment_depends_on_a_prefix_only_if_it_can_use_no_m
         "or_else": "value, = [v for k, v in os.environ.items() if k.startswith('WARP') or k == 'SIZE']",
         "as_bytes": "value = int(dict(os.environb)[b'SIZE'])",
     }
-    generators(project, narrow | wide)
+    generators(project, narrow | wide, **TRUSTED)
     project.env |= {"PYTHONPATH": tmp_path / "site-packages", "SIZE": 1, "_": "orchestrate"}
     generate(project)
     assert generate(project, env={"_": "python"}).ran("codegen") == []

@@ -241,6 +241,7 @@ def test_a_program_that_path_now_gives_from_elsewhere(project):
     for number in (1, 2):
         project.write(f"v{number}/tile-size", f"#!/bin/sh\necho {number}").chmod(0o755)
     paths = [{"PATH": f"{project.root}/v{number}:{os.environ['PATH']}"} for number in (1, 2)]
-    built(project, "import subprocess; value = subprocess.check_output(['tile-size'], text=True)", env=paths[0])
+    body = "import subprocess; value = subprocess.check_output(['tile-size'], text=True)"
+    built(project, body, env=paths[0], depends=["gen.py"])
     assert "PATH now gives another tile-size" in project.run("explain", env=paths[1]).out
     assert_remade(project, 2, paths[1])

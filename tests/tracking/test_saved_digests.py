@@ -41,3 +41,31 @@ def test_a_cache_folder_that_is_damaged_or_cannot_be_written_changes_no_answer(c
     assert is_right_in_a_new_folder(compiler)
     monkeypatch.setenv("XDG_CACHE_HOME", os.devnull)
     assert is_right_in_a_new_folder(compiler)
+
+
+@pytest.fixture
+def library(tmp_path):
+    """An installed library of 65 MiB. Its RECORD has a hash that shows when it is believed."""
+    (path := tmp_path / "site-packages/big/libbig.so").parent.mkdir(parents=True)
+    with path.open("wb") as file:
+        file.truncate(65 << 20)
+    (record := tmp_path / "site-packages/big-1.dist-info/RECORD").parent.mkdir()
+    record.write_text(f"big/libbig.so,sha256={'_' * 42}8,{65 << 20}\r\n")
+    time.sleep(0.05)
+    return path
+
+
+def test_a_huge_library_has_the_hash_of_its_record_until_any_byte_of_it_changes(library):
+    assert inputs.Prober({}).file(str(library)) == "f" * 32
+    installed = library.stat()
+    with library.open("r+b") as file:
+        file.seek(30 << 20)
+        file.write(b"patched")
+    os.utime(library, ns=(installed.st_atime_ns, installed.st_mtime_ns))
+    assert inputs.Prober({}).file(str(library)) == hashlib.sha256(library.read_bytes()).hexdigest()[:32]
+
+
+def test_a_huge_library_that_was_changed_before_its_environment_was_copied_is_read(library):
+    os.utime(library)
+    library.parents[1].joinpath("big-1.dist-info/RECORD").chmod(0o600)  # a copy leaves no order among the ctimes
+    assert inputs.Prober({}).file(str(library)) == hashlib.sha256(library.read_bytes()).hexdigest()[:32]

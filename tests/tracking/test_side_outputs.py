@@ -102,3 +102,67 @@ def test_an_entry_cannot_write_outside_the_checkout_or_where_it_is_hidden(projec
         (project.generated / "cpu/kernels/gen/gen.lowered.cpp").unlink()
         assert done_here(project.build("--until", "codegen", "--cache", cache)) == ["codegen gen"]
     assert not (tmp_path / "planted").exists() and not (project.root / ".git").exists()
+
+
+FILLING_IN = """
+    import json, pathlib
+    path = pathlib.Path("config.json")
+    config = {"stages": 2} | json.loads(path.read_text())
+    value = config["tile"]
+"""
+
+
+@pytest.mark.parametrize(
+    "writing_back",
+    [
+        "path.write_text(json.dumps(config))",
+        "path.rename('config.bak'), path.write_text(json.dumps(config))",
+        "pathlib.Path('new').write_text(json.dumps(config)), os.replace('new', path)",
+    ],
+)
+def test_a_file_that_is_read_and_written_back_is_an_input(project, tmp_path, writing_back):
+    project.env["ORCHESTRATOR_CACHE"] = tmp_path / "cache"
+    project.write("gen.py", script(f"{FILLING_IN}    {writing_back}"))
+    project.manifest({"gen": {"script": "gen.py"}})
+    for tile in (1, 2, 1):
+        config = project.write("config.json", f'{{"tile": {tile}}}')
+        project.build()
+        assert project.value("gen") == tile and config.read_text() == f'{{"stages": 2, "tile": {tile}}}'
+    assert project.build().steps == []
+    other = checkout(project, tmp_path / "other")
+    assert not done_here(other.build())
+    (other.root / "config.json").unlink()
+    assert "config.json" in other.build(status=1).err
+
+
+def test_no_cache_writes_over_an_edit_of_a_file_that_the_generator_once_made(project, tmp_path):
+    body = "os.path.exists('tile') or open('tile', 'w').write('1')\nvalue = open('tile').read()"
+    project.env["ORCHESTRATOR_CACHE"] = tmp_path / "cache"
+    project.write("gen.py", script(body))
+    project.manifest({"gen": {"script": "gen.py"}})
+    assert project.build().ran("codegen") == ["gen"]
+    edited = project.write("tile", "2")
+    project.build()
+    assert project.value("gen") == 2 and edited.read_text() == "2"
+
+
+def test_a_file_that_is_read_and_changed_each_time_stops_the_build(project):
+    project.write("gen.py", script("f = open('best.log', 'a+'); f.seek(0); value = len(f.read()); f.write('.')"))
+    project.manifest({"gen": {"script": "gen.py"}})
+    assert "best.log changed" in project.build("--until", "codegen", status=1).err
+    project.write("gen.py", script("value = int(open('count').read()); open('count', 'w').write(str(value + 1))"))
+    project.write("count", "0")
+    assert "count changed, which gen both reads and writes" in project.build("--until", "codegen", status=1).err
+
+
+def test_what_it_reads_back_from_itself_or_its_own_program_is_no_input(project):
+    body = """
+        for text in "12":
+            open("own", "w").write(text), open("own").read()
+        os.system("sleep 0.02; echo 3 > made")
+        value = int(open("made").read()) + 1
+        open("made", "w").write(str(value))
+    """
+    project.write("gen.py", script(body))
+    project.manifest({"gen": {"script": "gen.py", "depends": ["gen.py"]}})
+    assert project.build().ran("codegen") == ["gen"] and project.build().steps == []

@@ -74,7 +74,8 @@ def test_listing_the_whole_project_does_not_see_the_build_folder_change(project)
 
 
 def test_a_file_given_to_another_program(project):
-    built(project, "import subprocess; value = subprocess.check_output(['cat', 'n.txt'], text=True)", {"n.txt": "1"})
+    body = "import subprocess; value = subprocess.check_output(['cat', 'n.txt'], text=True)"
+    built(project, body, {"n.txt": "1"}, depends=["gen.py"])
     project.write("n.txt", "2")
     assert_remade(project, 2)
 
