@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 
-from .cmake_text import NOTICE, linker_arguments, quoted
+from .cmake_text import NOTICE, linker_arguments, quoted, with_torch
 from .package import BASE, Package
 
 
@@ -29,6 +29,7 @@ def installed_text(packages: Mapping[str, Package], destination: str) -> str:
         return elsewhere + ([f"SHELL:-include {package.forced_include}"] if package.forced_include else [])
 
     package = next(iter(packages.values()))
+    operators = [installed("torch", "SOURCES", lambda p: list(p.operators)), with_torch("${_orchestrator_torch}")]
     return "\n".join(
         [
             NOTICE,
@@ -42,6 +43,7 @@ def installed_text(packages: Mapping[str, Package], destination: str) -> str:
             installed("kernels", "LINK_LIBRARIES", lambda p: linker_arguments(p).libraries),
             installed("wrappers", "SOURCES", lambda p: p.wrappers),
             installed("wrappers", "INCLUDE_DIRECTORIES", lambda p: p.wrapper_dirs),
+            *(operators if package.operators else []),
             "",
         ]
     )

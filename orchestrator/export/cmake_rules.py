@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 
-from .cmake_text import BASE_VARIABLE, NOTICE, call, quoted, targets_text, variables_text
+from .cmake_text import BASE_VARIABLE, NOTICE, against_relinking, call, quoted, targets_text, variables_text
 from .package import BASE, Package
 
 
@@ -18,7 +18,7 @@ def driving_text(packages: Mapping[str, Package], name: str, target: str) -> str
     byproducts += package.operators
     chosen = "" if "" in packages else " $<OUTPUT_CONFIG:--configuration=$<CONFIG>>"
     rule = f"add_custom_target({maker} ${{_orchestrator_all}} COMMAND ${{_orchestrator_command}}{chosen}"
-    lines = [NOTICE]
+    lines = [NOTICE, against_relinking(package)]
     for configuration, each in packages.items():
         suffix = configuration and f"_{configuration}"
         lines += [

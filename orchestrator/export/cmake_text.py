@@ -41,6 +41,29 @@ def linker_arguments(package: Package) -> LinkerArguments:
     return LinkerArguments(folders, options, [word for word in words if word not in options])
 
 
+def against_relinking(package: Package) -> str:
+    """From 2.41 on, GNU ld lists what it read with no quoting. CMake then finds half a path missing at every build."""
+    if not any(" " in word for word in [package.place, *package.link_libraries]):
+        return ""
+    return """\
+if(NOT DEFINED CMAKE_LINK_DEPENDS_USE_LINKER)
+  set(CMAKE_LINK_DEPENDS_USE_LINKER OFF CACHE BOOL "Off, since a library's path has a space")
+endif()
+"""
+
+
+def with_torch(target: str) -> str:
+    """What the operators' source needs of libtorch."""
+    # The headers of 2.14 and later need C++20, which TorchConfig.cmake does not pass on. Torch may also be found later.
+    return f"""\
+if(Torch_VERSION AND Torch_VERSION VERSION_LESS 2.14)
+  set_property(TARGET {target} APPEND PROPERTY INTERFACE_COMPILE_FEATURES cxx_std_17)
+else()
+  set_property(TARGET {target} APPEND PROPERTY INTERFACE_COMPILE_FEATURES cxx_std_20)
+endif()
+set_property(TARGET {target} APPEND PROPERTY INTERFACE_LINK_LIBRARIES "$<TARGET_NAME_IF_EXISTS:torch>")"""
+
+
 def targets_text(package: Package, name: str, is_global: bool = False) -> str:
     """Defines `name::kernels` and `name::wrappers`."""
     kernels, wrappers = f"{name}::kernels", f"{name}::wrappers"
@@ -80,8 +103,8 @@ def targets_text(package: Package, name: str, is_global: bool = False) -> str:
         commands += [
             f"add_library({name}::torch INTERFACE {imported})",
             _property(f"{name}::torch", "INTERFACE_SOURCES", list(package.operators)),
-            _property(f"{name}::torch", "INTERFACE_COMPILE_FEATURES", ["cxx_std_17"]),
-            f'target_link_libraries({name}::torch INTERFACE {kernels} "$<TARGET_NAME_IF_EXISTS:torch>")',
+            f"target_link_libraries({name}::torch INTERFACE {kernels})",
+            with_torch(f"{name}::torch"),
         ]
     return "\n".join(filter(None, commands))
 
@@ -120,7 +143,7 @@ if(NOT EXISTS {quoted(package.archive)})
   return()
 endif()
 
-if(NOT TARGET {name}::kernels)
+{against_relinking(package)}if(NOT TARGET {name}::kernels)
 {targets_text(package, name)}
 endif()
 if(NOT TARGET {maker})

@@ -37,6 +37,7 @@ class Package(NamedTuple):
     kernels: list[PackagedKernel]
     table_objects: list[str]
     operators: Sequence[str] = ()  # the source of its PyTorch operators, if it has any
+    place: str = ""  # where BASE is until it is moved
 
     @property
     def objects(self) -> list[str]:
@@ -90,6 +91,7 @@ def built_package(target: Target, kernels: list[Kernel], roots: Roots) -> Packag
         ],
         table_objects=based(target.table_objects),
         operators=[f"{BASE}/torch/operators.cpp"] if target.namespace else [],
+        place=os.path.join(roots.paths["build"], target.name),
     )
 
 

@@ -70,6 +70,7 @@ class PrefixLayout:
 
         self.copies.update((mirrored(path), path) for path in sorted(sources))
         return built._replace(
+            place=self._prefix,
             archive=self._copy(built.archive, f"lib/lib{self._library}.a"),
             registry=f"{BASE}/{self._share}/registry.json",
             headers=[self._copy(path, path.removeprefix(f"{BASE}/")) for path in built.headers],

@@ -3,7 +3,7 @@
 import shutil
 
 import pytest
-from support.cmake_needs import OLDEST_CMAKE
+from support.cmake_needs import NEW_CMAKE_AND_LD, OLDEST_CMAKE
 from support.outer import AWKWARD_DEFINES, AWKWARD_TEXTS, Outer, printing
 from support.project import Project, source
 from support.runtime import kernel, tensor
@@ -156,3 +156,20 @@ def test_a_runtime_that_only_lowering_asks_for_is_linked_in_the_build_and_from_t
     assert consumer(tmp_path, cmake, program, "engine::engine").rebuilt_output() == ["1"]
     for path in ("pkgconfig/kernels.pc", "cmake/kernels/kernelsConfig.cmake"):
         assert "-fopenmp" in (prefix / "lib" / path).read_text()
+
+
+@pytest.mark.new_cmake
+def test_a_linker_that_lists_its_inputs_does_not_relink_for_ever_under_a_space(project, tmp_path):
+    project.run("install", "--set", "cpu.flags=-DV=1", "--prefix", tmp_path / "a prefix")
+    project.write("main.cpp", printing("one_call()"))
+    project.env["COMPILER_PATH"] = NEW_CMAKE_AND_LD
+    outer = Outer(project, cmake=NEW_CMAKE_AND_LD / "cmake").lists("""
+        find_package(kernels CONFIG REQUIRED)
+        add_executable(app main.cpp)
+        target_link_libraries(app PRIVATE kernels::kernels)
+        """)
+    outer.configure(f"-DCMAKE_PREFIX_PATH={tmp_path}/a prefix")
+    assert outer.rebuilt_output() == ["1"] and not outer.work_of_a_build()
+    outer.configure("-DCMAKE_LINK_DEPENDS_USE_LINKER=ON")
+    outer.build()
+    assert outer.work_of_a_build() == ["Linking CXX executable app"]

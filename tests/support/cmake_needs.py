@@ -3,6 +3,7 @@ import shutil
 from .needs import TOOLS, need
 
 OLDEST_CMAKE = TOOLS / "cmake-3.20" / "cmake" / "data" / "bin" / "cmake"
+NEW_CMAKE_AND_LD = TOOLS / "new-cmake" / "bin"
 
 
 @need
@@ -15,6 +16,12 @@ def cmake():
 def oldest_cmake():
     """CMake 3.20 (make .tools/cmake-3.20)"""
     return not OLDEST_CMAKE.exists()
+
+
+@need
+def new_cmake():
+    """CMake 4 and ld 2.41 or later (make .tools/new-cmake)"""
+    return not NEW_CMAKE_AND_LD.exists()
 
 
 @need
