@@ -1,25 +1,31 @@
-"""The build back end (PEP 517) with which `pip wheel .` makes a wheel of a project's PyTorch operators."""
+"""The build back end (PEP 517) with which pip and `python -m build` package a project's PyTorch operators."""
 
 import functools
 import os
 from collections.abc import Callable
-from typing import Any, ParamSpec
+from importlib.util import find_spec
+from typing import Any, ParamSpec, TypeVar
 
-from .base.errors import OrchestratorError, UsageError, suggest
+from .backends.common.backend import all_backends
+from .base.errors import OrchestratorError
+from .base.typed_json import Json
 from .cli import print_error
-from .cli.wheel import make_wheel
-from .driver.wheel import read_pyproject
-from .driver.workspace import MANIFEST_NAME, open_workspace
+from .cli.wheel import make_sdist, make_wheel
+from .driver.plans import plan_in_memory
+from .driver.pyproject import read_pyproject, settings_of
+from .driver.workspace import MANIFEST_NAME, Workspace, open_workspace
+from .export.operators.source import OLDEST_TORCH
+from .tracking.records import survey_of
 
-_SETTINGS = ("manifest", "target", "build-dir", "set")
 P = ParamSpec("P")
+T = TypeVar("T")
 
 
-def _hook(function: Callable[P, str]) -> Callable[P, str]:
+def _hook(function: Callable[P, T]) -> Callable[P, T]:
     @functools.wraps(function)
-    def without_traceback(*arguments: P.args, **keywords: P.kwargs) -> str:
+    def without_traceback(*arguments: P.args, **keywords: P.kwargs) -> T:
         try:
-            return os.path.basename(function(*arguments, **keywords))
+            return function(*arguments, **keywords)
         except OrchestratorError as error:
             print_error(error)
             raise SystemExit(error.exit_status) from None
@@ -27,27 +33,41 @@ def _hook(function: Callable[P, str]) -> Callable[P, str]:
     return without_traceback
 
 
+def _open(config_settings: dict[str, Any] | None) -> tuple[Workspace, Json]:
+    """The workspace, and pyproject.toml's [project]."""
+    pyproject = read_pyproject(".")
+    settings = settings_of(pyproject, config_settings)
+    manifest, build = [MANIFEST_NAME, *settings["manifest"]][-1], ["", *settings["build-dir"]][-1]
+    workspace = open_workspace(manifest, build, settings["target"], settings["set"])
+    return workspace, pyproject.get("project", {"dynamic": ["dependencies"]})
+
+
+@_hook
+def get_requires_for_build_wheel(config_settings: dict[str, Any] | None = None) -> list[str]:
+    """What the targets that have no `python` of their own need of this one, and it lacks."""
+    workspace, _ = _open(config_settings)
+    needed = {"torch": "torch>={}.{}".format(*OLDEST_TORCH)}
+    planned = plan_in_memory(workspace, survey_of(workspace.build)).values()
+    own = [each for each in planned if not (each.context.target.spec.python or each.missing_compiler)]
+    if any(each.missing_generator for each in own):
+        needed["tilelang"] = "tilelang"
+    devices = {each.plan.target.device for each in own}
+    for device in (each.torch for each in all_backends() if each.torch and each.device in devices):
+        needed |= {name: name for name in device.packages}
+    return [requirement for name, requirement in needed.items() if own and not find_spec(name)]
+
+
+get_requires_for_build_sdist = get_requires_for_build_wheel  # it builds the kernels too
+
+
 @_hook
 def build_wheel(
     wheel_directory: str, config_settings: dict[str, Any] | None = None, metadata_directory: str | None = None
 ) -> str:
-    pyproject = read_pyproject(".")
-    settings = pyproject.get("tool", {}).get("orchestrator", {}) | (config_settings or {})
-    for name in sorted(settings.keys() - _SETTINGS):
-        raise UsageError(f"pyproject.toml: [tool.orchestrator] and -C have no '{name}'; {suggest(name, _SETTINGS)}")
-    targets, overrides = (_listed(settings.get(name, [])) for name in ("target", "set"))
-    workspace = open_workspace(settings.get("manifest", MANIFEST_NAME), settings.get("build-dir"), targets, overrides)
-    return make_wheel(workspace, pyproject.get("project", {}), ".", wheel_directory)
+    # pip gives a temporary folder, and then moves the wheel over any that has its name: by default, to the project.
+    return os.path.basename(make_wheel(*_open(config_settings), ".", wheel_directory, also_kept_in=["."]))
 
 
 @_hook
 def build_sdist(sdist_directory: str, config_settings: dict[str, Any] | None = None) -> str:
-    project = read_pyproject(".").get("project", {})
-    from .export.sdist import write_sdist
-    from .export.wheel import metadata_of
-
-    return write_sdist(".", metadata_of(project, "."), sdist_directory)
-
-
-def _listed(setting: object) -> list[str]:
-    return list(map(str, setting if isinstance(setting, list) else [setting]))
+    return os.path.basename(make_sdist(*_open(config_settings), ".", sdist_directory))

@@ -97,7 +97,7 @@ def install(parser: ArgumentParser) -> None:
 def wheel(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--name", help="default: that in the pyproject.toml beside the manifest, or else the namespace")
-    add("--version", help="default: that in the pyproject.toml beside the manifest")
+    add("--version", help="default: that in the pyproject.toml beside the manifest, or else 0 and a digest")
     add("-o", "--output", default="dist", metavar="DIR", help="default: dist")
     add("-j", "--jobs", type=values.jobs, metavar="N", help="as for build")
 

@@ -1,5 +1,6 @@
 """The operators in an engine that links libtorch, and for devices that are not here."""
 
+import shutil
 import sys
 from importlib.util import find_spec
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 import pytest
 from support.ascend import TORCH_NPU, StandInCann
 from support.outer import Outer
+from support.project import Project
 
 pytestmark = [pytest.mark.tilelang, pytest.mark.cxx]
 
@@ -28,7 +30,7 @@ int main() {
 
 
 @pytest.mark.cmake
-def test_an_engine_that_links_libtorch_calls_them_through_the_dispatcher(project):
+def test_an_engine_that_links_libtorch_calls_them_through_the_dispatcher_also_once_installed(project, tmp_path):
     project.write("twice.cpp", DOUBLE)
     project.write("main.cpp", ENGINE)
     project.manifest({"twice": {"source": "twice.cpp"}}, torch={"namespace": "engine"})
@@ -38,10 +40,43 @@ def test_an_engine_that_links_libtorch_calls_them_through_the_dispatcher(project
         orchestrator_add_library(mine)
         add_executable(app main.cpp)
         target_link_libraries(app PRIVATE mine::torch)
+        add_library(engine INTERFACE)
+        target_link_libraries(engine INTERFACE mine::torch)
+        install(TARGETS engine EXPORT engine)
+        orchestrator_install(mine EXPORT engine)
+        install(EXPORT engine NAMESPACE engine:: FILE engineConfig.cmake DESTINATION lib/cmake/engine)
         """)
-    outer.configure(f"-DCMAKE_PREFIX_PATH={Path(find_spec('torch').origin).parent}/share/cmake", "-Wno-error=dev")
+    torch = f"{Path(find_spec('torch').origin).parent}/share/cmake"
+    outer.configure(f"-DCMAKE_PREFIX_PATH={torch}", "-Wno-error=dev")
     assert outer.rebuilt_output() == ["2 4 6"]
     assert "autogradNotImplementedFallback" in project.execute(["nm", "-uC", outer.folder / "app"]).out
+
+    project.execute(["cmake", "--install", outer.folder, "--prefix", tmp_path / "prefix"])
+    shutil.rmtree(outer.folder)
+    user = Project(tmp_path / "user")
+    user.write("main.cpp", ENGINE)
+    outer = Outer(user).lists("""
+        find_package(Torch REQUIRED)
+        find_package(engine CONFIG REQUIRED)
+        add_executable(app main.cpp)
+        target_link_libraries(app PRIVATE engine::engine engine::mine::torch)
+        """)
+    outer.configure(f"-DCMAKE_PREFIX_PATH={torch};{tmp_path}/prefix", "-Wno-error=dev")
+    assert outer.rebuilt_output() == ["2 4 6"]
+
+
+@pytest.mark.cmake
+def test_they_ask_for_the_cxx_standard_that_torchs_headers_need(project):
+    project.write("twice.cpp", DOUBLE)
+    project.manifest({"twice": {"source": "twice.cpp"}}, torch={"namespace": "engine"})
+    outer = Outer(project).lists("""
+        find_package(Orchestrator CONFIG REQUIRED)
+        orchestrator_add_library(mine)
+        get_property(features TARGET mine::torch PROPERTY INTERFACE_COMPILE_FEATURES)
+        message(STATUS "features: ${features}")
+        """)
+    for version, standard in [("2.13.0", 17), ("2.14.1", 20), ("", 20)]:
+        assert f"features: cxx_std_{standard}" in outer.configure(f"-DTorch_VERSION={version}").out
 
 
 @pytest.mark.torch_npu
@@ -62,6 +97,12 @@ def test_for_an_npu_they_compile_against_the_real_headers_of_torch_npu(project, 
     assert "c10_npu::getCurrentNPUStream" in undefined and "get_npu_format" in undefined
     provided = project.execute(["nm", "-DC", "--defined-only", TORCH_NPU / "lib/libtorch_npu.so"]).out
     assert all(line.partition(" U ")[2] in provided for line in undefined.splitlines() if "npu" in line)
+    unpinned = '[build-system]\nbuild-backend = "orchestrator.wheel_backend"\n[project]\ndependencies = ["torch"]'
+    project.write("pyproject.toml", unpinned)
+    refusal = project.run("wheel", env={"PYTHONPATH": project.root / "site"}, status=2).err
+    assert "the wheel works only with the torch that it is built with" in refusal
+    (project.root / "pyproject.toml").unlink()
+    assert project.run("wheel", env={"PYTHONPATH": project.root / "site"}).out.endswith(".whl\n")
     assert "import torch_npu" in (library.parent / "__init__.py").read_text()
 
 
