@@ -1,11 +1,11 @@
-"""Every later commit keeps what d17114d released: its names, what it wrote, and what users stored with it."""
+"""Every later commit keeps what each release had: its names, what it wrote, and what users stored with it."""
 
 import json
 import shutil
 import sys
 
 import pytest
-from support.needs import RELEASE, REPOSITORY
+from support.needs import RELEASES, REPOSITORY
 from support.outer import Outer, printing
 from support.package import use_copy_of_package
 from support.released import SAMPLES, built_and_installed, commands, python_names, sample_project, texts_in
@@ -13,8 +13,16 @@ from support.released import SAMPLES, built_and_installed, commands, python_name
 import orchestrator
 from orchestrator.remote.cache import entries
 
-FROZEN = SAMPLES / RELEASE
-INTERFACE = json.loads((FROZEN / "interface.json").read_text())
+
+@pytest.fixture(params=RELEASES)
+def frozen(request):
+    """The folder of one release's samples, which is named after its commit."""
+    return SAMPLES / request.param
+
+
+@pytest.fixture
+def interface(frozen):
+    return json.loads((frozen / "interface.json").read_text())
 
 
 @pytest.fixture
@@ -22,9 +30,9 @@ def sample(tmp_path):
     return sample_project(tmp_path / "sample")
 
 
-def test_python_names_take_the_same_arguments():
+def test_python_names_take_the_same_arguments(interface):
     now = python_names()
-    for name, released in INTERFACE["python"].items():
+    for name, released in interface["python"].items():
         assert [each for each in now[name] if each in released] == released, name
         added = [each for each in now[name] if each not in released and not name.endswith("Error")]
         assert all("=" in each and now[name].index(each) >= len(released) - 1 for each in added), name
@@ -37,26 +45,26 @@ def test_errors_are_where_programs_import_them_from():
     assert [kind.exit_status for kind in (StepError, UsageError, ManifestError, MissingToolchainError)] == [1, 2, 2, 2]
 
 
-def test_commands_take_the_same_flags():
+def test_commands_take_the_same_flags(interface):
     now = commands()
-    assert {name: [each for each in flags if each in now[name]] for name, flags in INTERFACE["commands"].items()} == (
-        INTERFACE["commands"]
+    assert {name: [each for each in flags if each in now[name]] for name, flags in interface["commands"].items()} == (
+        interface["commands"]
     )
 
 
 @pytest.mark.cxx
-def test_a_released_manifest_gives_the_same_exports_and_prefix(sample):
+def test_a_released_manifest_gives_the_same_exports_and_prefix(sample, frozen):
     for kind, files in built_and_installed(sample).items():
-        released = texts_in(FROZEN / kind, sample)
+        released = texts_in(frozen / kind, sample)
         ledger = "share/sample/installed.txt"  # a later release may install more
         assert set(released.pop(ledger, "").splitlines()) <= set(files.get(ledger, "").splitlines())
         assert {name: files.get(name) for name in released} == released
 
 
 @pytest.fixture
-def prefix(sample, tmp_path):
+def prefix(sample, frozen, tmp_path):
     """The frozen prefix, with binaries that g++ makes from the sample's sources alone."""
-    folder = shutil.copytree(FROZEN / "prefix", tmp_path / "prefix")
+    folder = shutil.copytree(frozen / "prefix", tmp_path / "prefix")
     sample.execute(["g++", "-fPIC", "-c", "answer.cpp", "-Drun=s_answer_call"])
     for variant in json.loads((folder / "share/sample/registry.json").read_text())["kernels"]["scale"]["variants"]:
         source = f"{variant['key']}.cpp"
@@ -96,8 +104,8 @@ def test_a_released_prefix_links_through_cmake(project, prefix):
     assert outer.rebuilt_output() == [str(42 + 64 + len("two words") + 1)]
 
 
-def test_released_cache_entries_open_whole(sample, tmp_path):
-    cache = shutil.copytree(FROZEN / "cache", tmp_path / "cache")
+def test_released_cache_entries_open_whole(sample, frozen, tmp_path):
+    cache = shutil.copytree(frozen / "cache", tmp_path / "cache")
     stored = {str(path.relative_to(cache)): path.read_bytes() for path in cache.rglob("*") if path.is_file()}
     payloads = {name: entries.unseal(name, content) for name, content in stored.items()}
     (step,), (result,) = ([p for name, p in payloads.items() if kind in name] for kind in ("/steps/", "/results/"))
@@ -113,11 +121,11 @@ def test_released_cache_entries_open_whole(sample, tmp_path):
 @pytest.mark.cxx
 @pytest.mark.history
 @pytest.mark.parametrize("first", ["orchestrate", "ninja"])
-def test_a_released_build_folder_is_taken_over(sample, tmp_path, first):
+def test_a_released_build_folder_is_taken_over(sample, frozen, tmp_path, first):
     """The package is upgraded in place, as pip would."""
     site = tmp_path / "site-packages"
     site.mkdir()
-    sample.execute(["git", "archive", "-o", tmp_path / "release.tar", RELEASE, "orchestrator"], cwd=REPOSITORY)
+    sample.execute(["git", "archive", "-o", tmp_path / "release.tar", frozen.name, "orchestrator"], cwd=REPOSITORY)
     sample.execute(["tar", "xf", tmp_path / "release.tar", "-C", site])
     sample.env["PYTHONPATH"] = site
     sample.build()

@@ -9,7 +9,7 @@ from pathlib import Path
 REPOSITORY = Path(__file__).resolve().parents[2]
 # What the Makefile's `tools` targets install for the tests.
 TOOLS = REPOSITORY / ".tools"
-RELEASE = "d17114d"
+RELEASES = ("d17114d", "03d56b1")
 NEEDS = {}
 # In CI, any other need that is missing fails the test instead of skipping it.
 ONLY_WITH_HARDWARE = {"gpu"}
@@ -119,6 +119,6 @@ def shared_memory():
 
 @need
 def history():
-    """a git checkout that has the released commit"""
-    command = ["git", "cat-file", "-e", RELEASE]
+    """a git checkout that has the released commits"""
+    command = ["git", "cat-file", "-e", RELEASES[0]]
     return not shutil.which("git") or subprocess.run(command, cwd=REPOSITORY, capture_output=True).returncode != 0

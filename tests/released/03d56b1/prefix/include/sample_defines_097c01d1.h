@@ -1,0 +1,2 @@
+/* Made by `orchestrate build`; do not edit. */
+#define GREETING "two words" /**/

@@ -1,0 +1,3 @@
+#include "wrapper.h"
+
+int wrapped() { return ANSWER() + WIDTH + sizeof GREETING; }
