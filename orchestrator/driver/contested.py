@@ -1,6 +1,6 @@
 """Files that several steps write with different contents, as when each variant's generator writes `tiles.h`.
 
-Only one content can be there. That is an error if the library is made from the file, and otherwise a warning.
+Only one content can be there. That is an error if any step reads the file, and otherwise a warning.
 """
 
 from __future__ import annotations
@@ -25,10 +25,7 @@ def settle_contested(records: list[tuple[Step, Record]], survey: Survey, project
             writers.setdefault(f"file:{path}", []).append((step, record))
     targets = {step.target for step, _ in records}
     readers = {
-        question: (step, record)
-        for step, record in records
-        if step.kind != "codegen"
-        for question in writers.keys() & record.inputs.keys()
+        question: (step, record) for step, record in records for question in writers.keys() & record.inputs.keys()
     }
     # What is known of targets that are not being looked at stands, unless one of these needs the file.
     contested = {q: by for q, by in survey.store.contested().items() if q not in readers and not targets >= set(by)}

@@ -111,7 +111,7 @@ def _describe_change(step: Step, question: str, then: str, now: str, project: st
     kind, _, subject = question.partition(":")
     who = step.kernel or "the library"
     if kind == "unseen":
-        return f"{who} {subject.partition(' ')[2]}, and has no `depends` to say what that reads"
+        return f"{who} {subject.partition(' ')[2]}, which cannot be traced, and has no `depends`"
     if kind == "env":
         what = "was unset" if now == ABSENT else "is now set" if then == ABSENT else "changed"
         return f"the variable {subject} {what}, read by {who}"

@@ -16,7 +16,7 @@ from typing import Any, TypeVar
 
 from ..base.files import STATE_FOLDER
 from ..tracking.inputs import ABSENT, Prober, is_installed
-from .callers import OURS, is_stdlib
+from .callers import OURS, asked_by_user, is_stdlib
 from .forks import Journal
 from .libraries import loaded_libraries
 from .looks import Looks, replace_in_os
@@ -37,6 +37,8 @@ _MARKS = (
     "guess:",  # a question, which counts if it has the same answer at the end
 )
 _NOT_FILES = ("/proc/", "/sys/", "/dev/")
+# These describe the hardware. Their content also changes from one read to the next, so it cannot be an input.
+_OF_THE_MACHINE = ("/proc/cpuinfo", "/proc/meminfo", "/proc/driver/", "/sys/")
 
 
 class Stretch:
@@ -248,6 +250,8 @@ class Tracer:
             self.writes.on_write(path, flags)
         elif not flags & os.O_DIRECTORY:
             self.note("file", path)
+            if (opened := absolute(path) or "").startswith(_OF_THE_MACHINE) and asked_by_user():
+                self.keep(f"untraced:reads {opened}", None)
 
     def _traced_open(self, original: Any) -> Callable[..., Any]:
         def open_in_folder(path: Any, flags: int, *arguments: Any, dir_fd: int | None = None, **options: Any) -> Any:

@@ -7,6 +7,7 @@ from ..base.errors import StepError
 from ..base.files import remove, write_file
 from ..base.typed_json import loads
 from ..cxx.elf import read_symbols
+from ..cxx.flags import values_of
 from ..export.lists import with_needs_of
 from ..model.signature import Entries
 from ..model.steps import ArchiveArgs, LinkArgs
@@ -59,5 +60,16 @@ def link_shared(job: Job[LinkArgs]) -> None:
     if text := job.args.glue + _LATE_SANITIZER * any(re.match(r"-fsanitize=.*address", each) for each in libraries):
         command += ["-fPIC", glue := os.path.join(job.scratch, "glue.cpp")]
         write_file(glue, text)
+    _note_libraries(job, libraries)
     job.run_checked(command + libraries, job.build)
     job.publish(job.step.outputs[0], finished)
+
+
+def _note_libraries(job: Job[LinkArgs], arguments: list[str]) -> None:
+    """The code of a static library that `link_libraries` names becomes part of the shared one."""
+    folders, names = values_of(arguments, ["-L"]), values_of(arguments, ["-l"])
+    files = [name[1:] if name.startswith(":") else f"lib{name}.a" for name in names]
+    paths = [os.path.join(folder, file) for folder in folders for file in files]
+    paths += [word for each in arguments for word in each.split(",") if word.endswith((".a", ".o"))]
+    for path in filter(os.path.isabs, paths):
+        job.observer.note(f"file:{os.path.normpath(path)}")

@@ -123,6 +123,7 @@ def test_what_a_shell_command_names_is_an_input_and_what_it_writes_is_none(proje
         ("os.system('true')", "runs "),
         ("import runner; runner.run()", "runs true"),
         ("import subprocess; subprocess.run([sys.executable, '-I', '-c', 'pass'])", "runs python"),
+        ("open('/proc/cpuinfo').read()", "reads /proc/cpuinfo"),
         (
             "from socket import *; s = create_server(('127.0.0.1', 0)); create_connection(s.getsockname())",
             "uses",

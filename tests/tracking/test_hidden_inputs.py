@@ -12,6 +12,8 @@ import pytest
 from support.project import Project, relink, script, source
 from support.staleness import REMADE, assert_remade, built
 
+import orchestrator
+
 pytestmark = pytest.mark.cxx
 
 FINDER = """\
@@ -245,3 +247,13 @@ def test_a_program_that_path_now_gives_from_elsewhere(project):
     built(project, body, env=paths[0], depends=["gen.py"])
     assert "PATH now gives another tile-size" in project.run("explain", env=paths[1]).out
     assert_remade(project, 2, paths[1])
+
+
+@pytest.mark.parametrize("linked", [["lib/libown.a"], ["-Llib", "own"]], ids=" ".join)
+def test_a_static_library_that_goes_into_a_shared_one(project, linked):
+    project.write("k.cpp", source("own()", "int own();"))
+    project.manifest({"k": {"source": "k.cpp"}}, {"cpu": {"toolchain": "host", "link_libraries": linked}})
+    for number in (1, 2):
+        project.write("lib/own.cpp", f"int own() {{ return {number}; }}")
+        project.execute(["sh", "-c", "cd lib && g++ -fPIC -c own.cpp && ar rc libown.a own.o"])
+        assert orchestrator.load("k", manifest=project.root)() == number

@@ -68,6 +68,9 @@ def test_variants_that_write_one_file_differently(project):
     (warning,) = warnings_of(project.build())
     assert "different contents to dump.txt" in warning
     assert project.build().steps == []
+    project.write("reader.py", script("value = open('dump.txt').read()"))
+    project.manifest({"gen": {"script": "gen.py", "variants": {"n": [1, 2]}}, "reader": {"script": "reader.py"}})
+    assert "dump.txt, which codegen reader reads" in project.build(status=1).err
 
 
 def test_logs_caches_and_temporary_files_are_no_outputs(project, tmp_path):
