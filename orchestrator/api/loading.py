@@ -2,12 +2,13 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from ..backends.common.backend import device_named
 from ..base.errors import UsageError, suggest
 from ..driver.catalogs import Catalog, PathLike, open_catalogs
 from ..driver.loaded import Kernel
-from ..runtime.variants import Params, plain_params
+from ..runtime.variants import Params, defaults_left_out, fitting_variants, plain_params
 
 
 def load(
@@ -27,15 +28,27 @@ def load(
     """
     catalogs = open_catalogs(manifest, prefix, build_dir, [target] if target else [], overrides)
     catalog = choose_catalog(catalogs, kernel, params)
+    if not isinstance(params, str):
+        params = _with_defaults(catalog, kernel, params or {})
     if os.environ.get("ORCHESTRATOR_RECORD"):
         _record(catalog, kernel, params)
     return catalog.load(kernel, params)
 
 
+def _with_defaults(catalog: Catalog, key: str, params: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Only a variant that has been built knows its function's defaults."""
+    kernel = catalog.kernels[key]
+    if not _has_variant(catalog, key, params) or all(each.name in params for each in kernel.dispatch):
+        return params
+    with catalog.opened(key, fitting_variants(kernel, params)[0].key) as (variant, _):
+        return {**defaults_left_out(kernel, variant, params), **params}
+
+
 def _record(catalog: Catalog, kernel: str, params: Params) -> None:
     from ..base.spool import record
 
-    row = catalog.variant(kernel, params).values if _has_variant(catalog, kernel, params) else {}
+    found = fitting_variants(catalog.kernels[kernel], params) if _has_variant(catalog, kernel, params) else []
+    row = found[0].values if len(found) == 1 else {}
     if (row := row | (plain_params(params) if isinstance(params, Mapping) else {})) and catalog.kernels[kernel].family:
         record(kernel, row)
 
@@ -49,7 +62,8 @@ def choose_catalog(catalogs: Sequence[Catalog], kernel: str, params: Params) -> 
     fitting = [catalog for catalog in having if _has_variant(catalog, kernel, params)]
     buildable = [catalog for catalog in fitting or having if not catalog.missing] or fitting or having
     for each in buildable if len(buildable) > 1 else ():
-        arch = each.variant(kernel, params).arch_in(each.target) if each in fitting else each.target.arch
+        variant = fitting_variants(each.kernels[kernel], params)[0] if each in fitting else None
+        arch = variant.arch_in(each.target) if variant else each.target.arch
         if not device_named(each.target.device).absence(arch):
             return each
     return buildable[0]
@@ -57,7 +71,7 @@ def choose_catalog(catalogs: Sequence[Catalog], kernel: str, params: Params) -> 
 
 def _has_variant(catalog: Catalog, kernel: str, params: Params) -> bool:
     try:
-        catalog.variant(kernel, params)
+        fitting_variants(catalog.kernels[kernel], params)
     except UsageError:
         return False
     return True

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 
 from ..base.errors import StepError
 from ..base.files import digest_of
+from ..model.elements import with_tensor_settled
 from ..model.signature import Parameter, Signature
 from .signature import NOT_IN_C
 
@@ -149,7 +150,11 @@ def settled(codes: str, guess: Signature, function: str) -> Signature:
     parameters = list(_parameters(taken, known or [Parameter(f"arg{n}", "") for n in range(len(taken))], function))
     if not (returns := _c_type(returned, guess.returns)):
         raise StepError(f"the return type of '{function}' {NOT_IN_C}")
-    return Signature(returns, parameters)
+    if not known and any(each.tensor for each in guess.parameters):
+        raise StepError(
+            f"cannot match the tensors to the parameters of '{function}'; write them out with no macro or #if"
+        )
+    return Signature(returns, parameters, guess.function)
 
 
 def _parameters(codes: list[str], guesses: list[Parameter], function: str) -> Iterator[Parameter]:
@@ -159,7 +164,10 @@ def _parameters(codes: list[str], guesses: list[Parameter], function: str) -> It
             raise StepError(f"the parameter '{guess.name}' {written} {NOT_IN_C}")
         is_stream = c_type == "void *" and (guess.kind == "stream" or (guess.name == "stream" and code[1] == "v"))
         kind = "stream" if is_stream else "pointer" if c_type.endswith("*") else "scalar"
-        yield Parameter(guess.name, c_type, guess.declared or c_type, kind, guess.tensor if kind == "pointer" else None)
+        tensor = guess.tensor if kind == "pointer" else None
+        yield with_tensor_settled(
+            guess._replace(type=c_type, declared=guess.declared or c_type, kind=kind, tensor=tensor)
+        )
 
 
 def _c_type(code: str, guess: str) -> str:

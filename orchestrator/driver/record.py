@@ -79,7 +79,7 @@ class Recording:
                 tables[key].add(entry["row"], entry.get("defaults") or {}, count)
             filled = [table for _, table in sorted(tables.items()) if table.rows or table.unclear]
             for table in filled:
-                write_file(table.path, table.text())
+                table.save()
             for spool in spools:
                 shutil.rmtree(spool, ignore_errors=True)
                 os.unlink(f"{spool}.lock")

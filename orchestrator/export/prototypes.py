@@ -64,8 +64,23 @@ def _common(kernel: str, signatures: dict[str, Signature]) -> Signature:
                 + "\nOnly pointer types may differ in a family. Give them the same scalars, or make two kernels"
             )
         types = merged
+    _check_order(kernel, signatures)
     typed = zip(first.parameters, types[1:], strict=True)
     return Signature(types[0], [Parameter(each.name, c_type, kind=each.kind) for each, c_type in typed])
+
+
+def _check_order(kernel: str, signatures: dict[str, Signature]) -> None:
+    """A caller passes its arguments by the one prototype, so a name must have one place in all variants."""
+    places: dict[str, tuple[int, str]] = {}
+    for key, signature in signatures.items():
+        for place, each in enumerate(signature.parameters):
+            first_place, first_key = places.setdefault(each.name, (place, key))
+            if first_place != place:
+                shown = (f"  {which}: {prototype(signatures[which], 'call')}" for which in (first_key, key))
+                sizes = ", ".join(other.name for other in next(iter(signatures.values())).parameters if other.implicit)
+                fix = f"give it `sizes: [{sizes}]`" if each.implicit else "declare them alike, or make two kernels"
+                differ = f"two variants of {kernel} take their arguments in a different order:"
+                raise StepError("\n".join([differ, *shown, f"To give all one order, {fix}"]))
 
 
 def _common_type(ours: str, theirs: str) -> str | None:

@@ -10,7 +10,7 @@ from ..base.errors import StepError
 from .elaboration import configs_from
 from .forks import to_json
 from .functions import find_function, import_generator
-from .protocol import MOST_ROWS, Declared, Request
+from .protocol import DATACLASS, MOST_ROWS, Declared, Request
 
 _PLAIN = (str, int, float, bool, type(None))
 _MOST_DEPTH = 64
@@ -73,7 +73,7 @@ def _row(item: Any, kinds: dict[str, str]) -> dict[str, Any]:
         if not name.startswith("x-"):
             kind, row[name] = _kind_of(value)
             row[name] = _plain(row[name], f"'{name}'")
-            if isinstance(row[name], (str, list)) and kinds.setdefault(name, kind) != kind:
+            if isinstance(row[name], (str, list, dict)) and kinds.setdefault(name, kind) != kind:
                 raise StepError(f"'{name}' is a {type(value).__name__}, unlike in the rows before it; make them alike")
     return row
 
@@ -82,7 +82,10 @@ def _kind_of(value: Any) -> tuple[str, Any]:
     """As `arg_types` names it, with the value as a manifest would write it."""
     kind = type(value)
     if kind is tuple:
-        return "tuple", list(value)
+        return "tuple", [_kind_of(each)[1] if type(each) is tuple else each for each in value]
+    if hasattr(kind, "__dataclass_fields__") and "<locals>" not in kind.__qualname__:
+        fields = {name: _kind_of(getattr(value, name))[1] for name, f in kind.__dataclass_fields__.items() if f.init}
+        return f"{DATACLASS}{kind.__module__}:{kind.__qualname__}", fields
     if kind.__name__ == "dtype" and kind.__module__ == "torch":
         return "torch_dtype", str(value).rpartition(".")[2]
     if kind.__name__ in ("dtype", "DataType") and kind.__module__.startswith(("tvm", "tilelang")):
@@ -104,5 +107,6 @@ def _plain(value: Any, what: str, depth: int = 0) -> Any:
         return {key: _plain(each, what, depth + 1) for key, each in value.items()}
     raise StepError(
         f"{what} holds a {type(value).__name__}, which cannot reach the generator as it is; "
-        "use numbers, text, booleans, None, lists and dicts of those, or a tuple or a dtype as the whole value"
+        "use numbers, text, booleans, None, lists and dicts of those, "
+        "or a tuple, a dtype or a dataclass as the whole value"
     )

@@ -15,8 +15,12 @@ from typing import Any
 
 from ..base.errors import StepError, suggest
 from . import autotuned
+from .conversion import Converter, check_arguments
+from .function_parameters import describe_function, python_function, scalar_defaults
 from .lowering import Kernel, source_of
 from .protocol import AUTOTUNE_CONFIG, Request
+
+_given: dict[str, Any] = {}  # the arguments of the manifest's function, with those that its autotuner added
 
 
 class Uncompiled:
@@ -56,7 +60,26 @@ def source_from(function: Any, request: Request) -> str:
         raise StepError(
             f"{name} returned {type(result).__name__}. It must return a T.prim_func or source text, or be @tilelang.jit"
         )
-    return source_of(result.kernel if isinstance(result, Uncompiled) else Kernel(result))
+    kernel = result.kernel if isinstance(result, Uncompiled) else Kernel(result)
+    return source_of(kernel, {} if _is_prim_func(function) else _how_it_is_called(kernel.function, function))
+
+
+def _how_it_is_called(kernel: Any, function: Any) -> dict[str, Any]:
+    """Returns what the source's metadata says of the Python function."""
+    inner = _innermost(function)
+    python, is_eager = python_function(inner), _is_eager(inner)
+    described = {"function": describe_function(kernel, python, _given, is_eager, python_function)}
+    return described | ({"defaults": scalar_defaults(python)} if is_eager else {})
+
+
+def _note_call(function: Any, arguments: list[Any], keywords: dict[str, Any]) -> None:
+    """Keeps what the innermost function gets, by its parameters' names."""
+    inner = _innermost(function)
+    while function is not inner and not _is_tuned(function):
+        if isinstance(function, functools.partial):
+            arguments, keywords = [*function.args, *arguments], function.keywords | keywords
+        function = function.func if isinstance(function, functools.partial) else function.__wrapped__
+    _given.update(zip(inspect.signature(python_function(inner)).parameters, arguments), **keywords)
 
 
 def configs_from(function: Any, request: Request) -> list[Any]:
@@ -85,6 +108,10 @@ def _is_prim_func(thing: object) -> bool:
 
 def _is_jit(thing: object) -> bool:
     return hasattr(type(thing), "get_tir")
+
+
+def _hashes_arguments(thing: object) -> bool:
+    return _is_jit(thing) and hasattr(getattr(thing, "func", None), "p1_cache")
 
 
 def _is_tuned(thing: object) -> bool:
@@ -121,6 +148,7 @@ def _untuned(tuned: Any, *arguments: Any, **keywords: Any) -> Any:
         if any(_is_open(parameters[name]) for name in first if name in parameters):
             jit.pass_configs = (jit.pass_configs or {}) | (first.pop("pass_configs", None) or {})
             keywords = first | keywords
+            _given.update(first)
     return _invoke(jit if _is_jit(jit) else jit.wrapper, list(arguments), keywords)
 
 
@@ -128,6 +156,7 @@ def _taking(wanted: object) -> Callable[..., Any]:
     def with_config(tuned: Any, *arguments: Any, **keywords: Any) -> Any:
         jit, config = tuned.jit_impl, autotuned.config_like(wanted, autotuned.configs_of(tuned, arguments, keywords))
         jit.pass_configs = (jit.pass_configs or {}) | (config.pop("pass_configs", None) or {})
+        _given.update({name: value for name, value in config.items() if name not in keywords})
         return _invoke(jit if _is_jit(jit) else jit.wrapper, list(arguments), config | keywords)
 
     return with_config
@@ -151,14 +180,16 @@ def _innermost(function: Any) -> Any:
     return function
 
 
+def _is_eager(inner: Any) -> bool:
+    return _is_jit(inner) and bool(getattr(inner.func, "tensor_args", None) or "const" in inner.func.__code__.co_names)
+
+
 def _call(function: Any, name: str, request: Request) -> Any:
     inner = _innermost(function)
     signature = getattr(inner, "signature", None) or inspect.signature(inner)
     parameters, arguments = signature.parameters, request.arguments
     # An eager-style kernel also takes its T.const sizes by name, and nobody passes its tensors here.
-    is_eager = _is_jit(inner) and bool(
-        getattr(inner.func, "tensor_args", None) or "const" in inner.func.__code__.co_names
-    )
+    is_eager = _is_eager(inner)
     by_position = (
         list(parameters)[: len(arguments)] if function is inner or not isinstance(function, functools.partial) else []
     )
@@ -173,14 +204,18 @@ def _call(function: Any, name: str, request: Request) -> Any:
     sizes = [key for key in keywords if is_eager and key not in parameters]
     if function is inner or _is_tuned(function):
         bind = signature.bind_partial if is_eager or function is not inner else signature.bind
-        _check_arguments(bind, name, signature, arguments, {k: v for k, v in keywords.items() if k not in sizes})
+        check_arguments(bind, name, signature, arguments, {k: v for k, v in keywords.items() if k not in sizes})
+    # The JIT takes its arguments as the key of a cache, unless a wrapper of the user's gets them first.
+    converter = Converter(python_function(inner), must_hash=function is inner and _hashes_arguments(inner))
 
     def converted(key: str, value: Any) -> Any:
-        return _convert(value, parameters.get(key), request.arg_types.get(key, ""))
+        return converter.convert(value, parameters.get(key), request.arg_types.get(key, ""))
 
     arguments = [*map(converted, by_position, arguments), *arguments[len(by_position) :]]
+    keywords = {key: converted(key, value) for key, value in keywords.items()}
+    _note_call(function, arguments, keywords)
     try:
-        result = _invoke(function, arguments, {key: converted(key, value) for key, value in keywords.items()})
+        result = _invoke(function, arguments, keywords)
     except ValueError as error:
         if missing := re.match(r"Cannot find value for constexpr variable `(\w+)`", str(error)):
             fix = f"give it in `codegen_args` or `variants`, or write `arg_types: {{{missing[1]}: dynamic}}`"
@@ -199,39 +234,9 @@ def _call(function: Any, name: str, request: Request) -> Any:
     return result
 
 
-def _check_arguments(bind: Any, name: str, signature: Any, arguments: list[Any], keywords: dict[str, Any]) -> None:
-    try:
-        bind(*arguments, **keywords)
-    except TypeError as error:
-        raise StepError(f"cannot call {name}{signature}: {error}. Check its `codegen_args` and `variants`") from None
-
-
 def _dynamic(name: str, has_value: bool) -> Any:
     if has_value:
         raise StepError(f"'{name}' is `dynamic` in `arg_types`, so it takes no value; remove one of the two")
     import tilelang.language
 
     return (getattr(tilelang.language, "dynamic", None) or tilelang.language.symbolic)(name)
-
-
-def _convert(value: Any, parameter: Any, kind: str = "") -> Any:
-    """A manifest gives a dtype as a string, a tuple as a list, and a dataclass as a mapping of its fields."""
-    wanted = kind or (f"{parameter.annotation} {type(parameter.default)}" if parameter else "")
-    if isinstance(value, dict) and parameter and hasattr(parameter.annotation, "__dataclass_fields__"):
-        signature = inspect.signature(parameter.annotation)
-        _check_arguments(signature.bind, parameter.annotation.__name__, signature, [], value)
-        return parameter.annotation(
-            **{key: _convert(each, signature.parameters.get(key)) for key, each in value.items()}
-        )
-    if isinstance(value, list) and re.match(r"(<class '|typing\.)?[tT]uple\b", wanted):
-        return tuple(value)
-    if isinstance(value, str) and re.search(r"torch[._]dtype", wanted):
-        import torch
-
-        if not isinstance(dtype := getattr(torch, value.rpartition(".")[2], None), torch.dtype):
-            raise StepError(f"torch has no dtype '{value}'")
-        return dtype
-    if isinstance(value, str) and re.search(r"\b(dtype|DataType)\b", wanted) and "tilelang" in sys.modules:
-        language = sys.modules["tilelang"].language
-        return language.dtype(value) if hasattr(language, "dtype") else value
-    return value

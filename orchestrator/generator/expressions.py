@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 import re
+from collections.abc import Iterator
 from typing import Any
 
 from ..base.errors import StepError
@@ -20,6 +22,13 @@ _HELPERS = {
     "Min": "return a < b ? a : b;",
     "Max": "return a > b ? a : b;",
 }
+TOO_LARGE = "too_large"  # a variable of the entry, which checked arithmetic sets
+_CHECKED = """\
+template <class T, class A, class B> static inline T orchestrator_{0}(A a, B b, bool &too_large) {{
+  T result;
+  too_large |= __builtin_{0}_overflow(a, b, &result);
+  return result;
+}}"""
 _PLAIN_TYPES = {"bool": "bool", "uint1": "bool", "float32": "float", "float64": "double", "handle": "void *"}
 _PLAIN_TYPES |= {f"{sign}int{bits}": f"{sign}int{bits}_t" for sign in ("", "u") for bits in (8, 16, 32, 64)}
 
@@ -31,6 +40,32 @@ class Expressions:
         self.names: dict[int, str] = {}  # of each variable that is in scope
         self.on_host: set[int] = set()  # the memory that the launcher itself may read and write
         self.support: dict[str, None] = {}  # the C++ that has to come first, each piece once
+        self.has_checks = False  # whether any expression sets TOO_LARGE
+        self._is_checking = False
+
+    @contextlib.contextmanager
+    def checking(self, is_wanted: bool = True) -> Iterator[None]:
+        """Arithmetic on whole numbers notes meanwhile if it overflows. Elsewhere it wraps, as a hash may need."""
+        before, self._is_checking = self._is_checking, is_wanted
+        try:
+            yield
+        finally:
+            self._is_checking = before
+
+    def _checked(self, node: Any) -> str | None:
+        kind = kind_of(node)
+        if not self._is_checking or not _is_whole(node):
+            return None
+        if kind in ("Add", "Sub", "Mul"):
+            how, a, b = kind.lower(), self.expression(node.a), self.expression(node.b)
+        elif kind == "Cast" and _is_whole(node.value):
+            how, a, b = "add", self.expression(node.value), "0"
+        elif operation_of(node) == "shift_left":
+            how, a, b = "mul", self.expression(node.args[0]), f"1ull << {self.expression(node.args[1])}"
+        else:
+            return None
+        self.support[_CHECKED.format(how)], self.has_checks = None, True
+        return f"orchestrator_{how}<{self.type_of(node)}>({a}, {b}, {TOO_LARGE})"
 
     def unknown(self, what: str, node: Any) -> StepError:
         shown = " ".join(text_of(node).split())[:200]
@@ -55,6 +90,8 @@ class Expressions:
             return self.variable(node)
         if kind in ("IntImm", "FloatImm"):
             return self._number(node)
+        if checked := self._checked(node):
+            return checked
         if kind in _INFIX:
             return self._in_its_type(node, f"({self.expression(node.a)} {_INFIX[kind]} {self.expression(node.b)})")
         if kind in _HELPERS and (kind in ("Min", "Max") or "int" in str(node.dtype)):
@@ -120,6 +157,10 @@ class Expressions:
             text = repr(value if isinstance(value, float) else int(value))
             text = f"({text})" if text.startswith("-") else text
         return text if str(node.dtype) == "int32" else f"({self.type_of(node)}){text}"
+
+
+def _is_whole(node: Any) -> bool:
+    return bool(re.fullmatch(r"u?int(8|16|32|64)", str(node.dtype)))
 
 
 def bits_of(dtype: Any) -> int:

@@ -15,6 +15,7 @@ from types import ModuleType
 from typing import Any, NamedTuple
 
 from ..base.spool import UNCLEAR, VARIABLE, record
+from ..contract.values import plain
 
 WATCH_LIST = "watched.json"  # in the spool's folder
 _WHOLE_PLACEHOLDER = re.compile(r"\{([A-Za-z_][\w-]*)\}")
@@ -31,10 +32,6 @@ class Watched(NamedTuple):
     function: str
     arguments: list[Any] | dict[str, Any]  # its `codegen_args`
     ignored: list[str]  # arguments that are tuned or dynamic
-
-
-class _Unspeakable(Exception):
-    """A manifest cannot hold this value."""
 
 
 def watch(tilelang: ModuleType) -> None:
@@ -133,32 +130,16 @@ def _row(
         if key in watched.ignored:
             continue
         try:
-            plain = _plain(value)
-        except _Unspeakable:
+            written = plain(value)
+        except TypeError:
             if name in defaults and value is defaults[name]:
                 continue
             return {UNCLEAR: f"{watched.function}({name}={value!r:.80}), which no manifest can say"}, {}
         if name in fixed and not placed:
-            if plain != fixed[name]:
+            if written != fixed[name]:
                 return None
             continue
-        row[key] = plain
-        with contextlib.suppress(KeyError, _Unspeakable):
-            usual.update({} if placed else {key: _plain(defaults[name])})
+        row[key] = written
+        with contextlib.suppress(KeyError, TypeError):
+            usual.update({} if placed else {key: plain(defaults[name])})
     return row, usual
-
-
-def _plain(value: Any) -> Any:
-    """As a manifest writes it: see `_convert` in elaboration.py."""
-    kind = type(value)
-    if kind in (str, int, float, bool, type(None)):
-        return value
-    if kind.__name__ in ("dtype", "DataType") and kind.__module__.startswith(("torch", "tvm", "tilelang")):
-        return "".join(str(value)).rpartition(".")[2]
-    if kind.__module__ == "numpy" and getattr(value, "shape", None) == ():
-        return value.item()
-    if isinstance(value, (list, tuple)):
-        return list(map(_plain, value))
-    if hasattr(kind, "__dataclass_fields__"):
-        return {name: _plain(getattr(value, name)) for name in kind.__dataclass_fields__}
-    raise _Unspeakable

@@ -12,8 +12,8 @@ from collections.abc import Iterator
 from typing import Any, ClassVar
 
 from ..base.c_text import ascii_name, c_string
-from ..base.errors import StepError
-from .expressions import Expressions, bits_of
+from ..base.errors import StepError, suggest
+from .expressions import TOO_LARGE, Expressions, bits_of
 from .ir import attribute, identity, kind_of, nodes_in, operation_of, size_variables
 from .protocol import LAUNCHER_MARK
 
@@ -52,6 +52,10 @@ class Launcher(Expressions):
         self.kernels = {str(attribute(each, "global_symbol")): each for each in device_module.functions.values()}
         self.lines: list[str] = []
         self.declarations: list[str] = []  # of what must outlive the scope in which the IR makes it
+        self.needs: dict[int, dict[str, object]] = {}  # by a tensor's place, as in the registry
+        self.unused: list[int] = []  # the places of the entry's other parameters that it never uses
+        self._pointers: dict[int, Any] = {}  # by place, the variable that holds an argument's address
+        self._in_grids: set[int] = set()  # the variables from which a launch's or an allocation's size is computed
         self._depth = 1
         self._taken: set[str] = set()
 
@@ -69,11 +73,27 @@ class Launcher(Expressions):
     def stack_value(self, variable: Any, node: Any) -> None:
         raise self.unknown("a value on TVM's stack", node)
 
-    def source(self) -> tuple[str, list[str]]:
-        """The launcher, and the Python names of its parameters but the stream."""
+    def alignment_of(self, pointer: Any, scope: Any) -> tuple[int, int]:
+        """Returns the bytes to which the code certainly needs that address aligned, and those that it may need."""
+        return 1, 1
+
+    def map_host_memory(self, name: str, written: str) -> None:
+        """Replaces the host's address in the variable `name` by the device's."""
+        raise StepError(f"in {self.kernel}, '{written}' is host-mapped, which this target does not support")
+
+    def check_before_launches(self, parameters: dict[str, str]) -> None:
+        """`parameters` has the entry's name for each of the function's scalars and sizes."""
+
+    def source(self, size_order: list[str]) -> tuple[str, list[str]]:
+        """Returns the launcher, and the Python names of its parameters but the stream."""
         prologue, scope = self._split(self.host.body)
-        parameters = self._parameters(prologue, {identity(node) for node in nodes_in(scope)})
+        nodes = nodes_in(scope)
+        used = set(map(_variable_of, nodes))
+        parameters = self._parameters(prologue, used, size_order)
+        self._check_pointers(list(parameters.items()), scope, used)
+        self._in_grids = self._variables_in_grids(nodes)
         self.statement(scope)
+        self.declarations += [f"  bool {TOO_LARGE} = false;"] * self.has_checks
         declared = ", ".join([*parameters.values(), *filter(None, [self.stream])])
         body = "\n".join([*self.declarations, *self.lines, "  return 0;"])
         entry = f'extern "C" {self.status_type} call({declared}) {{\n{body}\n}}\n'
@@ -97,7 +117,7 @@ class Launcher(Expressions):
             raise self.unknown(f"{len(scopes)} compute scopes", body)
         return bindings, scopes[0]
 
-    def _parameters(self, bindings: list[Any], used: set[int]) -> dict[str, str]:
+    def _parameters(self, bindings: list[Any], used: set[int], size_order: list[str]) -> dict[str, str]:
         """Declarations by Python name: the function's own parameters, then its sizes. Binds the IR's variables."""
         function, declared, in_c = self.function, dict[str, str](), list[str]()
         buffers = function.buffer_map
@@ -109,19 +129,76 @@ class Launcher(Expressions):
             declared[name] = f"{self._parameter_type(parameter)} {in_c[-1]}"
         sizes = {str(each.name): name for each, name in zip(function.params, in_c) if each not in buffers}
         variables = size_variables(function)
-        needed = {str(each.var.name) for each in bindings if identity(each.var) in used}
+        written_sizes = [self._python_names[name] for name in variables]
+        for name in (name for name in size_order if name not in written_sizes):
+            raise StepError(
+                f"`sizes` names '{name}', which is no size of {self.kernel}; {suggest(name, written_sizes)}"
+            )
+        order = [*size_order, *written_sizes]
+        variables = dict(sorted(variables.items(), key=lambda each: order.index(self._python_names[each[0]])))
+        in_use = {str(each.var.name) for each in bindings if identity(each.var) in used}
         extents = [each for buffer in buffers.values() for each in buffer.shape]
         extents += [each for buffer in buffers.values() for each in buffer.strides if self.takes_unused_strides]
-        needed |= {str(each.name) for each in extents if kind_of(each) == "Var"}
+        needed = in_use | {str(each.name) for each in extents if kind_of(each) == "Var"}
         for name, variable in variables.items():
             if name in needed and name not in sizes:
                 sizes[name] = self.new_name(written := self._python_names[name])
                 if written in declared:
                     raise StepError(f"in {self.kernel}, a tensor and a size are both called '{written}'; rename one")
+                self.unused += [len(declared)] * (name not in in_use)
                 declared[written] = f"{self._scalar_type(variable)} {sizes[name]}"
                 self.fail_unless(f"{sizes[name]} >= 0", f"the size {written} is negative")
         self._bind(bindings, in_c, {name: sizes[name] for name in variables if name in sizes})
+        self.check_before_launches(sizes)
         return declared
+
+    def _check_pointers(self, declared: list[tuple[str, str]], scope: Any, used: set[int]) -> None:
+        host_mapped = [int(each) for each in attribute(self.host, "tl.host_mapped_params") or ()]
+        for place, parameter in enumerate(self.function.params):
+            pointer, (written, declaration) = self._pointers.get(place), declared[place]
+            is_used, name = pointer is not None and identity(pointer) in used, declaration.rpartition(" ")[2]
+            if parameter not in self.function.buffer_map:
+                self.unused += [place] * (str(parameter.dtype) == "handle" and not is_used)
+                continue
+            element = min(16, max(1, bits_of(self.function.buffer_map[parameter].dtype) // 8))
+            certain, possible = self.alignment_of(pointer, scope) if is_used else (1, 1)
+            self.needs[place] = {"alignment": max(element, certain, possible), "optional": not is_used}
+            if certain > element:
+                self.fail_unless(
+                    f"(uintptr_t){name} % {certain} == 0", f"'{written}' is not aligned to {certain} bytes"
+                )
+            if place in host_mapped:
+                self.needs[place]["host_mapped"] = True
+                self.map_host_memory(name, written)
+
+    def _variables_in_grids(self, nodes: list[Any]) -> set[int]:
+        """The nodes are in the order in which they run, so one pass backwards finds what each size is made of."""
+        sizes = [size for node in nodes for size in self._sizes_of(node)]
+        found = {_variable_of(each) for size in sizes for each in nodes_in(size)}
+        for node in reversed(nodes):
+            if kind_of(node) in ("Bind", "LetStmt", "BufferStore") and _variable_of(node) in found:
+                found |= set(map(_variable_of, nodes_in(node.value)))
+        return found
+
+    def _sizes_of(self, node: Any) -> list[Any]:
+        if kind_of(node) in ("AllocBuffer", "Allocate"):
+            return list(node.extents if kind_of(node) == "Allocate" else node.buffer.shape)
+        kernel = self.kernels.get(str(node.args[0].value)) if operation_of(node) == "tvm_call_packed" else None
+        return list(node.args)[1 + len(kernel.params) :] if kernel is not None else []
+
+    def sizes(self, nodes: list[Any], what: str) -> list[str]:
+        """Returns a constant for each of these expressions, after a check that all of them fit their types."""
+        with self.checking():
+            texts = list(map(self.expression, nodes))
+        for place, text in enumerate(texts):
+            if TOO_LARGE in text:
+                texts[place] = self.new_name("size")
+                self.line(f"[[maybe_unused]] const {self.type_of(nodes[place])} {texts[place]} = {text};")
+        if self.has_checks:
+            self.fail_unless(
+                f"!{TOO_LARGE}", f"{what} does not fit its type; make the sizes in it int64, or split the call"
+            )
+        return texts
 
     def _bind(self, bindings: list[Any], arguments: list[str], sizes: dict[str, str]) -> None:
         positions: dict[int, int] = {}  # of the argument that each variable was read from
@@ -141,6 +218,7 @@ class Launcher(Expressions):
             )
             if not is_argument or self.function.params[position] not in self.function.buffer_map:
                 self.names[identity(variable)] = f"({self.type_of(variable)}){arguments[position]}"
+                self._pointers[position] = variable
 
     def _scalar_type(self, variable: Any) -> str:
         return self.tensor_types.get(str(variable.dtype)) or self.type_of(variable)
@@ -196,7 +274,8 @@ class Launcher(Expressions):
             with self.block(self._loop(node) if kind == "For" else f"while ({self.expression(node.condition)})"):
                 self.statement(node.body)
         elif kind == "BufferStore" and getattr(node, "predicate", None) is None:
-            self.line(f"{self.element(node)} = {self.expression(node.value)};")
+            with self.checking(_variable_of(node) in self._in_grids):
+                self.line(f"{self.element(node)} = {self.expression(node.value)};")
         elif kind == "Evaluate":
             self._evaluate(node.value)
         else:
@@ -209,7 +288,8 @@ class Launcher(Expressions):
             if operation_of(node.value) == "tvm_stack_alloca":
                 self.stack_value(node.var, node)
             else:
-                value, name = self.expression(node.value), self._define(node.var)
+                with self.checking(_variable_of(node) in self._in_grids):
+                    value, name = self.expression(node.value), self._define(node.var)
                 self.line(f"[[maybe_unused]] {self.type_of(node.var)} const {name} = {value};")
         elif kind == "AssertStmt":
             parts = node.message_parts if hasattr(node, "message_parts") else [node.message]
@@ -239,10 +319,8 @@ class Launcher(Expressions):
         typed, data, extents = (
             (node, node.buffer_var, node.extents) if is_old else (node.buffer, node.buffer.data, node.buffer.shape)
         )
-        count, scope = (
-            " * ".join(f"(int64_t){self.expression(each)}" for each in extents),
-            data.type_annotation.storage_scope,
-        )
+        count = " * ".join(f"(int64_t){each}" for each in self.sizes(list(extents), "the size of an allocation"))
+        scope = data.type_annotation.storage_scope
         notes = {str(key): value for key, value in node.annotations.items()}
         if scope in ("", "global"):
             self.allocate(self._define(data), f"({count or 1} * {bits_of(typed.dtype)} + 7) / 8", node)
@@ -272,6 +350,13 @@ class Launcher(Expressions):
         if len(arguments) != count + len(tags):
             raise self.unknown(f"a launch with other settings than {', '.join(map(str, tags))}", node)
         self.launch(name, list(map(self.expression, arguments[:count])), dict(zip(map(str, tags), arguments[count:])))
+
+
+def _variable_of(node: Any) -> int:
+    """Returns the identity of the variable that a node binds, of the memory that it accesses, or else its own."""
+    if kind_of(node) in ("Bind", "LetStmt"):
+        return identity(node.var)
+    return identity(node.buffer.data if kind_of(node) in ("BufferLoad", "BufferStore") else node)
 
 
 def _is_part_of_unpacking(node: Any) -> bool:

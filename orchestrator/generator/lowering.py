@@ -7,12 +7,13 @@ import json
 import os
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from ..base.code import load
 from ..base.errors import StepError
 from ..base.files import digest_of
+from .function_parameters import describe_script, scalar_defaults
 from .ir import attribute, kind_of, nodes_in
 from .launcher import Launcher
 from .protocol import METADATA_MARK, Lowering
@@ -45,6 +46,7 @@ class Lowered(NamedTuple):
     tensors: list[dict[str, object] | None]  # for each of the entry's parameters up to its sizes
     names: list[str]  # in Python, of the entry's parameters; none if the source spells them so
     flags: list[str]
+    unused: Sequence[int] = ()  # the places of the entry's other parameters that it never uses
 
 
 def settings() -> Lowering:
@@ -70,13 +72,18 @@ def lower(function: Any, pass_configs: dict[str, Any] | None = None, compile_fla
 
     For scripts that write to `--output`. Outside a build it lowers for the CPU.
     """
-    return source_of(Kernel(function, pass_configs, compile_flags))
+    in_a_build = "ORCHESTRATOR_LOWERING" in os.environ
+    about = {"function": describe_script(function)} if in_a_build else {}
+    return source_of(Kernel(function, pass_configs, compile_flags), about)
 
 
-def source_of(kernel: Kernel) -> str:
+def source_of(kernel: Kernel, about_python: dict[str, Any]) -> str:
+    """What is known of the Python joins the metadata last, since a lowering that is reused may have had another."""
     global last_ir
     last_ir = kernel.function.script()
-    return reuse(kernel, _lower) if reuse else _lower(kernel)
+    source, _, metadata = (reuse(kernel, _lower) if reuse else _lower(kernel)).rpartition(METADATA_MARK)
+    defaults = {"defaults": scalar_defaults(getattr(kernel.function, "orig_func", None))}
+    return f"{source}{METADATA_MARK}{json.dumps(json.loads(metadata) | defaults | about_python)}\n"
 
 
 def _lower(kernel: Kernel) -> str:
@@ -92,6 +99,7 @@ def _lower(kernel: Kernel) -> str:
         lowered.tensors[place] = (lowered.tensors[place] or {}) | {"role": "workspace"}
     returned = attribute(function, "tilelang_out_idx") if kernel.out_idx is None else kernel.out_idx
     metadata = {"parameters": lowered.tensors, "flags": lowered.flags, "names": lowered.names}
+    metadata |= {"unused": list(lowered.unused)}
     metadata |= {"outputs": _positions(returned, count), "added": count - len(function.params)}
     metadata |= {} if _has_foreign_code(last_ir) else {"digest": digest_of(lowered.source.rstrip())}
     return f"{lowered.source.rstrip()}\n\n{METADATA_MARK}{json.dumps(metadata)}\n"
@@ -139,13 +147,15 @@ def lower_and_launch(
         artifact = tilelang.lower(usable, target=target, target_host="c" if chosen.target == "c" else None)
     (host,) = artifact.host_mod.functions.values()
     code = str(artifact.kernel_source)
-    entry, names = launcher(function, usable, host, artifact.device_mod, code).source()
+    writer = launcher(function, usable, host, artifact.device_mod, code)
+    entry, names = writer.source(chosen.sizes or [])
+    tensors = [each and each | writer.needs[place] for place, each in enumerate(describe_tensors(function))]
     flags = _flags_for(configs, chosen)
     # The JIT has put the function's own among those of the decorator already.
     own = None if kernel.is_jit else attribute(function, "tilelang_compile_flags")
     for given in (configs.get("tl.device_compile_flags"), own, kernel.compile_flags):
         flags += [word for flag in ([given] if isinstance(given, str) else given or []) for word in split(str(flag))]
-    return Lowered(f"{code.rstrip()}\n\n{entry}", describe_tensors(function), names, flags)
+    return Lowered(f"{code.rstrip()}\n\n{entry}", tensors, names, flags, writer.unused)
 
 
 def is_fork() -> bool:

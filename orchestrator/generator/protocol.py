@@ -13,6 +13,8 @@ ANEW = "anew"  # a `restart`: in the same way, but without its last lowering
 # Among a request's keywords, it is no argument, but says which config of its `@tilelang.autotune` to take.
 AUTOTUNE_CONFIG = "autotune config"
 MOST_ROWS = 100_000
+# The plan's own `arg_types`. The first is followed by module:name; the second is for a null in a column of numbers.
+DATACLASS, AMONG_NUMBERS = "dataclass ", "among numbers"
 
 
 class Request(NamedTuple):
@@ -92,3 +94,4 @@ class Lowering(NamedTuple):
     platform: str | None = None  # only tilelang's fork has one
     flags_for_pass_configs: dict[str, str] | None = None  # options that are really compiler flags; {} takes the value
     pass_configs: dict[str, object] | None = None  # the manifest's
+    sizes: list[str] | None = None  # the manifest's order for the sizes that the entry takes

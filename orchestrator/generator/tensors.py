@@ -19,6 +19,8 @@ def describe_tensors(function: Any) -> list[dict[str, object] | None]:
     """For each parameter; None for a scalar."""
     uses = _uses_in(function.body)
     buffers = [function.buffer_map[each] if each in function.buffer_map else None for each in function.params]
+    if _may_write_anywhere(function.body, uses):
+        uses = defaultdict(lambda: _READ | _WRITE)
     return [None if each is None else describe_tensor(each, _ROLES[uses[identity(each.data)]]) for each in buffers]
 
 
@@ -32,6 +34,18 @@ def _extent(expression: Any) -> int | str:
     if kind_of(expression) in ("IntImm", "Var"):
         return int(expression.value) if kind_of(expression) == "IntImm" else str(expression.name)
     return _TYPED_NUMBER.sub(lambda found: found[1], text_of(expression))
+
+
+def _may_write_anywhere(body: Any, uses: dict[int, int]) -> bool:
+    """Whether it has a kernel whose source we cannot read, or writes through an address that it read or computed."""
+    for node in nodes_in(body):
+        notes = getattr(node, "annotations", None) if kind_of(node) in ("Block", "SBlock") else None
+        if notes and "code_block_source" in notes:
+            return True
+        is_address = kind_of(node) in ("Bind", "LetStmt") and operation_of(node.value) == "reinterpret"
+        if is_address and str(node.var.dtype) == "handle" and uses[identity(node.var)] & _WRITE:
+            return True
+    return False
 
 
 def _uses_in(body: Any) -> dict[int, int]:
@@ -48,6 +62,10 @@ def _uses_in(body: Any) -> dict[int, int]:
             addresses.add(identity(memory))
         elif kind == "Call":
             takes_places = operation == "address_of" or ".tileop." in str(getattr(node.op, "name", ""))
+            if operation in ("call_extern", "call_pure_extern", "call_packed", "tvm_call_packed"):
+                # Nothing holds code that we cannot read to what the pointer's mode promises.
+                for pointer in (each for each in node.args if operation_of(each) in _SAYS_HOW):
+                    uses[_memory_of(pointer.args[_SAYS_HOW[operation_of(pointer)][0]])] |= 3
             for argument in node.args:
                 if kind_of(argument) in ("Var", "BufferRegion") or (takes_places and kind_of(argument) == "BufferLoad"):
                     uses[_memory_of(argument)] |= 3

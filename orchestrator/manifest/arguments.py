@@ -3,8 +3,10 @@
 import json
 from typing import Any
 
+from ..model.kernel import Variant
 from ..model.values import Scalar, parameter_name
 from .family import PLACEHOLDER
+from .keys import Kernel
 from .nodes import plain
 from .variants import Assignment
 
@@ -37,6 +39,21 @@ class Filler:
     def _value(self, written: str, otherwise: Scalar) -> Scalar:
         self.placed.add(parameter_name(written))
         return self.values.get(parameter_name(written), otherwise)
+
+
+def placed_parameters(spec: Kernel, variants: list[Variant]) -> dict[str, str]:
+    """Returns each parameter that `codegen_args` passes whole, by the name or position under which it does."""
+    written = spec.codegen_args or {}
+    if isinstance(written, dict):
+        names = list(map(parameter_name, written))
+    elif spec.function:
+        names = list(map(str, range(len(written))))
+    else:  # A script's option is the word before the value.
+        names = ["", *(parameter_name(_word(each).lstrip("-")) for each in written)]
+    items = written.values() if isinstance(written, dict) else written
+    found = (PLACEHOLDER.fullmatch(each.text) if isinstance(each, Scalar) else None for each in items)
+    placed = {name: parameter_name(match[1]) for name, match in zip(names, found, strict=False) if match}
+    return {name: parameter for name, parameter in placed.items() if parameter in variants[0].params}
 
 
 def function_arguments(codegen_args: Any, filler: Filler) -> tuple[list[Any], dict[str, object]]:

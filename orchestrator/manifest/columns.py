@@ -1,7 +1,7 @@
-"""Finds the odd value in a family's column, such as 64.0, "64" or null among whole numbers.
+"""Refuses the odd value in a family's column, such as 64.0, "64" or null among whole numbers.
 
-Such a value changes its variant's symbol and the type of the lookup's argument. It is a warning and no error, and is
-not mended, because a manifest may mean it and programs may use those symbols.
+Such a value would change its variant's symbol and the type of the lookup's argument. It is not mended, since nobody
+knows what was meant.
 """
 
 from collections import Counter
@@ -9,29 +9,37 @@ from collections.abc import Iterator
 
 from ..model.kernel import DispatchKey, Variant
 from ..model.values import Scalar, parameter_name, scalar_of
-from .nodes import Node, plain, show
+from .keys import Kernel
+from .nodes import Node, plain
+from .variants import Matrices
 
 _WHOLE, _FLOAT, _NUMBER, _TEXT, _NULL = "whole numbers", "floats", "numbers", "text", "null"
 _KINDS = {int: _WHOLE, float: _FLOAT, bool: "booleans", str: _TEXT, type(None): _NULL}
 _PRECEDENCE = [_NULL, _TEXT, "lists", "booleans", _FLOAT, _NUMBER, _WHOLE]  # where two are as common
 
 
-def odd_values(
-    variants: list[Variant], dispatch: list[DispatchKey], written: list[Node], typed: Node | None
-) -> Iterator[str]:
-    """A warning for each column that has any. `written` are the nodes that the rows came from, with `typed`."""
-    looked_up = {key.name: key.type for key in dispatch}
+def check_columns(
+    variants: list[Variant], dispatch: list[DispatchKey], matrices: Matrices, spec: Kernel, typed: Node | None
+) -> list[str]:
+    """Returns the columns that have nulls for the function to judge. `typed` is the kernel's `variants`."""
+    looked_up, written = {key.name: key.type for key in dispatch}, matrices.written
+    with_nulls = []
     for name in dict.fromkeys(name for variant in variants for name in variant.params):
         having = [variant for variant in variants if name in variant.params]
-        kinds = [_KINDS.get(type(variant.params[name].value), "lists") for variant in having]
-        if len(set(kinds)) == 1:
-            continue
         values = [variant.params[name].value for variant in having]
+        kinds = [_KINDS.get(type(value), "lists") for value in values]
+        if len(set(kinds)) == 1 or spec.arg_types.get(name) == "any":
+            continue
         if any(isinstance(value, float) and not value.is_integer() for value in values):  # as in 0.5, 1, 2
             kinds = [_NUMBER if kind in (_WHOLE, _FLOAT) else kind for kind in kinds]
         counts = Counter(kinds)
         usual = max(counts.keys() - {_NULL}, key=lambda kind: (counts[kind], _PRECEDENCE.index(kind)))
-        odd = [v for v, kind in zip(having, kinds, strict=True) if kind != usual and (kind, usual) != (_NULL, _TEXT)]
+        has_quoted = any(isinstance(value, str) and type(scalar_of(value).value) in (int, float) for value in values)
+        if usual in (_TEXT, "lists") and not has_quoted:
+            continue  # The lookup takes a text, whatever else the column holds.
+        with_nulls += [name] * bool(spec.function and _NULL in kinds)
+        allowed = (usual, _NULL) if spec.function else (usual,)
+        odd = [variant for variant, kind in zip(having, kinds, strict=True) if kind not in allowed]
         for variant in odd:
             scalar = variant.params[name]
             root, node = next(((r, n) for r in written for n in _nodes_of(r, name, scalar)), (written[0], written[0]))
@@ -39,14 +47,16 @@ def odd_values(
             if is_word and name not in looked_up and root is typed:
                 continue  # as in `stages: [auto, 2]`, typed by hand and of no effect on the lookup
             others = f" (and {len(odd) - 1} more)" if len(odd) > 1 else ""
-            effect = f", and the lookup takes '{name}' as {looked_up[name]}" if name in looked_up else ""
+            effect = f", and the lookup would take '{name}' as {looked_up[name]}" if name in looked_up else ""
             what = f'the text "{scalar.text[:60]}"' if isinstance(scalar.value, str) else scalar.text[:60] or "null"
-            yield show(
+            matrices.problems.add(
                 node,
-                f"'{name}' is {what} here{others}, where its other values are {usual}. So this variant's key is "
-                f"'{variant.key}'{effect}. Write the value as the others are, or remove its row",
+                f"'{name}' is {what} here{others}, where its other values are {usual}. So this variant's key would "
+                f"be '{variant.key}'{effect}. Write the value as the others are, or remove its row. If it is meant, "
+                f"give the kernel `arg_types: {{{name}: any}}`",
             )
             break
+    return with_nulls
 
 
 def _nodes_of(node: Node, name: str, scalar: Scalar, is_named: bool = False) -> Iterator[Node]:

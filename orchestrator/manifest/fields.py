@@ -8,7 +8,8 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BeforeValidator, Field, Strict, WithJsonSchema
 
 from ..base.typed_json import Json
-from ..model.values import Scalar, scalar_of
+from ..contract.sizes import Token, parse
+from ..model.values import Scalar, parameter_name, scalar_of
 from .architectures import MOST_ARCHS
 from .nodes import plain
 
@@ -40,6 +41,39 @@ def _name_or_position(data: Any) -> Any:
     if type(value) not in (int, str):
         raise ValueError("give a tensor's name or its position")
     return value
+
+
+def as_shape(data: Any) -> Any:
+    return data if isinstance(data, dict) else {"shape": _as_list(data)}
+
+
+def _size_expression(data: Any) -> Any:
+    """`{n}`, as other keys write a parameter, is the same as `n`."""
+    value = plain(data)
+    if type(value) not in (int, str) or (isinstance(value, int) and value < 0):
+        raise ValueError("give a whole number, a name, or an expression such as n * 2 + 1")
+    if isinstance(value, str):
+        value = re.sub(r"\{([\w-]+)\}", lambda found: parameter_name(found[1]), value).strip()
+        _parse(value, r"[^.]+", "a size of another tensor needs a name of its own, as in [n]")
+    return value
+
+
+def _reading(text: str) -> str:
+    if not re.fullmatch(r"[^\W\d]\w*\.dtype", text):
+        _parse(text, r"\w+\.shape\[-?\d+\]", 'write it as in "x.shape[0]", "x.shape[0] * x.shape[1]" or x.dtype')
+    return text
+
+
+def _parse(text: str, names: str, rule: str) -> None:
+    def token_for(name: str) -> Token:
+        if not re.fullmatch(names, name):
+            raise ValueError(rule)
+        return Token("name")
+
+    try:
+        parse(text[:2000], token_for)
+    except ValueError as why:
+        raise ValueError(f"cannot be '{text[:80]}': {why}") from None
 
 
 def split_words(data: Any) -> Any:
@@ -116,6 +150,12 @@ NamesOrPositions = Annotated[
     BeforeValidator(_as_list),
     _one_or_list(_NAME_OR_POSITION),
 ]
+Names = Annotated[list[Text], BeforeValidator(_as_list), _one_or_list({"type": "string"})]
+SizeExpression = Annotated[int | str, BeforeValidator(_size_expression)]
+_SIZES = {"type": "array", "items": _NAME_OR_POSITION}
+_SHAPE = {"properties": {"shape": _SIZES, "dtype": {"type": "string"}}, "required": ["shape"]}
+SHAPE_SCHEMA = WithJsonSchema({"anyOf": [_SIZES, _NAME_OR_POSITION, {"type": "object", **_SHAPE}]})
+Reading = Annotated[Text, AfterValidator(_reading)]
 Flag = Annotated[bool, Strict(), BeforeValidator(plain)]
 Integer = Annotated[int, Strict(), BeforeValidator(plain)]
 Count = Annotated[int, Strict(), Field(ge=1), BeforeValidator(plain)]

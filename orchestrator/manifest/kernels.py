@@ -3,12 +3,15 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from ..model.kernel import FUNC_IDS, Kernel, Variant, export_name
+from ..base.errors import suggest
+from ..generator.protocol import AMONG_NUMBERS
+from ..model.kernel import FUNC_IDS, DispatchKey, Kernel, Variant, ask_for_dispatch, export_name, swappable
 from ..model.tuning import TunedArgs
-from ..model.values import Scalar
+from ..model.values import Scalar, parameter_name
 from ..tracking.inputs import Observer
 from . import keys
-from .columns import odd_values
+from .arguments import placed_parameters
+from .columns import check_columns
 from .declared import OF_THE_TARGET, Declaration, depends_on_target, reference_at
 from .defaults import expanded
 from .family import by_values, name_variants, read_dispatch, variants_place, with_symbols
@@ -99,7 +102,7 @@ def _resolve(
     project: Project, target: TargetEntry, entry: KernelEntry, matrices: Matrices | None, declared: Declared
 ) -> ResolvedKernel:
     spec, problems = entry.spec, project.problems
-    variants, dispatch = [Variant("", {})], []
+    variants, dispatch, known_problems = [Variant("", {})], [], len(problems.found)
     rows, fields = (declared.get((entry.key, kind)) for kind in ("variants", "dispatch"))
     if matrices is not None:
         is_unread = not rows and reference_at(entry.node.get("variants_from"))
@@ -122,9 +125,42 @@ def _resolve(
     kernel = Kernel(entry.key, stem, matrices is not None, variants, dispatch, spec.kernel_name or identifier)
     kernel = kernel._replace(entry_macro=spec.entry_macro or f"{macro}_ENTRY", find_macro=f"{macro}_FIND")
     kernel = kernel._replace(cmake_name=spec.cmake_name or entry.key, defines=dict(sorted(spec.defines.items())))
-    warnings = list(odd_values(variants, dispatch, matrices.written, entry.node.get("variants"))) if matrices else []
     kernel = kernel._replace(func_id=spec.func_id, core=spec.core)
-    return ResolvedKernel(kernel, entry.key_node, spec, entry.node, warnings, rows.arg_types if rows else {})
+    row_types = dict(rows.arg_types) if rows else {}
+    # One slip would often give each of these errors.
+    if matrices and variants and len(problems.found) == known_problems:
+        with_nulls = check_columns(variants, dispatch, matrices, spec, entry.node.get("variants"))
+        row_types |= dict.fromkeys(with_nulls, AMONG_NUMBERS)
+    if matrices and len(problems.found) == known_problems:
+        kernel = kernel._replace(unsure_order=_unsure_order(entry, dispatch, matrices))
+    if variants:
+        kernel = kernel._replace(
+            read_from=_read_from(entry, kernel, problems), placed=placed_parameters(spec, variants)
+        )
+    return ResolvedKernel(kernel, entry.key_node, spec, entry.node, [], row_types)
+
+
+def _unsure_order(entry: KernelEntry, dispatch: list[DispatchKey], matrices: Matrices) -> list[str]:
+    """A formatter may sort a file's keys. A function can vouch for their order once it has been read."""
+    file = entry.node.get("variants_from")
+    if not file or reference_at(file) or entry.node.get("dispatch") or entry.spec.dispatch_from:
+        return []
+    unsure = swappable([key for key in dispatch if key.name not in matrices.typed_names])
+    if unsure and not entry.spec.function:
+        matrices.problems.add(file, ask_for_dispatch(entry.key, dispatch, unsure))
+    return unsure
+
+
+def _read_from(entry: KernelEntry, kernel: Kernel, problems: Problems) -> dict[str, str]:
+    types = {key.name: key.type for key in kernel.dispatch}
+    for written, reading in entry.spec.read_from.items():
+        name, place = parameter_name(written), entry.node.at("read_from").key(written)
+        wanted, kind = ("dtypes", str) if reading.endswith(".dtype") else ("whole numbers", int)
+        if name not in types:
+            problems.add(place, f"`read_from` names '{name}', by which no variant is chosen; {suggest(name, types)}")
+        elif not all(type(variant.params[name].value) is kind for variant in kernel.variants):
+            problems.add(place, f"'{name}' cannot be read from {reading}, since not all its values are {wanted}")
+    return {parameter_name(name): reading for name, reading in entry.spec.read_from.items()}
 
 
 def _exports(kernel: ResolvedKernel, problems: Problems) -> Iterator[tuple[str, Node]]:

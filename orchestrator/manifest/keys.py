@@ -9,7 +9,7 @@ from .nodes import plain
 
 DISPATCH_MODES = ("exact", "at_least", "at_most", "clamp")
 Mode = Literal["exact", "at_least", "at_most", "clamp"]
-ArgumentType = Annotated[Literal["dynamic", "dtype", "torch_dtype", "tuple"], BeforeValidator(plain)]
+ArgumentType = Annotated[Literal["dynamic", "dtype", "torch_dtype", "tuple", "any"], BeforeValidator(plain)]
 
 
 class Model(BaseModel):
@@ -37,6 +37,13 @@ class Chip(Model):
     memory: f.Count | None = Field(None, description="In bytes.")
     l2_cache: f.Count | None = Field(None, description="In bytes.")
     shared_memory: f.Count | None = Field(None, description="Bytes for each multiprocessor. Default: by `arch`.")
+
+
+class Shape(Model):
+    """One pointer of a hand-written entry. A list alone is its `shape`."""
+
+    shape: list[f.SizeExpression] = Field(description="Numbers, names, or expressions such as `n * 2 + 1`.")
+    dtype: f.Text = Field("", description="As torch names it, or `{parameter}`. Default: the pointer's own.")
 
 
 class Torch(Model):
@@ -99,7 +106,23 @@ class KernelKeys(Model):
         )
     )
     arg_types: dict[f.Text, ArgumentType] = Field(
-        {}, description="How to pass a `function` an argument whose annotation does not say. `dynamic` needs no value."
+        {},
+        description="How to pass a `function` an argument whose annotation does not say. `dynamic` needs no value. "
+        "`any`, for any kind of kernel, allows a parameter to have values of several types.",
+    )
+    shapes: dict[f.Text, Annotated[Shape, BeforeValidator(f.as_shape), f.SHAPE_SCHEMA]] = Field(
+        {},
+        description="The shape of each pointer of a hand-written entry, as in `{x: [m, k], out: [m]}`; or "
+        "`{shape: [m], dtype: float16}` for a pointer to bytes. Calls are then checked, and can allocate `outputs`.",
+    )
+    sizes: f.Names = Field(
+        [],
+        description="The order in which the entry takes its run-time sizes. Default: as its tensors first show them.",
+    )
+    read_from: dict[f.Text, f.Reading] = Field(
+        {},
+        description="Parameters that an operator takes from its tensors where the function does not show it, as in "
+        '`{tokens: "x.shape[0]", dtype: x.dtype}`.',
     )
     outputs: f.NamesOrPositions | None = Field(
         None,

@@ -373,6 +373,10 @@ def _has_one_origin(problems: Problems, what: str, key: Node, node: Node, spec: 
     elif not given and all(name in Kernel.model_fields for name in node.value):  # else it may be misspelt
         problems.add(key, f"{what} needs one of `script`, `module` and `source`")
     elif given == ["source"]:
-        for unused in filter(node.get, _FOR_GENERATORS):
+        is_of_use = {"outputs": spec.shapes, "arg_types": set(spec.arg_types.values()) == {"any"}} if spec else {}
+        for unused in (key for key in _FOR_GENERATORS if node.get(key) and not is_of_use.get(key)):
+            if unused == "outputs":
+                problems.add(node.key(unused), "`outputs` of a `source` needs `shapes`, so that they can be allocated")
+                continue
             problems.add(node.key(unused), f"`{unused}` needs a `script` or a `module`; a `source` takes `flags`")
     return len(given) == 1 and getattr(spec, given[0]) is not None

@@ -69,6 +69,7 @@ class Matrices:
         self.problems, self.key = problems, key
         self.products: list[list[Axis]] = []
         self.names: dict[str, str] = {}  # by how they are written
+        self.typed_names: set[str] = set()  # those of `variants`, whose order the manifest gives
         self.written: list[Node] = []
         self.own_keys: dict[frozenset[object], Node] = {}  # of the rows that have one
 
@@ -93,6 +94,7 @@ class Matrices:
             elif matrix.keys:
                 given: dict[str, Node] = {}
                 self.products.append([self._axis(matrix.key(name), item, given) for name, item in matrix.value.items()])
+        self.typed_names = set(self.names.values())
 
     def add_assignments(self, node: Node) -> None:
         if not isinstance(node.value, list) or not node.value:

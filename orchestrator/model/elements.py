@@ -34,17 +34,26 @@ def torch_dtype(name: str) -> str:
     return _DTYPES.get(name, name)
 
 
+def with_tensor_settled(parameter: Parameter) -> Parameter:
+    """`shapes` leaves a tensor's dtype and role to the pointer's type, which only the compiler knows for certain."""
+    if not (tensor := parameter.tensor) or tensor.dtype:
+        return parameter
+    accepted = elements_of(parameter, VendorNames()).accepted
+    role = tensor.role or ("input" if parameter.type.startswith("const ") else "inout")
+    return parameter._replace(tensor=tensor._replace(dtype=accepted[0] if len(accepted) == 1 else "", role=role))
+
+
 def elements_of(parameter: Parameter, vendor: VendorNames) -> Elements:
     declared, halves = parameter.declared or "", {**_HALVES, **vendor.halves}
     half = next((halves[word] for word in re.findall(r"\w+", declared) if word in halves), None)
     dtype = None
-    if parameter.tensor:
+    if parameter.tensor and parameter.tensor.dtype:
         dtype = torch_dtype(parameter.tensor.dtype)
     elif parameter.kind == "pointer" and declared.count("*") <= 1:
         dtype = half or _POINTEES.get(parameter.type.removeprefix("const ").removesuffix(" *"))
     if narrow := re.fullmatch(r"(?:u?int|float)([124])(?:_[a-z0-9]+)?", dtype or ""):
         packed = 8 // int(narrow[1])
         return Elements(half, dtype, packed, (f"{dtype}_x{packed}", "uint8", "int8"))
-    if not parameter.tensor and dtype == "uint16":  # how C sources pass 16-bit floats
+    if not (parameter.tensor and parameter.tensor.dtype) and dtype == "uint16":  # how C sources pass 16-bit floats
         return Elements(half, dtype, 1, ("uint16", "float16", "bfloat16"))
     return Elements(half, dtype, 1, (dtype,) if dtype else ())

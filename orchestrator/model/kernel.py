@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from .signature import Entry, Export, Interface, Signature
+from .signature import Entry, Export, FunctionParameter, Interface, Signature
 from .values import Scalar
 
 FUNC_IDS = range(1024)
@@ -102,6 +102,20 @@ class DispatchKey(NamedTuple):
         return float(scalar.value) if self.type == "double" else int(scalar.value)
 
 
+def swappable(keys: Sequence[DispatchKey]) -> list[str]:
+    """Returns the names of those that a C compiler would take in another's place."""
+    texts, numbers = ([key.name for key in keys if (key.type == "const char *") is wanted] for wanted in (True, False))
+    return [key.name for key in keys if len(texts if key.name in texts else numbers) > 1]
+
+
+def ask_for_dispatch(kernel: str, dispatch: Sequence[DispatchKey], unsure: Sequence[str]) -> str:
+    return (
+        f"the lookup of '{kernel}' takes ({', '.join(unsure)}) in the order of the keys in its `variants_from`, so a "
+        "formatter could swap them unnoticed. To keep today's order, give the kernel "
+        f"`dispatch: [{', '.join(key.name for key in dispatch)}]`"
+    )
+
+
 class Check(NamedTuple):
     file: str
     function: str
@@ -130,6 +144,19 @@ class Kernel(NamedTuple):
     signature: Signature | None = None  # the one that fits all variants, once their interfaces have been read
     place: str = ""  # file:line:column
     check: Check | None = None
+    read_from: Mapping[str, str] = {}
+    placed: Mapping[str, str] = {}  # the family's parameter that `codegen_args` passes under each name or position
+    unsure_order: Sequence[str] = ()  # in `dispatch`, those that only the order of a file's keys has put in order
+
+    def function_parameters(self, variant: Variant) -> dict[str, FunctionParameter]:
+        """Returns those of the function that made the variant, in its order, by the names that the family has."""
+        function = variant.interface and variant.interface.signature.function
+        named = {}
+        for at, each in enumerate(function.parameters if function else ()):
+            name = self.placed.get(each.name) or self.placed.get(str(at))
+            # The function may have a parameter of its own with the name of one that is passed as another.
+            named[name or each.name + "_" * (each.name in self.placed.values())] = each
+        return named
 
 
 class Target(NamedTuple):

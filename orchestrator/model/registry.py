@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from ..base.typed_json import Json, from_json, to_json
 from .kernel import Files, Kernel, Target, Variant
-from .signature import Entry, Interface
+from .signature import Entry, FunctionParameter, Interface
 from .values import scalar_for
 
 FORMAT = 1
@@ -81,10 +81,17 @@ def _write_kernel(kernel: Kernel) -> Json:
         "variants_symbol": f"{kernel.stem}_variants" if kernel.family else None,
         "func_id": kernel.func_id,
         "core": kernel.core,
-        "dispatch": to_json(kernel.dispatch),
+        "dispatch": [to_json(key) | _default_of(key.name, kernel) for key in kernel.dispatch],
+        **({"read_from": dict(kernel.read_from)} if kernel.read_from else {}),
+        **({"placed": dict(kernel.placed)} if kernel.placed else {}),
         "signature": to_json(kernel.signature),
         "variants": list(map(_write_variant, kernel.variants)),
     }
+
+
+def _default_of(name: str, kernel: Kernel) -> Json:
+    default = kernel.function_parameters(kernel.variants[0]).get(name, FunctionParameter(name)).default
+    return {} if default is None else {"default": json.loads(default, parse_constant=lambda text: str(float(text)))}
 
 
 def _write_variant(variant: Variant) -> Json:

@@ -7,12 +7,15 @@ from typing import NamedTuple
 class Tensor(NamedTuple):
     """Each size is a number, the name of a scalar parameter, or a Python expression over such names."""
 
-    dtype: str
+    dtype: str  # It is empty if `shapes` describes a pointer to bytes.
     shape: list[int | str]
     strides: list[int | str] | None  # None means contiguous
     role: str | None = None  # input, output, inout or workspace; the first release did not say
     allocated: bool | None = None  # whether a caller may leave it out
     result: int | None = None  # its place among the tensors that such a call returns
+    alignment: int | None = None  # the bytes that its code needs, if lowering knows
+    optional: bool | None = None  # whether this variant never touches it
+    host_mapped: bool | None = None  # whether it is pinned memory of the host, which the device reaches directly
 
 
 class Parameter(NamedTuple):
@@ -21,6 +24,30 @@ class Parameter(NamedTuple):
     declared: str | None = None  # as the source spells it; a family's common signature has none
     kind: str = "scalar"  # or pointer, or stream
     tensor: Tensor | None = None
+    default: bool | int | float | str | None = None  # the function's own; a text stands for inf or nan
+    unused: bool | None = None  # whether this variant never uses it, though it is no tensor
+    implicit: bool | None = None  # whether it is a size that the function has only in its tensors' shapes
+
+
+class FunctionParameter(NamedTuple):
+    """One parameter of the Python function that made a kernel. Values are JSON texts, so that null is one too."""
+
+    name: str
+    value: str | None = None  # in this variant. A run-time argument has none, nor has a value that JSON cannot hold.
+    default: str | None = None
+    is_keyword_only: bool = True
+    is_real: bool = False  # whether its annotation says float
+    shown: Sequence[list[int]] = ()  # the place and axis of each tensor whose size it is; the axis -1 is the dtype
+
+
+class Function(NamedTuple):
+    """Its style is `eager` if it takes the tensors itself, and `lazy` if it returns a kernel that takes them.
+
+    The style is `none` for a script or a source, where only the parameters that tensors show are known.
+    """
+
+    style: str
+    parameters: list[FunctionParameter]
 
 
 def python_names(parameters: Sequence[Parameter]) -> list[str]:
@@ -34,6 +61,7 @@ def python_names(parameters: Sequence[Parameter]) -> list[str]:
 class Signature(NamedTuple):
     returns: str
     parameters: list[Parameter]
+    function: Function | None = None
 
     @property
     def types(self) -> list[str]:
@@ -53,6 +81,11 @@ class Entry(NamedTuple):
     last_error_symbol: str | None = None
     params: Mapping[str, object] = {}
     exports: Mapping[str, Export] = {}
+
+    @property
+    def is_lowered(self) -> bool:
+        """Whether lowering wrote it. Only then does a tensor have an alignment."""
+        return any(each.tensor and each.tensor.alignment for each in self.signature.parameters)
 
 
 class Interface(NamedTuple):

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from .kernel import Kernel, Target
-from .signature import VendorNames
+from .signature import Tensor, VendorNames
 from .tuning import TunedArgs
 
 
@@ -51,6 +51,8 @@ class RenameArgs(NamedTuple):
     further_sources: Sequence[str] = ()
     exports: Sequence[str] = ()
     batchable: bool = False
+    shapes: Mapping[str, Tensor] = {}  # the manifest's
+    shape_values: Mapping[str, int] = {}  # the variant's parameters that `shapes` names
 
 
 class CompileArgs(NamedTuple):

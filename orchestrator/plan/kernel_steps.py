@@ -1,17 +1,20 @@
 """One kernel's steps: codegen and rename for each variant, a compile for each group, and a family's lookup."""
 
 import os
+import re
 from typing import NamedTuple
 
 from ..backends.common.backend import vendor_names
 from ..backends.common.toolchain import Tools
 from ..base.files import digest_of
+from ..base.typed_json import dumps
 from ..cxx.flags import HEADER_OPTIONS, SEARCH_OPTIONS, for_language, values_of
 from ..export.prototypes import interface_files
 from ..manifest.arguments import Filler, command_line, function_arguments
 from ..manifest.kernels import ResolvedKernel, placeholders
 from ..manifest.project import items_of
 from ..model.kernel import Check, Files, Kernel, Variant
+from ..model.signature import Tensor
 from ..model.steps import CheckArgs, CodegenArgs, CompileArgs, LookupArgs, RenameArgs, Step
 from ..model.tuning import TunedArgs, identity
 from .context import TargetContext
@@ -160,6 +163,7 @@ class KernelSteps:
             exports=self.spec.exports,
             batchable=self.spec.batchable,
         )
+        args = self._with_shapes(args, self._filler(variant))
         further = [f"{base}.{number}{self._suffix(file)}" for number, file in enumerate(self.files[1:], 2)]
         variant = variant._replace(files=files, reading_file=f"{base}.entry.json", further_sources=further)
         inputs, outputs = [files.lowered] if files.lowered else [], variant.compiled_from
@@ -167,6 +171,12 @@ class KernelSteps:
             Step("rename", "steps.rename:rename", args, label, inputs, outputs, name=name, variants=[variant.key])
         )
         return variant
+
+    def _with_shapes(self, args: RenameArgs, filler: Filler) -> RenameArgs:
+        shapes = {name: Tensor(filler.text(each.dtype), each.shape, None) for name, each in self.spec.shapes.items()}
+        words = {word for each in shapes.values() for size in each.shape for word in re.findall(r"\w+", str(size))}
+        values = {name: each.value for name, each in filler.params.items() if name in words and type(each.value) is int}
+        return args._replace(shapes=shapes, shape_values=values)
 
     def _generator_folder(self) -> str:
         key = "script" if self.spec.script else "module" if self.spec.module else "source"
@@ -182,7 +192,9 @@ class KernelSteps:
             else (command_line(spec.codegen_args, filler), {})
         )
         row_types = {name: kind for name, kind in self.resolved.row_types.items() if name in keywords}
-        return generator_args(context, shorten, spec, self._generator_folder())._replace(
+        args = generator_args(context, shorten, spec, self._generator_folder())
+        return args._replace(
+            lowering=dumps(context.toolchain.lowering()._replace(sizes=spec.sizes)) if spec.sizes else args.lowering,
             script=self.file and shorten(self.file),
             module=spec.module,
             function=spec.function,
@@ -275,7 +287,9 @@ class KernelSteps:
     def _lookup_step(self, tools: Tools) -> None:
         context, key = self.context, self.kernel.key
         args = LookupArgs(
-            context.host_command(tools, *OWN_FLAGS), tools.host.identity, self._with_only("dispatch", "origin")
+            context.host_command(tools, *OWN_FLAGS),
+            tools.host.identity,
+            self._with_only("dispatch", "origin", "placed", "unsure_order"),
         )._replace(records=context.target.spec.record)
         inputs = interface_files(self.data)
         outputs = [f"{self.folder}/{key}.lookup{suffix}" for suffix in (".o", ".cpp")]

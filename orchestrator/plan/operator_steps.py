@@ -46,7 +46,7 @@ def operator_steps(
     wanted = {each.model.key for each in context.kernels if each.spec.torch}
     chosen = [
         Kernel(*each[:3], [v._replace(files=Files()) for v in each.variants], each.dispatch, each.kernel_name)._replace(
-            origin=each.origin
+            origin=each.origin, read_from=each.read_from, placed=each.placed
         )
         for each in kernels
         if each.key in wanted

@@ -6,50 +6,43 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any
 
-from ..base.errors import ArgumentError
+from ..contract.checks import Refusal, View
 from .device import Device
 from .parameters import CallParameter
 from .tensors import Memory, contiguous_strides, is_instance, read_numpy, read_torch
 
 
 def allocate(
-    device: Device, given: list[Any], stream: Any, parameter: CallParameter, shape: list[int], strides: list[int]
+    device: Device, given: list[Any], stream: Any, parameter: CallParameter, wanted: View, like: View | None
 ) -> Memory:
-    like = next((each for each in given if isinstance(each, Memory)), None)
-    dtype, packed = parameter.dtype or "", parameter.packed
-    if packed > 1:
-        shape, strides = (
-            [*shape[:-1], -(-shape[-1] // packed)],
-            [each // packed for each in strides[:-1]] + strides[-1:],
-        )
+    """`like` is a tensor on the device, if the call has one."""
+    first = next((each.owner for each in given if isinstance(each, Memory)), None)
+    is_packed = parameter.packed > 1
     try:
-        if like and is_instance(like.owner, "numpy", "ndarray"):
-            return read_numpy(_numpy_array("uint8" if packed > 1 else dtype, shape, strides))
+        if is_instance(first, "numpy", "ndarray") and device.memory == "cpu":
+            return read_numpy(_numpy_array("uint8" if is_packed else wanted.dtype, wanted.shape, wanted.strides))
         import torch
 
-        kind = getattr(torch, f"{dtype}_x{packed}", torch.uint8) if packed > 1 else getattr(torch, dtype)
-        place = torch.device(device.memory, like.layout.index if like and device.memory != "cpu" else None)
+        kind = getattr(torch, wanted.dtype, torch.uint8) if is_packed else getattr(torch, wanted.dtype)
+        place = torch.device(device.memory, like.index if like and device.memory != "cpu" else None)
         with _allocating_on(device, stream, place):
-            if strides:
-                return read_torch(torch.empty_strided(shape, strides, dtype=kind, device=place))
-            return read_torch(torch.empty(shape, dtype=kind, device=place))
+            return read_torch(torch.empty_strided(wanted.shape, wanted.strides, dtype=kind, device=place))
     except (AttributeError, ImportError, TypeError) as error:
-        raise ArgumentError(f"'{parameter.name}' cannot be allocated ({error}); pass it") from None
+        raise Refusal(f"'{parameter.name}' cannot be allocated ({error}); pass it") from None
 
 
 def maker_of(made: Memory) -> Callable[[], Any]:
     """What allocates another tensor like this one, on the current stream."""
-    tensor, layout = made.owner, made.layout
-    is_plain = layout.strides == contiguous_strides(layout.shape)
+    tensor, view = made.owner, made.view
     if is_instance(tensor, "numpy", "ndarray"):
-        return partial(_numpy_array, tensor.dtype, layout.shape, () if is_plain else layout.strides)
+        return partial(_numpy_array, tensor.dtype, view.shape, view.strides)
     options = {"dtype": tensor.dtype, "device": tensor.device}
-    return partial(sys.modules["torch"].empty_strided, layout.shape, layout.strides, **options)
+    return partial(sys.modules["torch"].empty_strided, view.shape, view.strides, **options)
 
 
 def _numpy_array(dtype: Any, shape: Sequence[int], strides: Sequence[int]) -> Any:
     numpy = sys.modules["numpy"]
-    if not strides or 0 in shape:
+    if 0 in shape or tuple(strides) == contiguous_strides(shape):
         return numpy.empty(shape, dtype)
     memory = numpy.empty(1 + sum((size - 1) * step for size, step in zip(shape, strides, strict=True)), dtype)
     return numpy.ndarray(shape, dtype, memory, strides=[step * memory.itemsize for step in strides])

@@ -1,219 +1,132 @@
-"""Checks a call's arguments against an entry's signature, and works out the sizes that the caller leaves out."""
+"""Takes the arguments of a loaded kernel to the contract, and its answer to the values that ctypes passes."""
 
-import contextlib
 import ctypes
+import json
 from collections.abc import Callable, Mapping, Sequence
 from numbers import Number
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
-from ..base.errors import ArgumentError, suggest
-from ..model.signature import Signature, python_names
+from ..base.errors import suggest
+from ..contract.binding import Order, bind
+from ..contract.checks import Call, Refusal, View
+from ..contract.description import defaults_of, form_of, jit_order, parameters_of
+from ..contract.sizes import Logic
+from ..contract.values import is_same, text_of
+from ..model.signature import Entry, python_names
 from .device import Device
-from .extents import evaluate, solve
 from .parameters import CallParameter
-from .tensors import Layout, Memory, contiguous_strides
+from .tensors import Memory
 
-Allocate = Callable[[CallParameter, list[int], list[int]], Memory]  # by shape and strides; none for a contiguous one
+Allocate = Callable[[CallParameter, View, View | None], Memory]  # what to make, and a tensor on the right device
 
 
 class Bound(NamedTuple):
     values: dict[str, object]  # by parameter, all but the stream
     index: int | None  # type: ignore[assignment]  # of the device, if any tensor names one
-    is_empty: bool  # no tensor has an element
+    has_work: bool
     made: dict[CallParameter, Memory]  # the tensors that the caller left out
 
 
-class _Sizes:
-    """The names in shapes and strides, each with where its value came from."""
-
-    def __init__(self) -> None:
-        self.values: dict[str, int] = {}
-        self.origins: dict[str, str] = {}
-
-    def learn(self, extent: int | str, value: int, origin: str) -> None:
-        if isinstance(extent, str) and extent.isidentifier() and extent not in self.values:
-            self.values[extent], self.origins[extent] = value, origin
-
-    def needed(self, extent: int | str, parameter: CallParameter) -> int:
-        value = evaluate(extent, self.values)
-        if value is None:
-            raise ArgumentError(f"the arguments do not show the size {extent}; give '{parameter.name}' too")
-        return value
-
-    def describe(self, extents: Sequence[int | str]) -> str:
-        words = {word for extent in extents for word in _words(extent)}
-        known = [f"{name} = {value} ({self.origins[name]})" for name, value in self.values.items() if name in words]
-        return _listed(extents) + (f" with {', '.join(known)}" if known else "")
-
-
-def _words(extent: int | str) -> list[str]:
-    return "".join(each if each.isalnum() or each == "_" else " " for each in str(extent)).split()
-
-
-def _listed(extents: Sequence[int | str]) -> str:
-    return f"[{', '.join(map(str, extents))}]"
-
-
 class CallSignature:
-    def __init__(self, described: Signature, device: Device) -> None:
+    def __init__(self, entry: Entry, device: Device) -> None:
+        described = entry.signature
         self.returns, self.is_on_host = described.returns, device.is_host
-        self.device, self.alignment, self.has_formats = device.memory, device.alignment, device.has_formats
+        self.device, self.has_formats = device.memory, device.has_formats
+        self._checked = parameters_of(described, device.vendor)
+        self.form = form_of(described, device.vendor, device.alignment)
+        named = zip(described.parameters, python_names(described.parameters), strict=True)
         self.parameters = [
-            CallParameter(each._replace(name=name), device.vendor)
-            for each, name in zip(described.parameters, python_names(described.parameters), strict=True)
+            CallParameter(at, each._replace(name=n), device.vendor) for at, (each, n) in enumerate(named)
         ]
+        self.by_name = {each.name: each for each in self.parameters if each.kind != "stream"}
         self.tensors = [each for each in self.parameters if each.shape is not None]
-        extents = [extent for each in self.tensors for extent in [*(each.shape or ()), *(each.strides or ())]]
-        self.size_names = {word for extent in extents for word in _words(extent)}
+        sizes = [size for layout in self.form.layouts for size in (*layout.shape, *layout.strides)]
+        self.size_names = {self.form.names[slot] for size in sizes for slot in size.slots}
         # A caller gives either `short`, or `full` with the sizes too.
-        self.full = [each for each in self.parameters if each.kind != "stream"]
-        self.short = [each for each in self.full if each.kind != "scalar" or each.name not in extents]
-        workspaces = {each for each in self.short if each.is_allocated and each.result is None}
-        allocated = {each for each in self.short if each.is_allocated}
-        solved = {each for each in self.short if each.kind == "scalar" and each.name in self.size_names}
-        # What else a call may leave out, from the least to the most.
-        self._omissions = [
-            some | more for some in (set(), workspaces, allocated) for more in (set(), solved) if some | more
-        ]
+        self.full = list(self.by_name.values())
+        self.short = [each for each in self.full if each.kind != "scalar" or each.name not in (s.text for s in sizes)]
+        self._defaults = defaults_of(described)
+        function = described.function.parameters if described.function else ()
+        compiled_in = {**entry.params, **{each.name: json.loads(each.value) for each in function if each.value}}
+        self._compiled_in = {name: value for name, value in compiled_in.items() if name not in self.by_name}
+        self._orders = self._possible_orders([each.name for each in jit_order(described)])
 
     def __str__(self) -> str:
         return f"({', '.join(map(str, self.short))})"
 
-    def match(self, arguments: Sequence[Any], named: Mapping[str, Any]) -> list[tuple[CallParameter, Any]]:
-        try:
-            return self._match(arguments, named, set())
-        except ArgumentError:
-            for left_out in self._omissions:
-                with contextlib.suppress(ArgumentError):
-                    given = self._match(arguments, named, left_out)
-                    if all(each.kind == "scalar" or not isinstance(value, Number) for each, value in given):
-                        return given
-            raise
+    def _possible_orders(self, as_the_jit: list[str]) -> list[Order]:
+        """The JIT's comes first. Then come the entry's, from the one that leaves out the least."""
+        solved = {each for each in self.short if each.kind == "scalar" and each.name in self.size_names}
+        allocated = {each for each in self.short if each.is_allocated}
+        workspaces = {each for each in allocated if each.result is None}
 
-    def _match(
-        self, arguments: Sequence[Any], named: Mapping[str, Any], left_out: set[CallParameter]
-    ) -> list[tuple[CallParameter, Any]]:
-        short, full = ([each for each in form if each not in left_out] for form in (self.short, self.full))
-        positional = full if len(arguments) > len(short) else short
-        if len(arguments) > len(positional):
-            raise ArgumentError(f"it takes {len(self.short)} arguments {self}, but got {len(arguments)}")
-        given = dict(zip(positional, arguments, strict=False))
-        by_name = {each.name: each for each in self.full}
-        for name, value in named.items():
-            if name not in by_name:
-                raise ArgumentError(f"it has no argument '{name}'; {suggest(name, by_name)}")
-            if by_name[name] in given:
-                raise ArgumentError(f"'{name}' is given twice")
-            given[by_name[name]] = value
-        if missing := [f"'{each.name}'" for each in short if each not in given]:
-            raise ArgumentError(f"{' and '.join(missing)} must be given: it takes {len(self.short)} arguments {self}")
-        return list(given.items())
+        def required(left_out: set[CallParameter]) -> tuple[str, ...]:
+            return tuple(each.name for each in self.short if each not in left_out and each.slot not in self._defaults)
+
+        return [Order(tuple(as_the_jit), required(allocated | solved))] + [
+            Order(tuple(each.name for each in form if each not in tensors | sizes), required(tensors | sizes))
+            for tensors in (set(), workspaces, allocated)
+            for sizes in (set(), solved)
+            for form in (self.short, self.full)
+        ]
+
+    def _suits(self, name: str, value: Any) -> bool:
+        if (parameter := self.by_name.get(name)) is None:
+            return not getattr(value, "ndim", 0)
+        if parameter.kind == "scalar":
+            return not getattr(value, "ndim", 0) and (parameter.is_real or not isinstance(value, float))
+        return not isinstance(value, Number)
+
+    def match(self, arguments: Sequence[Any], named: Mapping[str, Any]) -> dict[str, Any]:
+        """Returns the arguments by name. Those for parameters that were compiled in are checked here."""
+        for name in (name for name in named if name not in self.by_name and name not in self._compiled_in):
+            raise Refusal(f"it has no argument '{name}'; {suggest(name, [*self.by_name, *self._compiled_in])}")
+        usual = self._orders[1 + (len(arguments) > len(self.short))]
+        usage = f"it takes {len(self.short)} arguments {self}"
+        given = bind(self._orders, arguments, named, self._suits, usual, usage)
+        for name, value in given.items():
+            if name in self.by_name:
+                continue
+            if name not in self._compiled_in:
+                raise Refusal(f"'{name}' cannot be passed, since its value in this variant is not known")
+            if not is_same(value, built := self._compiled_in[name]):
+                raise Refusal(f"'{name}' is {value!r:.80}, but this was built for {text_of(built)}")
+        return given
 
     def bind(self, given: list[tuple[CallParameter, Any]], allocate: Allocate) -> Bound:
         """Each tensor is given as its `Memory`. `allocate` makes those that are left out."""
-        values: dict[str, object] = {}
-        sizes = _Sizes()
-        layouts: list[tuple[CallParameter, Layout]] = []
-        for parameter, value in given:
-            if parameter.kind == "scalar":
-                values[parameter.name] = number = parameter.scalar(value)
-                sizes.learn(parameter.name, cast(int, number), "as given")
-            elif isinstance(value, Memory):
-                self._check_memory(parameter, value)
-                values[parameter.name] = value.address
-                layouts.append((parameter, _unpacked(value.layout, parameter.packed)))
-            else:
-                values[parameter.name] = _raw_pointer(parameter, value)
-        _learn_sizes(layouts, sizes)
-        made = {}
-        for parameter in self.tensors:
-            if parameter.name not in values:
-                shape = [sizes.needed(extent, parameter) for extent in parameter.shape or ()]
-                strides = [evaluate(extent, sizes.values) for extent in parameter.strides or ()]
-                known = [each for each in strides if each is not None]
-                memory = made[parameter] = allocate(parameter, shape, known if known == strides else [])
-                self._check_memory(parameter, memory)
-                values[parameter.name] = memory.address
-                layouts.append((parameter, _unpacked(memory.layout, parameter.packed)))
-                _learn_sizes(layouts[-1:], sizes)
-        for parameter, layout in layouts:
-            _check_layout(parameter, layout, sizes)
-            if layout.index != layouts[0][1].index:
-                first = f"'{layouts[0][0].name}' is on {self.device}:{layouts[0][1].index}"
-                raise ArgumentError(f"'{parameter.name}' is on the device {self.device}:{layout.index}, but {first}")
-        for parameter in self.full:
-            if parameter.name not in values:
-                values[parameter.name] = parameter.scalar(sizes.needed(parameter.name, parameter))
-        # A raw pointer may lead to elements.
-        has_only_tensors = len(layouts) == sum(each.kind == "pointer" for each in self.full)
-        is_empty = bool(self.tensors) and has_only_tensors and all(0 in layout.shape for _, layout in layouts)
-        return Bound(values, layouts[0][1].index if layouts else None, is_empty, made)
+        values = {self.parameters[at]: value for at, value in self._defaults.items() if not self._is_shown(at)}
+        values |= {each: _raw_pointer(each, value) if each.kind == "pointer" else value for each, value in given}
+        checked = {each.slot: self._for_the_contract(each, value) for each, value in values.items()}
+        call = Call(self._checked, self.form, checked, self.device, Logic())
+        call.settle()
+        like, has_work = call.first_on_device, call.has_work
+        made = {self.parameters[at]: allocate(self.parameters[at], view, like) for at, view in call.made.items()}
+        passed: dict[str, object] = {
+            each.name: value.view.address if isinstance(value, Memory) else value
+            for each, value in (values | made).items()
+        }
+        passed |= {each.name: each.encoded(call.numbers[each.slot]) for each in self.full if each.kind == "scalar"}
+        like = like or next((each.view for each in made.values()), None)
+        return Bound(passed, like.index if like else None, has_work, made)
 
-    def _check_memory(self, parameter: CallParameter, memory: Memory) -> None:
-        name, layout = f"'{parameter.name}'", memory.layout
-        if layout.device != self.device:
-            raise ArgumentError(f"{name} is on the device {layout.device}, but the kernel was built for {self.device}")
-        if not parameter.takes_dtype(layout.dtype):
-            raise ArgumentError(f"{name} has dtype {layout.dtype}, but must have {parameter.dtype}")
-        if parameter.shape is not None and len(layout.shape) != len(parameter.shape):
-            raise ArgumentError(f"{name} has shape {_listed(layout.shape)}, but must have {_listed(parameter.shape)}")
-        if not layout.writable and not parameter.is_const:
-            raise ArgumentError(f"{name} is read-only, and the kernel may write to it; pass a copy")
-        if 0 not in layout.shape:
-            alignment = max(layout.item_size, self.alignment if parameter.shape is not None else 1)
-            if not memory.address:
-                raise ArgumentError(f"{name} has no memory behind it")
-            if memory.address % min(alignment, max(16, self.alignment)):
-                raise ArgumentError(f"{name} is not aligned to {alignment} bytes, as a slice may not be; pass a copy")
+    def _is_shown(self, slot: int) -> bool:
+        return any(
+            each.slot == slot and not self.parameters[each.parameter].is_allocated for each in self.form.bindings
+        )
+
+    def _for_the_contract(self, parameter: CallParameter, value: Any) -> Any:
+        if parameter.kind == "scalar":
+            return parameter.number(value)
+        return value.view if isinstance(value, Memory) else value
 
 
 def _raw_pointer(parameter: CallParameter, value: Any) -> Any:
-    if parameter.shape is None and isinstance(value, ctypes.c_void_p):
+    if value is None or isinstance(value, Memory) or (parameter.shape is None and isinstance(value, ctypes.c_void_p)):
         return value
     if parameter.type == "const char *" and isinstance(value, (str, bytes)):
         return value.encode() if isinstance(value, str) else value
-    raise ArgumentError(
+    raise Refusal(
         f"'{parameter.name}' must be a torch tensor, a NumPy array or anything with DLPack, "
         f"but is {type(value).__name__}"
     )
-
-
-def _unpacked(layout: Layout, packed: int) -> Layout:
-    if packed == 1 or not layout.shape:
-        return layout
-    shape = (*layout.shape[:-1], layout.shape[-1] * packed)
-    return layout._replace(shape=shape, strides=(*(s * packed for s in layout.strides[:-1]), layout.strides[-1]))
-
-
-def _learn_sizes(layouts: list[tuple[CallParameter, Layout]], sizes: _Sizes) -> None:
-    for parameter, layout in layouts:
-        for extent, size in zip(parameter.shape or (), layout.shape, strict=False):
-            sizes.learn(extent, size, f"from '{parameter.name}'")
-    for parameter, layout in layouts:
-        for extent, size in zip(parameter.shape or (), layout.shape, strict=False):
-            if isinstance(extent, int) or extent.isidentifier():
-                continue
-            unknown = {word for word in _words(extent) if word.isidentifier()} - sizes.values.keys()
-            for name in unknown:
-                if (value := solve(extent, name, size, sizes.values)) is not None:
-                    sizes.learn(name, value, f"from '{parameter.name}'")
-    # The stride of an axis with one element can be anything, so it counts last.
-    for least in (2, 0):
-        for parameter, layout in layouts:
-            for extent, stride, size in zip(parameter.strides or (), layout.strides, layout.shape, strict=False):
-                if size >= least:
-                    sizes.learn(extent, max(stride, 0), f"from '{parameter.name}'")
-
-
-def _check_layout(parameter: CallParameter, layout: Layout, sizes: _Sizes) -> None:
-    name, shape = f"'{parameter.name}'", parameter.shape or ()
-    if any(
-        evaluate(extent, sizes.values) not in (size, None) for extent, size in zip(shape, layout.shape, strict=False)
-    ):
-        raise ArgumentError(f"{name} has shape {_listed(layout.shape)}, but must have {sizes.describe(shape)}")
-    contiguous = contiguous_strides(layout.shape)
-    wanted = tuple(evaluate(extent, sizes.values) for extent in parameter.strides or contiguous)
-    axes = zip(layout.shape, layout.strides, wanted, strict=True)
-    if 0 not in layout.shape and any(size > 1 and needed not in (stride, None) for size, stride, needed in axes):
-        must = "be contiguous" if wanted == contiguous else f"have {sizes.describe(parameter.strides or ())}"
-        raise ArgumentError(f"{name} has strides {_listed(layout.strides)}, but must {must}; pass a contiguous copy")

@@ -13,7 +13,7 @@ class Device:
     """The CPU. An accelerator's back end has a subclass."""
 
     memory = "cpu"  # where its tensors live, as torch and DLPack name that
-    alignment = 1  # that generated code assumes of each tensor
+    alignment = 1  # for a tensor with a shape, where we did not read what its code needs
     has_float64 = True
     has_formats = False  # whether a torch tensor may be laid out otherwise than its strides say
 

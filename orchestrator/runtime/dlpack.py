@@ -4,7 +4,8 @@ import ctypes
 from ctypes import POINTER, c_char_p, c_int32, c_int64, c_uint8, c_uint16, c_uint64, c_void_p, py_object
 from typing import Any
 
-from .tensors import Layout, Memory, contiguous_strides
+from ..contract.checks import View
+from .tensors import Memory, contiguous_strides
 
 # Pinned host memory (3) is the CPU's, and managed memory (13) the GPU's.
 _DEVICES = {1: "cpu", 2: "cuda", 3: "cpu", 10: "rocm", 12: "npu", 13: "cuda"}
@@ -60,15 +61,16 @@ def read(value: Any, stream: int | None) -> Memory:
         raise BufferError("it is no DLPack capsule, or one that was already consumed")
     shape = tuple(tensor.shape[: tensor.ndim])
     dtype = _NAMED_TYPES.get(tensor.code) or f"{_SIZED_TYPES.get(tensor.code, 'unknown')}{tensor.bits}"
-    layout = Layout(
+    view = View(
         dtype + (f"_x{tensor.lanes}" if tensor.lanes != 1 else ""),
         max(1, tensor.bits * tensor.lanes // 8),
         shape,
         tuple(tensor.strides[: tensor.ndim]) if tensor.strides else contiguous_strides(shape),
+        (tensor.data or 0) + tensor.byte_offset,
         *_device(tensor.device_type, tensor.device_id),
-        writable=not flags & (_READ_ONLY | _COPIED),
+        is_writable=not flags & (_READ_ONLY | _COPIED),
     )
-    return Memory((tensor.data or 0) + tensor.byte_offset, layout, capsule)
+    return Memory(view, capsule)
 
 
 def _export(value: Any, stream: int | None) -> Any:

@@ -10,6 +10,7 @@ from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
 from ..base.errors import ArgumentError, LaunchError, LoadError
+from ..contract.checks import Refusal
 from ..model.signature import Entry
 from . import dlpack
 from .allocation import allocate, results
@@ -25,7 +26,7 @@ _MOST_SHORTCUTS = 16
 
 
 class KernelCall:
-    """Call it with the entry's arguments, in order or by name, less the sizes that its tensors show.
+    """Call it as the JIT's kernel, or with the entry's arguments. Sizes that its tensors show may be left out.
 
     Outputs that are left out are allocated and returned.
     `stream=` takes a torch stream or a raw handle; the default is the current stream.
@@ -35,17 +36,20 @@ class KernelCall:
         self.label, self.path = label, library
         self.symbol, self.params = entry.symbol, entry.params
         self.device, self.runs_on, self.arch = device.name, device, arch
-        self.signature = signature = CallSignature(entry.signature, device)
+        try:
+            self.signature = signature = CallSignature(entry, device)
+        except ValueError as error:  # Only an earlier release builds such a kernel.
+            raise LoadError(f"no call of {label} could be checked: {error}. Give that tensor a simpler size") from None
         self._library = open_library(library)
         self._entry = self._function(self.symbol, c_type(signature.returns), signature.parameters)
         self.address: int = ctypes.cast(self._entry, ctypes.c_void_p).value or 0
         last_error = entry.last_error_symbol
         self._last_error = self._function(last_error, ctypes.c_char_p) if last_error else None
         # A hand-written entry may launch without looking at the outcome; a generated one always looks.
-        is_unchecked = not (last_error and signature.tensors) and hasattr(self._library, _LAUNCH_ERROR)
+        is_unchecked = not entry.is_lowered and hasattr(self._library, _LAUNCH_ERROR)
         self._launch_error = self._function(_LAUNCH_ERROR, ctypes.c_char_p) if is_unchecked else None
         # An `int` is the result of a function that has nowhere else to put one, and otherwise a status.
-        writes = any(each.kind == "pointer" and not each.is_const for each in signature.parameters)
+        writes = any(each.kind == "pointer" and not each.type.startswith("const ") for each in signature.parameters)
         self._returns_status = signature.returns == "int32_t" and bool(writes or last_error or not device.is_host)
         self._takes_stream = len(signature.full) < len(signature.parameters)
         self._shortcuts: dict[tuple[Any, ...], Shortcut] = {}
@@ -76,17 +80,20 @@ class KernelCall:
         signature = self.signature
         try:
             if stream is not None and not self._takes_stream and not self.runs_on.is_host:
-                raise ArgumentError("its entry takes no stream")
+                raise Refusal("its entry takes no stream")
             matched = signature.match(arguments, named)
-            given = [(each, self._read(each, value, stream)) for each, value in matched]
+            passed = [(signature.by_name[name], value) for name, value in matched.items() if name in signature.by_name]
+            given = [(each, self._read(each, value, stream)) for each, value in passed]
             bound = signature.bind(given, partial(allocate, self.runs_on, [value for _, value in given], stream))
-        except ArgumentError as error:
+        except (ArgumentError, Refusal) as error:
             raise ArgumentError(f"{self.label}: {error}") from None
-        if bound.is_empty:
-            return results(bound.made)  # nothing can be written, and a GPU refuses a launch of no blocks
-        item_sizes = [value.layout.item_size for _, value in given if isinstance(value, Memory)]
+        if not bound.has_work and (self._returns_status or signature.returns == "void"):
+            return results(bound.made)
+        item_sizes = [value.view.item_size for _, value in given if isinstance(value, Memory)]
         # With no tensor given, outputs go to the current device, which no key shows.
-        if (item_sizes or not bound.made) and all(can_shortcut(*pair) for pair in given):
+        shows_device = item_sizes and not any(each.is_host_mapped for each in signature.form.layouts)
+        compiled_in = [(None, value) for name, value in matched.items() if name not in signature.by_name]
+        if (shows_device or not bound.made) and all(can_shortcut(*pair) for pair in [*given, *compiled_in]):
             self._learn(matched, tuple(named), item_sizes, bound)
         handle = self.runs_on.stream(bound.index) if stream is None else self.runs_on.handle_of(stream)
         values = [bound.values.get(each.name, handle) for each in signature.parameters]
@@ -110,11 +117,10 @@ class KernelCall:
             raise ArgumentError(f"'{parameter.name}' cannot be passed to a kernel: {error}") from None
         return value
 
-    def _learn(
-        self, given: list[tuple[CallParameter, Any]], keywords: tuple[str, ...], item_sizes: list[int], bound: Bound
-    ) -> None:
-        values = [value for _, value in given]
-        way = (keywords, *map(type, values))
+    def _learn(self, matched: dict[str, Any], keywords: tuple[str, ...], item_sizes: list[int], bound: Bound) -> None:
+        given = [(self.signature.by_name.get(name), value) for name, value in matched.items()]
+        values = list(matched.values())
+        way = (keywords, *matched, *map(type, values))
         with self._lock:
             if way not in self._shortcuts and len(self._shortcuts) < _MOST_SHORTCUTS:
                 helpers = {

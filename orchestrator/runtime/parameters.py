@@ -1,11 +1,11 @@
-"""One parameter of an entry: its C type, and the values that fit it."""
+"""One parameter of an entry, and how a Python value becomes what ctypes passes for it."""
 
 import ctypes
 import operator
 import struct
 from typing import Any
 
-from ..base.errors import ArgumentError
+from ..contract.checks import Refusal
 from ..model.elements import elements_of
 from ..model.signature import Parameter, VendorNames
 
@@ -26,50 +26,41 @@ def c_type(name: str) -> Any:
 
 
 class CallParameter:
-    def __init__(self, described: Parameter, vendor: VendorNames) -> None:
-        self.type, self.kind, tensor = described.type, described.kind, described.tensor
-        self.is_const = self.type.startswith("const ")
-        self.name = described.name
+    def __init__(self, slot: int, described: Parameter, vendor: VendorNames) -> None:
+        self.slot, self.name, self.type, self.kind = slot, described.name, described.type, described.kind
+        tensor = described.tensor
         self.shape = tensor.shape if tensor else None
         self.strides = tensor.strides if tensor else None
         self.is_allocated = bool(tensor and tensor.allocated)
         self.result = tensor.result if tensor else None
-        self.half, self.dtype, self.packed, self._accepted = elements_of(described, vendor)
+        self.half, self.dtype, self.packed, _ = elements_of(described, vendor)
+        self.is_real = bool(self.half) or self.type in ("float", "double", "long double")
 
-    def takes_dtype(self, dtype: str) -> bool:
-        return not self._accepted or dtype in self._accepted
-
-    def scalar(self, value: Any) -> int | float:
-        """As ctypes must get it."""
-        if self.half or self.type in ("float", "double", "long double"):
-            return self._real(value)
+    def number(self, value: Any) -> int | float:
         try:
-            number = int(value) if type(value).__name__ in ("bool", "bool_") else operator.index(value)
-        except TypeError:
-            raise ArgumentError(f"'{self.name}' must be an integer, but is {type(value).__name__}") from None
-        bits = 1 if self.type == "bool" else 8 * ctypes.sizeof(c_type(self.type))
-        lowest = -(1 << bits - 1) if self.type.startswith(("int", "char")) else 0
-        if not lowest <= number < lowest + (1 << bits):
-            raise ArgumentError(f"'{self.name}' is {number}, which does not fit in {self.type}")
-        return number
-
-    def _real(self, value: Any) -> int | float:
-        try:
+            if not self.is_real:
+                number = int(value) if type(value).__name__ in ("bool", "bool_") else operator.index(value)
+                return bool(number) if self.type == "bool" else number
             if getattr(value, "ndim", 0) or not hasattr(value, "__float__"):
                 raise TypeError
-            number = float(value)
-            if self.half == "float16":
-                return int.from_bytes(struct.pack("<e", number), "little")
-            if self.half:
-                bits = int.from_bytes(struct.pack("<f", number), "little")
-                return (bits + 0x7FFF + (bits >> 16 & 1)) >> 16  # to the nearest, ties to even
+            return float(value)
         except TypeError:
-            raise ArgumentError(f"'{self.name}' must be a number, but is {type(value).__name__}") from None
+            wanted = "a number" if self.is_real else "an integer"
+            raise Refusal(f"'{self.name}' must be {wanted}, but is {type(value).__name__}") from None
         except OverflowError:
-            raise ArgumentError(f"'{self.name}' is too large for {self.half or self.type}") from None
-        return number
+            raise Refusal(f"'{self.name}' is too large for {self.half or self.type}") from None
+
+    def encoded(self, number: int | float) -> int | float:
+        """A 16-bit float travels as its bits."""
+        if not self.half:
+            return number
+        single = ctypes.c_float(number).value
+        if self.half == "float16":
+            return int.from_bytes(struct.pack("<e", number), "little")
+        bits = int.from_bytes(struct.pack("<f", single), "little")
+        return (bits + 0x7FFF + (bits >> 16 & 1)) >> 16  # to the nearest, ties to even
 
     def __str__(self) -> str:
         if self.shape is not None:
-            return f"{self.name}: {self.dtype}[{', '.join(map(str, self.shape))}]"
+            return f"{self.name}: {self.dtype or 'any'}[{', '.join(map(str, self.shape))}]"
         return f"{self.name}: {self.half if self.half and self.kind == 'scalar' else self.type}"

@@ -43,11 +43,16 @@ def _is_torch(value: Any) -> bool:
     return is_instance(value, "torch", "Tensor")
 
 
-def can_shortcut(parameter: CallParameter, value: Any) -> bool:
-    """A key shows neither a conjugate view nor a tensor's value, and a 16-bit float has to be encoded."""
+def can_shortcut(parameter: CallParameter | None, value: Any) -> bool:
+    """A key shows neither a conjugate view nor a tensor's value, and a 16-bit float has to be encoded.
+
+    The parameter is None for one that was compiled in.
+    """
+    if parameter is None or value is None:
+        return value is None or isinstance(value, (int, float, str)) or is_instance(value, "torch", "dtype")
     if parameter.kind == "scalar":
         return type(value) in (int, float, bool) and not parameter.half
-    if not isinstance(value, Memory) or value.layout.dtype.startswith("complex"):
+    if not isinstance(value, Memory) or value.view.dtype.startswith("complex"):
         return False
     return _is_torch(value.owner) or is_instance(value.owner, "numpy", "ndarray")
 
@@ -58,7 +63,7 @@ class Shortcut:
     def __init__(
         self,
         signature: CallSignature,
-        given: list[tuple[CallParameter, Any]],
+        given: list[tuple[CallParameter | None, Any]],
         keywords: tuple[str, ...],
         made: dict[CallParameter, Memory],
         helpers: dict[str, object],
@@ -66,7 +71,7 @@ class Shortcut:
         tensors = [*given, *((parameter, memory.owner) for parameter, memory in made.items())]
         passed = [parameter for parameter, _ in tensors]
         self._inferred = [parameter for parameter in signature.full if parameter not in passed]
-        self._alignment = signature.alignment
+        self._alignment = max([1, *(each.alignment for each in signature.form.layouts)])
         self._known: dict[tuple[Any, ...], tuple[Any, ...]] = {}
         scope: Any = helpers | {"known": self._known, "keywords": keywords}
         scope |= {f"type{place}": type(value) for place, (_, value) in enumerate(given)}
@@ -75,10 +80,10 @@ class Shortcut:
         pointers = {
             f"address{place}": f"value{place}." + ("data_ptr()" if _is_torch(value) else "ctypes.data")
             for place, (parameter, value) in enumerate(tensors)
-            if parameter.kind == "pointer"
+            if parameter and parameter.kind == "pointer" and value is not None
         }
         sizes = [f"size{place}" for place in range(len(self._inferred))]
-        in_c = {each: f"{'address' if each.kind == 'pointer' else 'value'}{place}" for place, each in enumerate(passed)}
+        in_c = {each: f"address{at}" if f"address{at}" in pointers else f"value{at}" for at, each in enumerate(passed)}
         # Converting here is quicker than `argtypes`, and lets the sizes be converted once.
         scope |= {f"to_c{place}": c_type(each.type).from_param for place, each in enumerate(signature.parameters)}
         converted = {
@@ -122,7 +127,9 @@ class Shortcut:
         self._known[self._key_of(*values)] = (misaligned, bound.index, *sizes, *map(maker_of, bound.made.values()))
 
 
-def _key(signature: CallSignature, parameter: CallParameter, value: Any, name: str) -> str:
+def _key(signature: CallSignature, parameter: CallParameter | None, value: Any, name: str) -> str:
+    if parameter is None or value is None:
+        return name
     if _is_torch(value):
         # Asking for contiguity is quicker, but does not say what stride an axis of one element has.
         is_plain = not any(isinstance(stride, str) for stride in parameter.strides or ())

@@ -1,26 +1,18 @@
 """Where a tensor's memory is and how it is laid out, whichever library made it. No such library is imported."""
 
 import sys
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-
-class Layout(NamedTuple):
-    dtype: str
-    item_size: int
-    shape: tuple[int, ...]
-    strides: tuple[int, ...]  # in elements
-    device: str
-    index: int  # type: ignore[assignment]
-    writable: bool = True
+from ..contract.checks import View
 
 
 class Memory(NamedTuple):
-    address: int
-    layout: Layout
+    view: View
     owner: Any  # to be kept until the launch
 
 
-def contiguous_strides(shape: tuple[int, ...]) -> tuple[int, ...]:
+def contiguous_strides(shape: Sequence[int]) -> tuple[int, ...]:
     strides = [1] * len(shape)
     for axis in range(len(shape) - 1, 0, -1):
         strides[axis - 1] = strides[axis] * shape[axis]
@@ -37,8 +29,8 @@ def read_torch(tensor: Any) -> Memory:
     if tensor.is_conj() or tensor.is_neg():
         raise BufferError("it is a lazy view; pass its resolve_conj().resolve_neg()")
     dtype, device = str(tensor.dtype).removeprefix("torch."), tensor.device
-    layout = Layout(dtype, tensor.element_size(), tuple(tensor.shape), tensor.stride(), device.type, device.index or 0)
-    return Memory(tensor.data_ptr(), layout, tensor)
+    place = tensor.data_ptr(), device.type, device.index or 0
+    return Memory(View(dtype, tensor.element_size(), tuple(tensor.shape), tensor.stride(), *place), tensor)
 
 
 def read_numpy(array: Any) -> Memory:
@@ -49,5 +41,6 @@ def read_numpy(array: Any) -> Memory:
     if dtype.hasobject or not size or any(stride % size for stride in array.strides):
         raise BufferError("it is not an array of plain numbers, whole elements apart")
     strides = tuple(stride // size for stride in array.strides)
-    layout = Layout(dtype.name, size, array.shape, strides, "cpu", 0, array.flags.writeable)
-    return Memory(array.ctypes.data, layout, array)
+    return Memory(
+        View(dtype.name, size, array.shape, strides, array.ctypes.data, "cpu", 0, array.flags.writeable), array
+    )

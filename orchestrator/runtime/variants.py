@@ -1,69 +1,75 @@
 """From a caller's parameters to one variant of a kernel."""
 
-from collections.abc import Mapping, Sequence
+import json
+from collections.abc import Mapping
 from typing import Any
 
 from ..base.errors import UsageError, abridge, suggest
-from ..model.kernel import DispatchKey, Kernel, Variant
+from ..contract.choice import choose, tree_of
+from ..contract.values import is_same, plain, text_of
+from ..model.kernel import Kernel, Variant
+from ..model.values import parameter_name
 
 Params = Mapping[str, Any] | str | None
 
 
 def choose_variant(kernel: Kernel, params: Params) -> Variant:
-    """`params` is a variant's key, or enough of its parameters. Those that `dispatch` rounds are rounded."""
+    found = fitting_variants(kernel, params)
+    if len(found) > 1:
+        raise UsageError(f"{len(found)} variants of '{kernel.key}' fit; give the parameters of one: {_listed(found)}")
+    return found[0]
+
+
+def fitting_variants(kernel: Kernel, params: Params) -> list[Variant]:
+    """`params` is a variant's key, or some of its parameters. Those that `dispatch` rounds are rounded."""
     key, variants = kernel.key, kernel.variants
     if isinstance(params, str):
         found = [variant for variant in variants if variant.key == params]
         wanted = f"'{params}'"
     elif params is None or isinstance(params, Mapping):
-        given = plain_params(params or {})
+        given = {parameter_name(str(name)): value for name, value in (params or {}).items()}
         names = {name for variant in variants for name in variant.params}
         for name in given.keys() - names:
             raise UsageError(f"the kernel '{key}' has no parameter '{name}'; {suggest(name, names)}")
-        found = _nearest(variants, given, kernel.dispatch)
-        wanted = " ".join(f"{name}={value}" for name, value in given.items())
+        wanted = " ".join(f"{name}={value}" for name, value in plain_params(given).items())
+        found = _nearest(kernel, given)
     else:
         raise UsageError(f"`params` must be a mapping or a variant's key, but is {type(params).__name__}")
-    if len(found) == 1:
-        return found[0]
-    choices = abridge([f"[{variant.description}]" for variant in found or variants], 8)
-    if found:
-        raise UsageError(f"{len(found)} variants of '{key}' fit; give the parameters of one: {choices}")
-    raise UsageError(f"the kernel '{key}' has no variant {wanted}; add it to the manifest, or take one of {choices}")
+    if not found:
+        fix = f"add it to the manifest, or take one of {_listed(variants)}"
+        raise UsageError(f"the kernel '{key}' has no variant {wanted}; {fix}")
+    return found
+
+
+def defaults_left_out(kernel: Kernel, variant: Variant, params: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns the function's defaults for what `params` leaves out. The variant must have its interface."""
+    left_out = {key.name for key in kernel.dispatch} - set(map(parameter_name, params)) - kernel.read_from.keys()
+    of_function = kernel.function_parameters(variant).items()
+    # What the tensors show is checked when they are passed, so it does not take its default.
+    return {name: json.loads(p.default) for name, p in of_function if name in left_out and p.default and not p.shown}
 
 
 def plain_params(params: Mapping[str, Any]) -> dict[str, Any]:
-    return {str(name).replace("-", "_"): _plain(value) for name, value in params.items()}
+    try:
+        return {parameter_name(str(name)): plain(value) for name, value in params.items()}
+    except TypeError as error:
+        raise UsageError(f"`params` is wrong: {error}") from None
 
 
-def _plain(value: Any) -> Any:
-    """A dtype stands for its name."""
-    if hasattr(value, "item") and not isinstance(value, type):
-        return value.item()
-    if value is None or isinstance(value, (str, int, float, dict)):
-        return value
-    if isinstance(value, (list, tuple)):
-        return list(value)
-    return value.__name__ if isinstance(value, type) else str(value).removeprefix("torch.")
+def _listed(variants: list[Variant]) -> str:
+    return abridge([f"[{variant.description}]" for variant in variants], 8)
 
 
-def _nearest(variants: list[Variant], given: Mapping[str, Any], dispatch: Sequence[DispatchKey]) -> list[Variant]:
-    modes = {key.name: key.mode for key in dispatch if key.mode != "exact" and key.name in given}
-    exact = [(name, value) for name, value in given.items() if name not in modes]
-    return _rounded([v for v in variants if all(pair in v.values.items() for pair in exact)], given, [*modes.items()])
-
-
-def _rounded(variants: list[Variant], given: Mapping[str, Any], modes: list[tuple[str, str]]) -> list[Variant]:
-    """As the lookup: if the later parameters find nothing at the nearest value, the next nearest is tried."""
-    if not modes:
-        return variants
-    (name, mode), *later = modes
-    wanted = given[name]
-    kinds = str if isinstance(wanted, str) else (int, float) if isinstance(wanted, (int, float)) else ()
-    values = sorted({value for variant in variants if isinstance(value := variant.values.get(name), kinds)})
-    upwards = [value for value in values if value >= wanted and mode != "at_most"]
-    downwards = [value for value in reversed(values) if value <= wanted and mode != "at_least"]
-    for value in upwards + downwards:
-        if found := _rounded([variant for variant in variants if variant.values.get(name) == value], given, later):
-            return found
-    return []
+def _nearest(kernel: Kernel, given: Mapping[str, Any]) -> list[Variant]:
+    rounded = [key for key in kernel.dispatch if key.mode != "exact" and key.name in given]
+    exact = {name: value for name, value in given.items() if name not in (key.name for key in rounded)}
+    having = [each for each in kernel.variants if exact.keys() <= each.params.keys()]
+    having = [each for each in having if all(is_same(value, each.params[n].value) for n, value in exact.items())]
+    wanted = [(text_of if key.type == "const char *" else plain)(given[key.name]) for key in rounded]
+    if not all(
+        isinstance(value, str if key.type == "const char *" else (int, float))
+        for key, value in zip(rounded, wanted, strict=True)
+    ):
+        return []
+    tree = tree_of([[key.value_in(each) for key in rounded] for each in having], [key.mode for key in rounded])
+    return [having[row] for row in choose(tree, wanted)]

@@ -17,8 +17,9 @@ from .job import Job
 
 
 def build_lookup(job: Job[LookupArgs]) -> None:
+    choice = job.read(f"{PACKAGE}/contract/choice.hpp")
     recording = job.read(f"{PACKAGE}/export/recording.hpp") if job.args.records else ""
-    _compile_own(job, lookup_source(with_interfaces(job.args.kernel, job.build), recording))
+    _compile_own(job, lookup_source(with_interfaces(job.args.kernel, job.build), choice, recording))
 
 
 def build_table(job: Job[TableArgs]) -> None:

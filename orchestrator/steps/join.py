@@ -2,14 +2,14 @@
 
 import os
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..base.code import load
 from ..base.errors import StepError
 from ..base.files import read_bytes
 from ..base.typed_json import dumps, loads
 from ..export.prototypes import prototype
-from ..model.signature import Built, Entries, Interface, Parameter, Signature, Tensor
+from ..model.signature import Built, Entries, Function, FunctionParameter, Interface, Parameter, Signature, Tensor
 from ..model.steps import JoinArgs, JoinedVariant
 from .job import Job
 from .objects import hide, merge
@@ -68,7 +68,21 @@ def _common_signature(label: str, function: str, forms: dict[str, Signature]) ->
     is_described = all(any(each.tensor for each in form.parameters) for form in forms.values())
     columns = zip(*(form.parameters for form in forms.values()), strict=True)
     parameters = [_common_parameter(label, dict(zip(forms, each, strict=True)), is_described) for each in columns]
-    return Signature(first.returns, parameters)
+    return Signature(first.returns, parameters, _common_function([form.function for form in forms.values()]))
+
+
+def _common_function(functions: list[Function | None]) -> Function | None:
+    """Keeps what holds on every architecture. One that has a hand-written source has no say in it."""
+    known = [each for each in functions if each and each.style != "none"] or list(filter(None, functions))
+    if not known:
+        return None
+    parameters = []
+    for each in known[0].parameters:
+        forms = [next((p for p in other.parameters if p.name == each.name), FunctionParameter("")) for other in known]
+        value = each.value if all(form.value == each.value for form in forms) else None
+        shown = [place for place in each.shown if all(place in form.shown for form in forms)]
+        parameters.append(each._replace(value=value, shown=shown))
+    return known[0]._replace(parameters=parameters)
 
 
 def _shape_of(signature: Signature) -> list[object]:
@@ -81,6 +95,11 @@ def _common_parameter(label: str, forms: dict[str, Parameter], is_described: boo
     # Where the IR does not show how a tensor is used, its role is inout, which allows for the others.
     if any(each and each.role == "inout" for each in tensors.values()):
         tensors = {arch: each and _as_inout(each) for arch, each in tensors.items()}
+    # One call has to suit the code of each.
+    described = [each for each in tensors.values() if each]
+    needs: dict[str, Any] = {"alignment": max((each.alignment or 0 for each in described), default=0) or None}
+    needs["optional"] = next((each.optional for each in described if not each.optional), True)
+    tensors = {arch: each and each._replace(**needs) for arch, each in tensors.items()}
     (first_arch, first), *others = tensors.items()
     for arch, other in others if is_described else ():
         if other != first:
@@ -89,7 +108,7 @@ def _common_parameter(label: str, forms: dict[str, Parameter], is_described: boo
                 f"{label} has one symbol for all architectures, but its tensor '{common.name}' differs:{shown}\n"
                 "Declare it alike in each, or make two kernels"
             )
-    return common._replace(tensor=first if is_described else None)
+    return common._replace(tensor=first if is_described else None, unused=all(e.unused for e in forms.values()) or None)
 
 
 def _as_inout(tensor: Tensor) -> Tensor:

@@ -6,9 +6,10 @@ from ..base.code import PACKAGE
 from ..base.errors import StepError
 from ..base.files import read_text
 from ..cxx.depfile import parse_depfile
-from ..export.operators.description import Operator, describe
+from ..export.operators.description import describe
+from ..export.operators.package.table import Operator
 from ..export.operators.python_files import python_files
-from ..export.operators.source import operators_source
+from ..export.operators.source import SUPPORT, operators_source
 from ..export.prototypes import with_interfaces
 from ..model.kernel import Kernel
 from ..model.steps import BindArgs, OperatorArgs
@@ -17,12 +18,14 @@ from .job import Job
 
 def _described(job: Job[OperatorArgs]) -> tuple[list[Kernel], list[Operator]]:
     kernels = [with_interfaces(kernel, job.build) for kernel in job.args.kernels]
-    return kernels, [describe(kernel, job.args.vendor, job.args.device != "cpu") for kernel in kernels]
+    return kernels, [
+        describe(kernel, job.args.vendor, job.args.device != "cpu", job.args.alignment) for kernel in kernels
+    ]
 
 
 def write_source(job: Job[OperatorArgs]) -> None:
     args = job.args
-    support = [job.read(f"{PACKAGE}/export/{name}") for name in ("recording.hpp", "operators/support.hpp")]
+    support = [job.read(f"{PACKAGE}/{name}") for name in SUPPORT]
     device = job.read(f"{PACKAGE}/{args.torch.source}") if args.torch.source else ""
     job.write(job.step.outputs[0], operators_source(args, *_described(job), support, device))
 
@@ -41,7 +44,9 @@ def compile_source(job: Job[BindArgs]) -> None:
 
 def write_package(job: Job[OperatorArgs]) -> None:
     args, folder = job.args, os.path.dirname(job.step.outputs[0])
-    runtime = job.read(f"{PACKAGE}/export/operators/package_runtime.py")
-    files = python_files(args.namespace, args.device, args.alignment, args.torch.packages, _described(job)[1], runtime)
+    operators = _described(job)[1]
+    files = python_files(
+        args.namespace, args.device, args.torch.packages, operators, lambda own: job.read(f"{PACKAGE}/{own}")
+    )
     for name, text in files.items():
         job.write(f"{folder}/{name}", text)

@@ -56,7 +56,7 @@ def _for_the_compiler(
     def with_tensors(symbol: str, signature: Signature) -> Signature:
         if symbol != source.public[0].symbol:
             return signature
-        return Signature(signature.returns, described(signature.parameters, metadata, args.outputs))
+        return described(signature, metadata, args)
 
     # Where objects cannot be rewritten, the compiler is a vendor's, which gets nothing but the renamed source.
     has_units = not (is_lowered or args.device_only or args.renames_everything)

@@ -83,7 +83,7 @@ def test_a_functions_arguments(plan, keys, positional, named):
         ("variants: {x: {from: 0.1, to: 0.3, step: 0.1}}", "x0p1 x0p2 x0p3"),
         ("variants: [{n: [1, 2]}, {n: [2, 3]}]", "n1 n2 n3"),
         ("variants: {tile: [{m: 1, n: 2}, {n: 4, m: 3}], k: [5]}", "m1_n2_k5 m3_n4_k5"),
-        ("variants: {s: [1.5, '1_5', -1, 1, 1e-6]}", "sm1 s1em06 s1 s1p5 s1_5"),
+        ("variants: {s: [1.5, '1_5', -1, 1, 1e-6]}\narg_types: {s: any}", "sm1 s1em06 s1 s1p5 s1_5"),
         ("variants: {shape: [[2, 3]], fast: [true], name: [\u00e9]}", "shape2x3_fasttrue_nameu00e9"),
         ("variants: {n: [1, 2], m: [1, 2]}\nexclude: [{n: 1, m: 2.0}, {n: 2}, {n: 9}]", "n1_m1"),
         ("variants: {n: [1, 2, 3]}\nexclude: [{n: [1, 3]}]", "n2"),

@@ -66,7 +66,9 @@ def test_too_many_variants_in_a_large_manifest_are_refused_before_any_kernel_is_
 def random_family(chance, name):
     axes = [[1, 2, 3], 7, {"from": 1, "to": 10, "step": 4}, {"from": 0.3, "to": 0, "step": -0.1}, [[1, 2], [3, 4]]]
     matrices = [{"row": row, "m": chance.choice(axes), "n": chance.choice(axes)} for row in range(3)]
-    return chance.choice([{}, {"variants": matrices[0]}, {"variants": matrices}, {"variants_from": name}])
+    family = chance.choice([{}, {"variants": matrices[0]}, {"variants": matrices}, {"variants_from": name}])
+    dispatch = ["row", "m", "n"] if "variants_from" in family else None
+    return family | {"arg_types": {"m": "any", "n": "any"}, "dispatch": dispatch}
 
 
 @pytest.mark.parametrize("seed", range(20))

@@ -20,12 +20,14 @@ def test_the_tensors_choose_the_variant(sample):
             torch.testing.assert_close(torch.ops.sample.matmul(b=b, a=a), a @ b)
 
 
-def test_schemas_say_what_is_changed_and_what_tensors_do_not_settle(sample):
+def test_schemas_have_the_functions_parameters_and_say_what_is_changed(sample):
     assert {name: str(getattr(torch.ops.sample, name).default._schema) for name in sample.__all__} == {
         "axpy": "sample::axpy(Tensor x, Tensor(a1!) y, float factor, SymInt n) -> ()",
         "count_from": "sample::count_from(SymInt start, SymInt n) -> Tensor",
-        "matmul": "sample::matmul(Tensor a, Tensor b) -> Tensor",
-        "shift": "sample::shift(Tensor(a0!) x, float scale, *, float by=0.5, str mode_, SymInt most) -> ()",
+        "matmul": "sample::matmul(Tensor a, Tensor b, *, SymInt? n=None, SymInt? k=None, ScalarType? dtype=None)"
+        " -> Tensor",
+        "shift": "sample::shift(Tensor(a0!) x, float scale, *, float? by=0.5, str? mode_=None, SymInt? most=None)"
+        " -> ()",
         "split": "sample::split(Tensor x) -> (Tensor, Tensor)",
     }
 
@@ -84,7 +86,7 @@ WRONG = [
     ("shift", lambda: (ones(3, 4), 1.0), UP | {"by": 0.25}, "Add one to kernels.yaml: kernels.shift.variants"),
     ("shift", lambda: (ones(3, 4), 1.0), UP | {"mode": "sideways"}, "no variant fits by=0.5 mode=sideways"),
     ("split", lambda: (ones(6, dtype=torch.int32),), {}, "'x' has shape [6], but must have [n * 2 + 1"),
-    ("count_from", lambda: (128, 3), {}, "'start' is 128, but the kernel takes -128 to 127"),
+    ("count_from", lambda: (128, 3), {}, "'start' is 128, which does not fit in int8_t"),
     ("count_from", lambda: (0, -1), {}, "'out' would have the shape"),
     ("axpy", lambda: (ones(8)[::2], ones(4), 1.0, 4), {}, "'x' has strides [2], but must be contiguous"),
 ]
@@ -109,7 +111,7 @@ def test_what_is_not_plain_memory_of_this_device_is_refused(sample):
         assert not sample.matmul.supports(wrong, b)
         with pytest.raises(RuntimeError, match=message):
             sample.matmul(wrong, b)
-    with pytest.raises(RuntimeError, match="'b' is on meta, but must be on cpu"):
+    with pytest.raises(RuntimeError, match="'b' is on meta, but the kernel was built for cpu"):
         sample.matmul(a, b.to("meta"))
     with pytest.raises(RuntimeError, match=r"'a' must be a tensor, but is None|type 'Tensor' for argument 'a'"):
         sample.matmul(None, b)

@@ -135,7 +135,7 @@ def test_torch_tensors(load):
     freed.untyped_storage().resize_(0)
     for wrong, message in [
         (out.half(), "has dtype float16"),
-        (out.to("meta"), "is on the device meta, but the kernel was built for cpu"),
+        (out.to("meta"), "is on meta, but the kernel was built for cpu"),
         (out.to_sparse(), "cannot be passed to a kernel: it is not dense"),
         (out[:1].expand(4), "has strides"),
         (torch._neg_view(out), "cannot be passed to a kernel: it is a lazy view"),

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import functools
 import re
+import shlex
 from typing import Any, ClassVar
 
 from ...base.c_text import c_string
 from ...base.errors import StepError
 from ...generator import lowering
-from ...generator.ir import attribute
+from ...generator.ir import attribute, tir
 from ...generator.launcher import Launcher
 from ...generator.lowering import Kernel, Lowered, lower_and_launch
 from ...generator.protocol import Lowering
@@ -70,8 +72,16 @@ class AscendLauncher(Launcher):
     restrict = "__restrict__"
     stream = "void *stream = nullptr"
 
+    def map_host_memory(self, name: str, written: str) -> None:
+        self.support['extern "C" int aclrtHostGetDevicePointer(void *on_host, void **on_device, uint32_t flag);'] = None
+        self.line(f"void *mapped_{name} = nullptr;")
+        why = f"'{written}' is host-mapped, so it must be registered memory on the cpu"
+        self.fail_unless(f"!{name} || !aclrtHostGetDevicePointer({name}, &mapped_{name}, 0)", why)
+        self.line(f"{name} = (__typeof__({name}))mapped_{name};")
+
     def launch(self, name: str, arguments: list[str], settings: dict[str, Any]) -> None:
-        blocks = " * ".join(self.expression(value) for tag, value in settings.items() if tag.startswith("blockIdx"))
+        grid = [value for tag, value in settings.items() if tag.startswith("blockIdx")]
+        blocks = self.sizes([functools.reduce(tir().Mul, grid)], "the grid")[0] if grid else ""
         shared = next((self.expression(value) for tag, value in settings.items() if "shared_memory" in tag), "0")
         declared = re.search(rf"\b{name}\(([^)]*)\)", self.device_code)
         types = [
@@ -96,6 +106,6 @@ def _language_of(given: Any) -> str | None:
 
 def lower_for_950(kernel: Kernel, chosen: Lowering) -> Lowered:
     _check_decorator("target", _language_of(kernel.target), "ascend", "toolchain")
-    lowered = lower_and_launch(kernel, chosen, AscendLauncher, str.split)
+    lowered = lower_and_launch(kernel, chosen, AscendLauncher, shlex.split)
     header = "#include <tl_templates/ascend/common.h>\n"
     return lowered._replace(source=header * (header not in lowered.source) + lowered.source)

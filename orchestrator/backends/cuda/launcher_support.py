@@ -23,13 +23,13 @@ static int orchestrator_failed(const char *what, cudaError_t error) {
     return ORCHESTRATOR_FAIL("%s: there is no kernel image for this GPU, %s (sm_%d%d); it was built for %s", what,
                              gpu.name, gpu.major, gpu.minor, orchestrator_arch);
   }
-  return ORCHESTRATOR_FAIL("%s: %s - %s", what, cudaGetErrorName(error), cudaGetErrorString(error));
+  return ORCHESTRATOR_FAIL("%s: %s - %s", what, cudaGetErrorName(error), orchestrator_cuda_failure(error));
 }
 
-static cudaError_t orchestrator_prepare(orchestrator_kernel &kernel, const void *function) {
+static cudaError_t orchestrator_prepare(orchestrator_kernel &kernel, const void *function, bool again) {
   int device = 0, most = (int)kernel.most_shared_bytes;
   if (cudaError_t error = cudaGetDevice(&device)) return error;
-  if (device < 64 && __atomic_load_n(&kernel.is_prepared[device], __ATOMIC_ACQUIRE)) return cudaSuccess;
+  if (!again && device < 64 && __atomic_load_n(&kernel.is_prepared[device], __ATOMIC_ACQUIRE)) return cudaSuccess;
   if (most < 0) {
     cudaFuncAttributes own;
     if (cudaError_t error = cudaFuncGetAttributes(&own, function)) return error;
@@ -56,9 +56,9 @@ static int orchestrator_launch(orchestrator_kernel &kernel, const long long (&si
   }
   const void *function = kernel.function;
   if (cudaError_t error = orchestrator_resolve(function)) return orchestrator_failed(kernel.name, error);
-  if (kernel.most_shared_bytes || kernel.is_clustered) {
-    if (cudaError_t error = orchestrator_prepare(kernel, function)) return orchestrator_failed(kernel.name, error);
-  }
+  const bool opts_in = kernel.most_shared_bytes || kernel.is_clustered;
+  cudaError_t error = opts_in ? orchestrator_prepare(kernel, function, false) : cudaSuccess;
+  if (error) return orchestrator_failed(kernel.name, error);
   cudaLaunchAttribute attributes[4];
   cudaLaunchConfig_t config = {};
   config.gridDim = dim3((unsigned)sizes[0], (unsigned)sizes[1], (unsigned)sizes[2]);
@@ -78,8 +78,24 @@ static int orchestrator_launch(orchestrator_kernel &kernel, const long long (&si
     add(cudaLaunchAttributeClusterDimension).clusterDim = {(unsigned)sizes[6], (unsigned)sizes[7], (unsigned)sizes[8]};
   }
   if (window && window->num_bytes) add(cudaLaunchAttributeAccessPolicyWindow).accessPolicyWindow = *window;
-  cudaError_t error = cudaLaunchKernelExC(&config, function, arguments);
+  error = cudaLaunchKernelExC(&config, function, arguments);
+  // The opt-in belongs to a context, and this may be the device's second one, or a new one after a reset.
+  if (opts_in && (error == cudaErrorInvalidValue || error == cudaErrorInvalidClusterSize)) {
+    cudaGetLastError();
+    error = orchestrator_prepare(kernel, function, true);
+    if (!error) error = cudaLaunchKernelExC(&config, function, arguments);
+  }
   return error ? orchestrator_failed(kernel.name, error) : 0;
+}
+"""
+
+HOST_MAPPED = """\
+// Replaces the address of pinned host memory by the one that the current device has for it.
+static int orchestrator_map(void *&address, const char *kernel, const char *tensor) {
+  const cudaError_t error = address ? cudaHostGetDevicePointer(&address, address, 0) : cudaSuccess;
+  if (error != cudaErrorInvalidValue) return error ? orchestrator_failed(kernel, error) : 0;
+  cudaGetLastError();
+  return ORCHESTRATOR_FAIL("%s: '%s' is host-mapped, so it must be pinned memory on the cpu", kernel, tensor);
 }
 """
 

@@ -2,16 +2,23 @@
 
 from __future__ import annotations
 
+import math
+import re
 import shlex
 from itertools import islice
 from typing import Any, ClassVar
 
 from ...base.c_text import c_string
-from ...generator.ir import attribute, identity, kind_of
+from ...base.errors import StepError
+from ...generator.expressions import bits_of
+from ...generator.ir import attribute, identity, kind_of, nodes_in
 from ...generator.launcher import Launcher
 from ...generator.lowering import Kernel, Lowered, lower_and_launch, settings
 from ...generator.protocol import Lowering
-from .launcher_support import L2_WINDOW, LAUNCH, TENSOR_MAP, WORKSPACE
+from . import stand_in
+from .alignment import alignment_of
+from .drivers import TOO_OLD_A_DRIVER
+from .launcher_support import HOST_MAPPED, L2_WINDOW, LAUNCH, TENSOR_MAP, WORKSPACE
 
 _AXES = [f"{what}{axis}" for what in ("blockIdx.", "threadIdx.", "cluster_dim_") for axis in "xyz"]
 _SHARED = "use_dyn_shared_memory"
@@ -42,9 +49,30 @@ class CudaLauncher(Launcher):
     stream = "cudaStream_t stream = cudaStreamDefault"
     _window = "nullptr"
 
-    def source(self) -> tuple[str, list[str]]:
+    def source(self, size_order: list[str]) -> tuple[str, list[str]]:
+        self.support[TOO_OLD_A_DRIVER] = None
         self.support[f"[[maybe_unused]] static const char orchestrator_arch[] = {c_string(_arch())};"] = None
-        return super().source()
+        return super().source(size_order)
+
+    def alignment_of(self, pointer: Any, scope: Any) -> tuple[int, int]:
+        return alignment_of(pointer, scope, self.kernels, widest=32 if int(re.sub(r"\D", "", _arch())) >= 100 else 16)
+
+    def map_host_memory(self, name: str, written: str) -> None:
+        self.support |= dict.fromkeys([LAUNCH, HOST_MAPPED])
+        self.line(f"void *mapped_{name} = {name};")
+        self.line(f"if (orchestrator_map(mapped_{name}, {c_string(self.kernel)}, {c_string(written)})) return -1;")
+        self.line(f"{name} = (__typeof__({name}))mapped_{name};")
+
+    def _check_shared_memory(self, kernel: Any, dynamic: int) -> None:
+        buffers = (node.buffer for node in nodes_in(kernel.body) if kind_of(node) == "AllocBuffer")
+        static = [each for each in buffers if each.scope() == "shared"]
+        needed = dynamic + sum(math.prod(map(int, each.shape)) * bits_of(each.dtype) // 8 for each in static)
+        limit = stand_in.shared_memory_of_a_block()
+        if limit and needed > limit:
+            raise StepError(
+                f"{self.kernel} needs {needed} bytes of shared memory, but a block on {_arch()} can have {limit}. Give "
+                "it smaller tiles or fewer stages there, or leave that architecture out of the kernel's `targets`"
+            )
 
     def launch(self, name: str, arguments: list[str], settings: dict[str, Any]) -> None:
         kernel = self.kernels[name]
@@ -54,6 +82,7 @@ class CudaLauncher(Launcher):
             raise self.unknown(f"the launch setting {tag}", given[tag])
         shared = given.get(_SHARED)
         most = 0 if shared is None else shared.value if kind_of(shared) == "IntImm" else -1
+        self._check_shared_memory(kernel, max(most, 0))
         # Overlapping the launch before it is safe only for a kernel that waits for that one itself.
         traits = [
             attribute(kernel, "has_cuda_pdl_sync"),
@@ -61,8 +90,10 @@ class CudaLauncher(Launcher):
             _AXES[6] in given,
         ]
         described = ", ".join([c_string(name), str(most), *("true" if each else "false" for each in traits)])
-        sizes = [f"(long long){self.expression(given[tag])}" if tag in given else "1" for tag in _AXES]
-        sizes.append("0" if shared is None else f"(long long){self.expression(shared)}")
+        computed = dict(zip(given, self.sizes(list(given.values()), "the grid")))
+        sizes = [
+            f"(long long){computed[tag]}" if tag in given else str(int(tag != _SHARED)) for tag in [*_AXES, _SHARED]
+        ]
         with self.block():
             self.line(f"static orchestrator_kernel kernel = {{(const void *){name}, {described}, {{}}}};")
             places = []
@@ -109,7 +140,7 @@ class CudaLauncher(Launcher):
         rank = int(arguments[2].value)
         if len(arguments) != (8 + 4 * rank if is_tiled else 6 + 5 * rank):
             raise self.unknown("a tensor map of an unknown form", node)
-        values = map(self.expression, arguments)
+        values = iter(self.sizes(arguments, "a tensor map's size or stride"))
         place, dtype, _, address = islice(values, 4)
         arrays = [("cuuint64_t", "sizes", rank), ("cuuint64_t", "strides", rank)]
         arrays += [("cuuint32_t", "box", rank)] * is_tiled + [("cuuint32_t", "steps", rank)]

@@ -4,6 +4,7 @@ AOTITorchError aoti_torch_get_current_cuda_stream(int32_t index, void **stream);
 // The library's own copy of the CUDA runtime, under names that cannot clash with its header's.
 int orchestrator_cuda_attribute(int *value, int attribute, int device) __asm__("cudaDeviceGetAttribute");
 int orchestrator_cuda_device(int *device) __asm__("cudaGetDevice");
+int orchestrator_cuda_map(void **on_device, void *on_host, unsigned flags) __asm__("cudaHostGetDevicePointer");
 int orchestrator_cuda_error() __asm__("cudaGetLastError");
 const char *orchestrator_cuda_message(int error) __asm__("cudaGetErrorString");
 }
@@ -11,7 +12,6 @@ const char *orchestrator_cuda_message(int error) __asm__("cudaGetErrorString");
 namespace {
 struct Device : operators::Cpu {
   static constexpr const char *name = "cuda";
-  static constexpr int alignment = 16;  // vector loads and TMA; a misaligned one ends the whole CUDA context
   static constexpr bool is_host = false;
   static int32_t type() { return SHIM(aoti_torch_device_type_cuda)(); }
 
@@ -33,6 +33,11 @@ struct Device : operators::Cpu {
     }
     const std::string found = std::to_string(index) + " is sm_" + std::to_string(major * 10 + minor);
     return std::string("it is built for ") + arch + ", and cuda:" + found;
+  }
+
+  static bool can_map(void *on_host) {
+    void *on_device = nullptr;
+    return !on_host || !orchestrator_cuda_map(&on_device, on_host, 0) || (orchestrator_cuda_error(), false);
   }
 
   static bool is_current(int32_t index) {

@@ -10,7 +10,8 @@ from ...generator.stand_ins import Properties, answer, answer_in_torch, cannot_a
 
 # By compute capability: KiB of shared memory, and resident threads, for each multiprocessor.
 _LIMITS = {70: (96, 2048), 75: (64, 1024), 80: (164, 2048), 86: (100, 1536), 87: (164, 1536), 89: (100, 1536)}
-_LIMITS |= {90: (228, 2048), 100: (228, 2048), 103: (228, 2048), 110: (228, 1536), 120: (100, 1536), 121: (100, 1536)}
+_LIMITS |= {90: (228, 2048), 100: (228, 2048), 103: (228, 2048), 110: (228, 1536)}
+_LIMITS |= {101: (228, 1536), 120: (100, 1536), 121: (100, 1536)}
 _KEYS = {"multi_processor_count": "cores", "name": "name", "total_memory": "memory", "L2_cache_size": "l2_cache"}
 _KEYS |= dict.fromkeys(["shared_memory_per_multiprocessor", "shared_memory_per_block_optin"], "shared_memory")
 # By the numbers of cudaDeviceAttr, and of TVM's own attributes.
@@ -20,10 +21,28 @@ _OF_CUDA |= {76: "minor", 81: "shared_memory_per_multiprocessor", 97: "shared_me
 _OF_TVM = {1: "max_threads_per_block", 2: "warp_size", 3: "shared_memory_per_block", 4: "compute_version", 5: "name"}
 _OF_TVM |= {7: "multi_processor_count", 9: "regs_per_multiprocessor", 13: "L2_cache_size", 14: "total_memory"}
 _CUDA_IN_DLPACK = 2
+_target: dict[str, Any] = {}  # the chip that is being built for
+
+
+def shared_memory_of_a_block() -> int | None:
+    """Returns the most bytes that the target allows, if they are known."""
+    shared = _shared_memory(_target) if _target else None
+    return shared and shared - 1024 * (
+        _capability(_target) >= 80
+    )  # From sm_80 on, the system keeps a KiB of each block's.
+
+
+def _capability(chip: dict[str, Any]) -> int:
+    return int(re.sub(r"\D", "", chip["arch"]))
+
+
+def _shared_memory(chip: dict[str, Any]) -> int | None:
+    return chip.get("shared_memory") or _LIMITS.get(_capability(chip), (0, 0))[0] << 10 or None
 
 
 def install(chip: dict[str, Any]) -> None:
     is_ours = chip["device"] == "cuda"
+    _target.update(chip if is_ours else {})
 
     def properties(*_: Any, **__: Any) -> Any:
         if not is_ours:
@@ -57,13 +76,11 @@ def install(chip: dict[str, Any]) -> None:
 
 
 def _properties(chip: dict[str, Any]) -> Properties:
-    capability = int(re.sub(r"\D", "", chip["arch"]))
-    kilobytes, threads = _LIMITS.get(capability, (0, None))
-    shared = chip.get("shared_memory") or kilobytes << 10 or None
+    capability = _capability(chip)
+    threads = _LIMITS.get(capability, (0, None))[1]
     known = {name: chip.get(key) for name, key in _KEYS.items()}
     known |= {"major": capability // 10, "minor": capability % 10, "compute_version": f"{capability / 10:.1f}"}
     known |= {"warp_size": 32, "max_threads_per_block": 1024, "max_threads_per_multi_processor": threads}
     known |= {"regs_per_multiprocessor": 65536, "shared_memory_per_block": 48 << 10}
-    # From sm_80 on, the system keeps a KiB of each block's.
-    known |= {"shared_memory_per_multiprocessor": shared}
-    return Properties(known | {"shared_memory_per_block_optin": shared and shared - 1024 * (capability >= 80)}, _KEYS)
+    known |= {"shared_memory_per_multiprocessor": _shared_memory(chip)}
+    return Properties(known | {"shared_memory_per_block_optin": shared_memory_of_a_block()}, _KEYS)

@@ -1,19 +1,24 @@
-"""operators.cpp: the support code, the device's, and a table for each operator. It needs no header of ours."""
+"""operators.cpp: the contract, the support code, the device's, and the tables. It needs no header of ours."""
 
+import math
 from collections.abc import Iterable
+from typing import Any
 
 from ...base.c_text import c_string
-from ...base.typed_json import dumps
+from ...contract.checks import Form, Layout, Parameter
+from ...contract.request import Family, Key
+from ...contract.sizes import Size
+from ...contract.values import TORCH_DTYPES
 from ...model.kernel import Kernel
 from ...model.signature import Signature
 from ...model.steps import OperatorArgs
-from ..c_text import c_value
 from ..header import INCLUDES, declarations
-from .description import DTYPES, Key, Layout, Operator, Parameter, Variant
-from .extents import Extent
+from .package.table import Operator
 from .schema import schemas
 
 OLDEST_TORCH = (2, 11)
+SUPPORT = [f"contract/{name}.hpp" for name in ("sizes", "choice", "checks", "request")]
+SUPPORT += ["export/recording.hpp", "export/operators/support.hpp"]
 _SINCE_2_11 = ("float8_e8m0fnu", "float4_e2m1fn_x2")
 _CPU = "namespace {\nusing Device = operators::Cpu;\n}\n"
 _STABLE = """\
@@ -21,30 +26,30 @@ _STABLE = """\
 #define TORCH_TARGET_VERSION 0x{:02x}{:02x}000000000000
 #endif
 """
-# For the Python package. An engine that links two libraries' operators must not get them twice.
-_EXPORTS = """\
+# Loading the library defines its operators, whoever loads it. Only the Python package uses the functions.
+_LOADING = """\
 #ifndef ORCHESTRATOR_PACKAGE
-[[maybe_unused]] static const bool is_defined = [] {{
+[[maybe_unused]] static const bool is_defined = [] {
   const char *failed = operators::define_all();
   return failed ? throw std::runtime_error(std::string("cannot define ") + failed + "; is it linked twice?") : true;
-}}();
+}();
 #else
+static const char *const failure = operators::try_to(operators::define_all);
 #pragma GCC visibility push(default)
-extern "C" {{
-const char *orchestrator_define() {{ return operators::define_all(); }}
-const char *orchestrator_operators() {{ return {description}; }}
-bool orchestrator_runs_on(int32_t index, const char *arch) {{
+extern "C" {
+const char *orchestrator_attach() { return operators::has_package = true, failure; }
+bool orchestrator_runs_on(int32_t index, const char *arch) {
   return Device::absence(index, *arch ? arch : operators::Limits::arch).empty();
-}}
-void orchestrator_record(const char *text) {{ if (recording::folder()) recording::count(text, strlen(text)); }}
-}}
+}
+void orchestrator_record(const char *text) { if (recording::folder()) recording::count(text, strlen(text)); }
+}
 #pragma GCC visibility pop
 #endif
 """
 
 
 class _Tables:
-    """Constant arrays, each written once however many variants share it."""
+    """Constant arrays, each written once however many variants share it. The C++ types have the tables' fields."""
 
     def __init__(self) -> None:
         self.names: dict[tuple[str, str], str] = {}
@@ -58,46 +63,89 @@ class _Tables:
     def lines(self) -> list[str]:
         return [f"{c_type} const {name}[] = {{\n  {items}}};" for (c_type, items), name in self.names.items()]
 
-    def extents(self, extents: Iterable[Extent]) -> str:
-        def item(extent: Extent) -> tuple[str, str]:
-            return self.span("Token", ((f"Op::{op}", value) for op, value in extent.tokens)), c_string(extent.text)
+    def texts(self, texts: Iterable[str]) -> str:
+        return self.span("char const *", map(c_string, texts))
 
-        return self.span("Extent", map(item, extents))
+    def values(self, values: Iterable[Any]) -> str:
+        return self.span("Value", map(_value, values))
+
+    def size(self, size: Size) -> tuple[object, ...]:
+        return self.span("Token", ((f"Op::{op}", value) for op, value in size.tokens)), c_string(size.text)
 
     def layout(self, layout: Layout) -> tuple[object, ...]:
-        dtypes = self.span("int", map(DTYPES.index, layout.dtypes))
-        return dtypes, layout.packed, layout.has_shape, self.extents(layout.shape), self.extents(layout.strides)
+        dtypes, packed, has_shape, shape, strides, *needs = layout
+        sizes = (self.span("Size", map(self.size, each)) for each in (shape, strides))
+        return self.texts(dtypes), packed, has_shape, *sizes, *needs
 
-    def variant(self, variant: Variant) -> tuple[object, ...]:
-        return (
-            c_string(variant.description),
-            self.span("int", variant.ranks),
-            self.span("Layout", map(self.layout, variant.layouts)),
-            self.span("Lesson", variant.lessons),
-            f"(void (*)())::{variant.symbol}",
-            f"::{variant.last_error_symbol}" if variant.last_error_symbol else "nullptr",
-            c_string(variant.arch) if variant.arch else "nullptr",
-        )
+    def form(self, form: Form) -> tuple[object, ...]:
+        layouts = self.span("Layout", map(self.layout, form.layouts))
+        return layouts, self.span("SizeBinding", form.bindings), self.texts(form.names)
 
     def key(self, key: Key) -> tuple[object, ...]:
-        own = {"real": "double", "text": "const char *", "dtype": "const char *"}.get(key.kind, "int64_t")
-        values = [
-            self.span(c_type, (c_value(value, own) for value in key.values if c_type == own))
-            for c_type in ("int64_t", "double", "const char *")
-        ]
-        axes = self.span("Axis", map(tuple, key.axes))
-        return c_string(key.name), f"Kind::{key.kind}", f"Mode::{key.mode}", key.argument, axes, *values
+        readings = self.span("Reading", ((self.size(size), self.span("Axis", axes)) for size, axes in key.readings))
+        described = c_string(key.name), f"Kind::{key.kind}", f"Mode::{key.mode}", key.chooses
+        return *described, readings, key.is_declared, self.values(key.fallback)
 
-    def operator(self, operator: Operator) -> tuple[object, ...]:
-        parameters = ((c_string(name), f"Kind::{kind}", *rest) for name, kind, *rest in operator.parameters)
+    def family(self, family: Family) -> tuple[object, ...]:
+        tree = family.tree
+        parameters = (
+            (c_string(name), f"Kind::{kind}", c_string(c_type), lowest, min(highest, 2**63 - 1), result)
+            for name, kind, c_type, lowest, highest, result in family.parameters
+        )
+        levels = (
+            (key, f"Mode::{mode}", self.values(values), self.span("int32_t", children))
+            for key, mode, values, children in tree.levels
+        )
+        variants = (
+            (c_string(description), form, self.values(values), c_string(arch) if arch else "nullptr")
+            for description, form, values, arch in family.variants
+        )
         return (
-            *map(c_string, (operator.name, operator.kernel, operator.origin)),
             self.span("Parameter", parameters),
-            self.span("Key", map(self.key, operator.keys)),
-            sum(key.mode == "exact" for key in operator.keys),
-            self.span("Variant", map(self.variant, operator.variants)),
+            self.span("Form", map(self.form, family.forms)),
+            self.span("Key", map(self.key, family.keys)),
+            (self.span("Level", levels), tree.roots, self.span("int32_t", tree.leaves)),
+            self.span("Variant", variants),
+            c_string(family.origin),
+        )
+
+    def operator(self, operator: Operator, kernel: Kernel) -> tuple[object, ...]:
+        arguments = (
+            (
+                f"Kind::{each.kind}",
+                each.slot,
+                each.key,
+                each.is_optional,
+                each.none_is_left_out,
+                self.values(each.fallback),
+            )
+            for each in operator.arguments
+        )
+        entries = (
+            (
+                f"(void (*)())::{each.symbol}",
+                f"::{each.last_error_symbol}" if each.last_error_symbol else "nullptr",
+                each.entry.is_lowered,
+            )
+            for each in kernel.variants
+        )
+        return (
+            *map(c_string, (operator.name, operator.kernel)),
+            self.family(operator.family),
+            operator.is_recorded,
+            self.span("Argument", arguments),
+            self.span("Entry", entries),
             f"launch_{operator.name}",
         )
+
+
+def _value(value: Any) -> tuple[object, ...]:
+    if isinstance(value, float):
+        special = "NAN" if math.isnan(value) else f"{'-' * (value < 0)}INFINITY"
+        return "Value::real", 0, repr(value) if math.isfinite(value) else special, "nullptr"
+    if isinstance(value, int):
+        return f"Value::{'boolean' if isinstance(value, bool) else 'integer'}", int(value), 0, "nullptr"
+    return ("Value::none", 0, 0, "nullptr") if value is None else ("Value::text", 0, 0, c_string(value))
 
 
 def _literal(item: object) -> str:
@@ -106,27 +154,32 @@ def _literal(item: object) -> str:
     return "INT64_MIN" if item == -(2**63) else str(item).lower() if isinstance(item, bool) else str(item)
 
 
-def _launcher(operator: Operator, signature: Signature) -> str:
-    def field(parameter: Parameter) -> str:
-        return {"tensor": "pointer", "stream": "pointer", "real": "real"}.get(parameter.kind, "integer")
+def _launcher(operator: Operator, kernel: Kernel, signature: Signature) -> str:
+    def passed(at: int, parameter: Parameter) -> str:
+        if parameter.kind in ("float16", "bfloat16"):
+            return f"c10::{'Half' if parameter.kind == 'float16' else 'BFloat16'}(float(slots[{at}].real)).x"
+        return f"slots[{at}]." + {"tensor": "pointer", "stream": "pointer", "real": "real"}.get(
+            parameter.kind, "integer"
+        )
 
-    pairs = enumerate(zip(operator.parameters, signature.parameters, strict=True))
-    arguments = ", ".join(f"({declared.type})values[{at}].{field(each)}" for at, (each, declared) in pairs)
-    call = f"((decltype(&::{operator.variants[0].symbol}))entry)({arguments})"
+    pairs = enumerate(zip(operator.family.parameters, signature.parameters, strict=True))
+    arguments = ", ".join(f"({declared.type}){passed(at, each)}" for at, (each, declared) in pairs)
+    call = f"((decltype(&::{kernel.variants[0].symbol}))entry)({arguments})"
     body = f"return {call}, 0;" if signature.returns == "void" else f"return {call};"
-    return f"int32_t launch_{operator.name}(void (*entry)(), [[maybe_unused]] const Value *values) {{\n  {body}\n}}"
+    return f"int32_t launch_{operator.name}(void (*entry)(), [[maybe_unused]] const Slot *slots) {{\n  {body}\n}}"
 
 
-def _limits(namespace: str, arch: str, operators: list[Operator]) -> str:
-    layouts = {layout for each in operators for variant in each.variants for layout in variant.layouts}
-    extents = {extent for layout in layouts for extent in (*layout.shape, *layout.strides)}
-    sizes = {
-        "slots": [*(len(each.parameters) for each in operators), *(s + 1 for each in extents for s in each.slots)],
-        "keys": [len(each.keys) for each in operators],
+def _limits(namespace: str, arch: str, families: list[Family]) -> str:
+    layouts = {layout for each in families for form in each.forms for layout in form.layouts}
+    sizes = {size for layout in layouts for size in (*layout.shape, *layout.strides)}
+    sizes |= {reading.size for each in families for key in each.keys for reading in key.readings}
+    counts = {
+        "slots": [len(form.names) for each in families for form in each.forms],
+        "keys": [len(each.keys) for each in families],
         "axes": [len(layout.shape) for layout in layouts],
-        "depth": [len(extent.tokens) for extent in extents],
+        "depth": [len(size.tokens) for size in sizes],
     }
-    numbers = ", ".join(f"{name} = {max([2, *found])}" for name, found in sizes.items())
+    numbers = ", ".join(f"{name} = {max([3, *found])}" for name, found in counts.items())
     texts = f"*space = {c_string(namespace)}, *arch = {c_string(arch)}"
     return f"struct Limits {{\n  static constexpr int {numbers};\n  static constexpr const char {texts};\n}};"
 
@@ -134,11 +187,11 @@ def _limits(namespace: str, arch: str, operators: list[Operator]) -> str:
 def operators_source(
     args: OperatorArgs, kernels: list[Kernel], operators: list[Operator], support: list[str], device: str
 ) -> str:
-    """`support` and `device` are C++ texts; the CPU has none of the latter."""
-    tables = _Tables()
-    getters = (f"[] {{ return SHIM({'aoti_' * (name not in _SINCE_2_11)}torch_dtype_{name})(); }}" for name in DTYPES)
-    dtypes = tables.span("Dtype", zip(map(c_string, DTYPES), getters, strict=True))
-    described = [f"const Operator of_{each.name} = {_literal(tables.operator(each))};" for each in operators]
+    """`support` has the texts of SUPPORT. `device` is the back end's C++, of which the CPU has none."""
+    tables, pairs = _Tables(), list(zip(operators, kernels, strict=True))
+    getters = (f"[] {{ return SHIM({'aoti_' * (n not in _SINCE_2_11)}torch_dtype_{n})(); }}" for n in TORCH_DTYPES)
+    dtypes = tables.span("Dtype", zip(map(c_string, TORCH_DTYPES), getters, strict=True))
+    described = [f"const Operator of_{each.name} = {_literal(tables.operator(each, k))};" for each, k in pairs]
     boxed = "[](StableIValue *stack, uint64_t, uint64_t) {{ {}<Device, Limits>(of_{}, stack); }}"
     rows = [
         _literal((c_string(name), c_string(schema), boxed.format(action, each.name)))
@@ -155,14 +208,14 @@ def operators_source(
             'extern "C" {',
             *map(declarations, kernels),
             "}\n\nnamespace {\nnamespace operators {",
-            _limits(args.namespace, args.arch, operators),
-            *(_launcher(each, k.signature) for each, k in zip(operators, kernels, strict=True) if k.signature),
+            _limits(args.namespace, args.arch, [each.family for each in operators]),
+            *(_launcher(each, kernel, kernel.signature) for each, kernel in pairs if kernel.signature),
             *tables.lines(),
             f"const Span<Dtype> dtypes = {dtypes};",
             *described,
             "const Definition definitions[] = {\n  " + ",\n  ".join(rows) + "};",
             f"const char *define_all() {{ return define(Limits::space, {{definitions, {len(rows)}}}); }}",
             "}  // namespace operators\n}  // namespace\n",
-            _EXPORTS.format(description=c_string(dumps({each.name: each for each in operators}))),
+            _LOADING,
         ]
     )

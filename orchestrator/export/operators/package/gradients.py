@@ -1,0 +1,96 @@
+"""Operators have no derivatives, so asking for one is an error and never a zero. A user may register a formula."""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import Any
+
+import torch
+from torch.autograd import forward_ad
+
+from .shortcut import Shortcut
+
+mark_changed = torch.autograd.graph.increment_version  # so that autograd notices if it had saved the old values
+
+
+def mark_given(tensors: Iterable[Any]) -> None:
+    mark_changed([each for each in tensors if each is not None])
+
+
+def define_refusal(library: Any) -> None:
+    """The backward pass raises when it runs and not when it is traced, so a forward pass alone can be compiled."""
+
+    def refuse(result: Any, shape: Any, dtype: Any, name: str) -> None:
+        raise _no_backward(name)
+
+    def fake(result: Any, shape: Any, dtype: Any, name: str) -> Any:
+        return result.new_empty(shape, dtype=dtype)
+
+    library.define("_no_gradient(Tensor result, SymInt[] shape, ScalarType dtype, str name) -> Tensor")
+    library.impl("_no_gradient", refuse, "CompositeExplicitAutograd")
+    torch.library.register_fake(f"{library.ns}::_no_gradient", fake, lib=library)
+
+
+def _no_backward(name: str) -> RuntimeError:
+    return RuntimeError(
+        f"{name} has no backward pass; call it under torch.no_grad(), detach its arguments, or give it one with "
+        "torch.library.register_autograd or a torch.autograd.Function"
+    )
+
+
+def refuse_tangents(name: str, arguments: Iterable[Any]) -> None:
+    if forward_ad._current_level >= 0:
+        for each in arguments:
+            if isinstance(each, torch.Tensor) and forward_ad.unpack_dual(each).tangent is not None:
+                fix = "call it from a torch.autograd.Function that has a jvp"
+                raise NotImplementedError(f"{name} has no forward-mode derivative; {fix}")
+
+
+class _WithoutBackward(torch.autograd.Function):  # type: ignore[misc]
+    @staticmethod
+    def forward(ctx: Any, name: str, call: Callable[..., Any], *arguments: Any) -> Any:
+        ctx.operator = name
+        ctx.wanted = [(list(x.shape), x.dtype) if getattr(x, "requires_grad", False) else None for x in arguments]
+        return call(*arguments)
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Any) -> tuple[Any, ...]:
+        refuse = getattr(torch.ops, ctx.operator.partition(".")[0])._no_gradient.default
+        return None, None, *(each and refuse(gradients[0], *each, ctx.operator) for each in ctx.wanted)
+
+
+def register(library: Any, op: Any, shortcut: Shortcut, written: Sequence[int]) -> None:
+    name, is_functional = f"{library.ns}.{op._opname}", not written and bool(op._schema.returns)
+    is_plain: dict[int, bool] = {}  # for each set of dispatch keys, whether only the device's kernel is still to come
+
+    def mark(arguments: Sequence[Any]) -> None:
+        mark_given(arguments[at] for at in written if at < len(arguments))
+
+    def below_autograd(keys: Any, /, *arguments: Any, **keywords: Any) -> Any:
+        with torch._C._AutoDispatchBelowAutograd():
+            return op.redispatch(keys & torch._C._after_autograd_keyset, *arguments, **keywords)
+
+    def autograd(keys: Any, /, *arguments: Any, **keywords: Any) -> Any:
+        if forward_ad._current_level >= 0:
+            refuse_tangents(name, arguments)
+        if torch._C._any_requires_grad(*arguments) and torch.is_grad_enabled():
+            if not is_functional:
+                raise _no_backward(name)
+            return _WithoutBackward.apply(name, partial(below_autograd, keys, **keywords), *arguments)
+        if (bits := keys.raw_repr()) not in is_plain:
+            following = (keys & torch._C._after_ADInplaceOrView_keyset).highestPriorityTypeId()
+            is_plain[bits] = following == getattr(torch._C.DispatchKey, shortcut.backend)
+        if not (is_plain[bits] and shortcut.is_open()):
+            return below_autograd(keys, *arguments, **keywords)
+        if written:
+            mark(arguments)
+        return shortcut.run(*arguments, **keywords)
+
+    def in_place(*arguments: Any, **keywords: Any) -> Any:
+        mark(arguments)
+        with torch._C._AutoDispatchBelowADInplaceOrView():
+            return op(*arguments, **keywords)
+
+    library.impl(op._opname, autograd, "Autograd", with_keyset=True)
+    if written:
+        library.impl(op._opname, in_place, "ADInplaceOrView")
+    shortcut.disown()
