@@ -39,7 +39,7 @@ tools: .tools/tile-kernels
 $(READY): pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(PIP) torch==2.13.0
-	$(PIP) tilelang==0.1.16 ml_dtypes==0.6.0 --editable '.[tilelang,torch,wheel,store,dask,dev]'
+	$(PIP) tilelang==0.1.16 ml_dtypes==0.6.0 --editable '.[tilelang,torch,store,dask,dev]'
 	$(BIN)/python -m compileall -q orchestrator
 	touch $@
 

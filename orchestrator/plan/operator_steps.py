@@ -89,6 +89,8 @@ def _find_torch(context: TargetContext, device: TorchDevice) -> _Torch:
         return _Torch(missing="operators need torch {}.{} or later; upgrade {}".format(*OLDEST_TORCH, torch))
     flags = ["-std=c++20" if others else "-std=c++17", "-O2", "-fPIC", "-fvisibility=hidden", "-DORCHESTRATOR_PACKAGE"]
     flags += [f"-isystem{folder}/include" for folder in (torch, *others)]
+    # Their headers' messages would otherwise name this machine's folders.
+    flags += [f"-ffile-prefix-map={folder}={os.path.basename(folder)}" for folder in (torch, *others)]
     pairs = zip(device.packages, others, strict=True)
     return _Torch(flags, ["-ldl", *(word for name, at in pairs for word in (f"-L{at}/lib", f"-l{name}"))], found[1])
 
