@@ -62,3 +62,14 @@ def names_in(headers: list[Outline]) -> frozenset[str]:
     declared = {item.name for header in headers for item in header.items}
     macros = (directive for header in headers for directive in header.source.directives if directive.name == "define")
     return frozenset(declared | {token.text for macro in macros for token in macro.tokens})
+
+
+def may_embed_files(text: str) -> bool:
+    """Whether it may have the assembler read a file, which no dependency file lists."""
+    return bool(re.search(r'incbin|"\s*\.include\b', text, re.IGNORECASE))
+
+
+def embedded_files(preprocessed: str) -> list[str]:
+    """The names that the assembler is given. Macros may have built each directive of several string literals."""
+    joined = re.sub(r'(?<!\\)"\s*"', "", preprocessed)
+    return re.findall(r'\.inc(?:bin|lude)(?:\s|\\t)*\\?"([^"\\\n]+)', joined)

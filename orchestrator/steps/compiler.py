@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 import tempfile
 import threading
 import time
@@ -18,7 +19,7 @@ from ..base.processes import describe_exit
 from ..cxx.depfile import parse_depfile
 from ..cxx.flags import SEARCH_OPTIONS, for_language, names_side_files, note_flag_files, values_of
 from ..cxx.hidden_headers import note_hiding_places
-from ..cxx.includes import find_includes, include_by_macro
+from ..cxx.includes import embedded_files, find_includes, include_by_macro, may_embed_files
 from ..cxx.unit import SOURCE_NAME
 from ..model.steps import CompileArgs
 from ..tracking.inputs import is_installed
@@ -150,7 +151,9 @@ class Compiler:
         listed = headers and [path for path in headers if path != call.precompiled]
         beside = job.roots.expand_all(job.args.beside[call.file : call.file + 1] if call.file else [])
         with _noting:
-            self._note_headers(call.source, listed, beside + values_of(call.flags, SEARCH_OPTIONS), started_ns)
+            own = self._note_headers(call.source, listed, beside + values_of(call.flags, SEARCH_OPTIONS), started_ns)
+        if any(map(may_embed_files, own)):
+            self._note_embedded_files(call.source, flags, base + ".i", started_ns)
         return output
 
     def run(self, flags: list[str], words: list[str], typed: str | None = None) -> None:
@@ -193,7 +196,8 @@ class Compiler:
             self._is_plain[folder] = os.path.realpath(os.path.normpath(folder)) == os.path.realpath(folder)
         return plain if self._is_plain[folder] else path
 
-    def _note_headers(self, source: str, listed: list[str] | None, own_search: list[str], started_ns: int) -> None:
+    def _note_headers(self, source: str, listed: list[str] | None, own_search: list[str], started_ns: int) -> list[str]:
+        """Returns the texts of the source and of the user's headers."""
         job, observer = self.job, self.job.observer
         own, others = job.roots.expand_all(job.args.search), job.roots.expand_all(job.args.library_search)
         own += own_search
@@ -201,13 +205,13 @@ class Compiler:
         search = own + others if listed is None else own
         paths = [self._real_path(path) for path in listed or []]
         pending = [source, *(path for path in paths if not is_installed(path) and not self._is_toolchain(path))]
-        scanned: set[str] = set()
+        scanned: dict[str, str] = {}
         while pending:
             path = pending.pop()
             if path not in scanned and os.path.isfile(path):
-                scanned.add(path)
+                scanned[path] = read_text(path)
                 folder = job.build if path.startswith(self.folder + "/") else os.path.dirname(path)
-                found = list(find_includes(read_text(path), folder, search, observer.is_file))
+                found = list(find_includes(scanned[path], folder, search, observer.is_file))
                 if listed is None:
                     self._refuse_unseen_header(path)
                     paths += found
@@ -216,6 +220,21 @@ class Compiler:
         for path in headers:
             observer.note_after(path, started_ns)
         note_hiding_places((path for path in headers if not observer.prober.is_ours(path)), own, others, observer)
+        return list(scanned.values())
+
+    def _note_embedded_files(self, source: str, flags: list[str], scratch: str, started_ns: int) -> None:
+        """The assembler looks in its working folder, and then in each that -I names."""
+        job, place = self.job, self.place
+        command = [*job.roots.expand_all(job.args.compiler), *place.flags(flags), "-w", "-E", place.path(source)]
+        job.run_checked(
+            [*command, "-o", place.path(scratch)], place.cwd, job.args.compiler_env | {"TMPDIR": self.folder}
+        )
+        job.commands.pop()
+        for name in embedded_files(re.sub(r"^#.*", "", read_text(scratch), flags=re.MULTILINE)):
+            folders = [job.project, *values_of(flags, ["-I", "-Wa,-I"])]
+            for path in (os.path.normpath(os.path.join(job.project, folder, name)) for folder in folders):
+                if job.observer.is_file(path):
+                    job.observer.note_after(path, started_ns)
 
     def _refuse_unseen_header(self, path: str) -> None:
         job = self.job

@@ -172,3 +172,29 @@ def test_variants_compile_side_by_side_and_an_edit_recompiles_only_its_own(proje
     project.build()
     assert project.evaluate("k_n1_call()", "k_n2_call()", "k_n3_call()") == [1, 12, 3]
     assert (project.root / "calls").read_text().count("\n") == 4
+
+
+EMBEDDING = r"""
+#define EMBED(name, file) __asm__(".pushsection .rodata\n" #name ": .incbin \"" file "\"\n.popsection");
+EMBED(digit, "data/" "digit.bin")
+extern "C" __attribute__((visibility("hidden"))) const char digit[];
+"""
+
+
+@pytest.mark.parametrize(
+    "target",
+    [
+        {"toolchain": "host"},
+        pytest.param({"toolchain": "host", "compiler": "clang++-19"}, marks=pytest.mark.clang),
+    ],
+    ids=["g++", "clang"],
+)
+def test_a_file_that_the_assembler_embeds_is_an_input(project, target):
+    project.write("embed.h", EMBEDDING)
+    project.write("k.cpp", source("digit[0] - '0'", '#include "embed.h"'))
+    project.manifest({"k": {"source": "k.cpp"}}, {"cpu": target | {"include_dirs": ["searched"]}})
+    for path, value in [("searched/data/digit.bin", 1), ("searched/data/digit.bin", 2), ("data/digit.bin", 3)]:
+        project.write(path, str(value))
+        project.build()
+        assert project.value("k") == value
+    assert not project.build().steps
