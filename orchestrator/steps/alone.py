@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 
-from ..base.errors import StepError
+from ..base.errors import StepError, abridge
 from ..base.files import read_bytes, read_text, write_file
 from ..cxx import type_probe
 from ..cxx.elf import Symbols, read_symbols
@@ -15,6 +15,7 @@ from ..model.kernel import unit_file
 from ..model.signature import Interface, Signature
 from .compiler import Call, Compile, CompileError, Compiler
 from .compiler_warnings import note_warnings
+from .inline_names import names_to_make_private
 from .members import Compiled, Member
 from .objects import hide, merge
 from .precompiled import precompiled_for
@@ -35,9 +36,11 @@ def compile_alone(job: Compile, compiler: Compiler, member: Member) -> Compiled:
     else:
         compiled = _linked(job, compiler, member, [compile_source(job, compiler, member)])
         symbols = read_symbols(compiled)
+    refuse_split_state(job, member, symbols)
+    if names := names_to_make_private(job, symbols):
+        compiled, symbols = _with_private_names(job, compiler, member, names, symbols)
     records = type_probe.records_in(read_bytes(compiled)) if member.reading.guesses else {}
     public = dict(_public_symbols(member, symbols, records))
-    refuse_split_state(job, member, symbols)
     interface = settled(member, records)._replace(libraries=compiler.place.libraries_for(symbols.undefined))
     return Compiled(hide(job, compiled, public), member.built(interface))
 
@@ -50,6 +53,20 @@ def compile_source(job: Compile, compiler: Compiler, member: Member) -> str:
     if not member.reading.is_lowered:
         note_warnings(job, compiler.output)
     return compiled
+
+
+def _with_private_names(
+    job: Compile, compiler: Compiler, member: Member, names: list[str], before: Symbols
+) -> tuple[str, Symbols]:
+    flags = [*member.flags, *(f"-D{name}={member.variant.stem}_{name}" for name in names)]
+    compiled = compile_source(job, compiler, member._replace(flags=flags))
+    symbols = read_symbols(compiled)
+    if symbols.undefined - before.undefined or names_to_make_private(job, symbols):
+        raise StepError(
+            f"a linker would give all kernels one copy of the inline code of {abridge(names, 4)}, and that cannot be "
+            "renamed here. Make it static, or put it in an unnamed namespace"
+        )
+    return compiled, symbols
 
 
 def _kept_name(job: Compile, member: Member, source: str) -> str | None:

@@ -17,6 +17,7 @@ from ..model.signature import Entries
 from .alone import compile_alone, flags_of, settled, uses_its_setup
 from .compiler import Call, Compile, CompileError, Compiler
 from .compiler_warnings import note_warnings, settle_warnings
+from .inline_names import names_to_make_private
 from .members import Compiled, Member, members_of, publish
 from .objects import hide
 from .parts import part_of, run_parts
@@ -107,6 +108,8 @@ def _compile_together(job: Compile, batch: Batch, suspects: list[Member]) -> lis
         if any(batching.NAMESPACE in symbol for symbol in symbols.undefined) or not symbols.strong.issuperset(wanted):
             return []
         if any(uses_its_setup(member, symbols, compiler.output) for member in members if member.reading.setup):
+            return []
+        if names_to_make_private(job, symbols):
             return []
         libraries = compiler.place.libraries_for(symbols.undefined)
         try:

@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterable
 
 from ..base.errors import StepError, abridge
-from ..base.files import is_within, text_if_there
+from ..base.files import text_if_there
 from ..cxx.elf import Symbols
 from ..cxx.mangling import names_of
 from .compiler import Compile
+from .headers_read import headers_read
 from .members import Member
 
 _NOT_THE_USERS = re.compile(r"__|\.|DW\.|orchestrator_|fatbin|\$")
@@ -32,14 +33,8 @@ def refuse_split_state(job: Compile, member: Member, symbols: Symbols) -> None:
 
 def _words_of_libraries_alone(job: Compile, member: Member) -> set[str]:
     """A toolkit's headers define variables too, in which the user keeps nothing."""
-    folders, toolkit = job.roots.expand_all(job.args.library_search), job.roots.paths.get("toolchain")
-    read = {question[5:] for question in job.observer.seen if question.startswith("file:")}
-    libraries = {
-        path
-        for path in read
-        if job.observer.prober.is_of_tools(path, toolkit) or any(is_within(path, folder) for folder in folders)
-    }
-    return _words_in(libraries) - _words_in({*read - libraries, *map(job.path, member.variant.sources)})
+    own, of_libraries = headers_read(job)
+    return _words_in(of_libraries) - _words_in({*own, *map(job.path, member.variant.sources)})
 
 
 def _words_in(paths: Iterable[str]) -> set[str]:

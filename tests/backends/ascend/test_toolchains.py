@@ -151,6 +151,22 @@ def test_batching_is_opt_in(project, cann, batch, calls):
     assert project.evaluate("k_find(3)()", target="a3") == [3]
 
 
+def test_inline_code_in_a_header_keeps_each_variants_own_body(project, cann):
+    header = """
+        inline int plain() { return VALUE; }
+        namespace ops { template <int N> struct Times { int get() { return N * VALUE; } }; }
+        inline int calls = 0;
+        """
+    project.write("inline.h", header)
+    project.write("k.cpp", source("plain() + ops::Times<10>().get() + 100 * ++calls", '#include "inline.h"'))
+    kernel = {"source": "k.cpp", "flags": ["-DVALUE={n}"], "variants": {"n": [1, 2]}}
+    project.manifest({"k": kernel}, {"a3": A3})
+    project.build()
+    assert project.evaluate("k_n1_call()", "k_n2_call()", target="a3") == [111, 122]
+    project.write("inline.h", header.replace("int get() { return N", "int other(); int get() { return other()"))
+    assert "one copy of the inline code of Times, calls, plain" in project.build(status=1).err
+
+
 def test_a_duplicate_strong_symbol_names_both_kernels(project, cann):
     project.write("table.h", "int shared_table[4];\n")
     for name in ("left", "right"):
