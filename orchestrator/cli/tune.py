@@ -95,7 +95,7 @@ def _measure(parsed: argparse.Namespace) -> int:
     prefix, failures = _absolute(parsed.prefix), 0
     prepared = {each.name: each for each in prepared_in(prefix, common_of(parsed)[2], parsed.kernels)}
     results = ResultsFile(_absolute(parsed.output or f"{prefix}/results.json"))
-    results.add()  # a file that cannot be written shows now
+    results.add([], {})  # a file that cannot be written shows now
     for each in map(prepared.__getitem__, _able(parsed, {name: each.obstacle() for name, each in prepared.items()})):
         _say_current(each.name, 0 if parsed.again else each.drop_current(results))
         failures += _report(each.name, each.measure(results, parsed.timeout), len(each.contests), Progress(prefix))
@@ -108,7 +108,7 @@ def _report(target: str, verdicts: Iterable[tuple[Contest, Verdict]], total: int
     failures = 0
     for number, (contest, (result, left_out, problem)) in enumerate(verdicts, 1):
         line = f"FAILED: {problem}"
-        if result:
+        if result and result.winner is not None and result.microseconds is not None:
             line = f"{in_words(result.winner)}, {result.microseconds:g} us"
             if default := result.default_microseconds:
                 line += f", {default / result.microseconds:.2f} times as fast as the default"
@@ -119,7 +119,7 @@ def _report(target: str, verdicts: Iterable[tuple[Contest, Verdict]], total: int
             sep="\n",
             flush=True,
         )
-        failures += not result
+        failures += bool(problem)
     return failures
 
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from .kernel import Kernel, Target
 from .signature import Tensor, VendorNames
-from .tuning import TunedArgs
+from .tuning import RefusalArgs, TunedArgs, TunedCode
 
 
 class CodegenArgs(NamedTuple):
@@ -32,6 +32,7 @@ class CodegenArgs(NamedTuple):
     chip: dict[str, object]  # with the target's `arch` and `device`
     timeout: float | None
     warm: bool
+    tuned: TunedCode | None
 
 
 class RenameArgs(NamedTuple):
@@ -180,6 +181,7 @@ Args = (
     | OperatorArgs
     | BindArgs
     | TunedArgs
+    | RefusalArgs
 )
 
 

@@ -39,4 +39,5 @@ def generator_args(context: TargetContext, shorten: Callable[[str], str], spec: 
         chip=chip | {"arch": context.toolchain.arch, "device": context.toolchain.device},
         timeout=spec.timeout,
         warm=spec.warm,
+        tuned=None,
     )

@@ -16,10 +16,10 @@ from ..manifest.project import items_of
 from ..model.kernel import Check, Files, Kernel, Variant
 from ..model.signature import Tensor
 from ..model.steps import CheckArgs, CodegenArgs, CompileArgs, LookupArgs, RenameArgs, Step
-from ..model.tuning import TunedArgs, identity
 from .context import TargetContext
 from .generators import GENERATOR_VARIABLES, generator_args
 from .groups import stable_groups
+from .tuned_steps import checked_codegen, notice_step, refusal_steps
 
 _LONGEST_NAME = 120
 OWN_FLAGS = ("-std=c++11", "-O2", "-fPIC")  # for C++ of our own
@@ -52,6 +52,7 @@ class KernelSteps:
         self.depends = [shorten(path) for path in context.files_at(resolved.node.get("depends"))]
         self.shared_flags = self._shared_flags()
         self.steps: list[Step] = []
+        self._choices = {choice.key: choice for choice in (resolved.tuned.choices if resolved.tuned else ())}
         self._objects: list[str] = []  # known even where the compiler is missing
         self.compile_commands: list[CompileCommand] = []
         self._portable_flags: dict[tuple[str, ...], list[str]] = {}
@@ -69,7 +70,8 @@ class KernelSteps:
         if self.data.wrappers and not device_only:
             self._check_step()
         if resolved.tuned:
-            self._tuned_step(resolved.tuned)
+            tuned = resolved.tuned._replace(results_file=shorten(resolved.tuned.results_file))
+            self._add(notice_step(tuned, kernel.key, self.folder))
         # Only the commands see these, so that changing one reruns no step.
         self.listed = self.data._replace(place=resolved.key_node.place, check=self._check())
 
@@ -137,14 +139,24 @@ class KernelSteps:
         name, label = self._name(variant), variant.label(self.kernel.key)
         base = f"{self.folder}/{name}"
         files = Files(base + self._suffix(self.file))
+        flags, choice = self._user_flags(variant), self._choices.get(variant.key)
         if not self.spec.source:
             files = Files(files.source, f"{base}.lowered{toolchain.suffix}", f"{base}.tir")
             step = Step(
-                "codegen", "steps.codegen:codegen", self._codegen(variant), label, [], [files.lowered, files.ir]
+                "codegen",
+                "steps.codegen:codegen",
+                self._codegen(self._filler(variant)),
+                label,
+                [],
+                [files.lowered, files.ir],
             )
             step = step._replace(env=context.env, variables=GENERATOR_VARIABLES, depends=self.depends)
+            if choice:
+                default = self._codegen(Filler({**variant.params, **choice.default}, self.placeholders))
+                step = checked_codegen(step, choice, default, flags)
             self._add(step._replace(name=name, variants=[variant.key]))
-        flags = self._user_flags(variant)
+        for step in (refusals := refusal_steps(choice, label, base)):
+            self._add(step)
         args = RenameArgs(
             source="${build}/" + files.lowered if files.lowered else context.generator_roots.shorten(self.file or ""),
             entry=toolchain.entry_of(self.resolved),
@@ -167,9 +179,8 @@ class KernelSteps:
         further = [f"{base}.{number}{self._suffix(file)}" for number, file in enumerate(self.files[1:], 2)]
         variant = variant._replace(files=files, reading_file=f"{base}.entry.json", further_sources=further)
         inputs, outputs = [files.lowered] if files.lowered else [], variant.compiled_from
-        self._add(
-            Step("rename", "steps.rename:rename", args, label, inputs, outputs, name=name, variants=[variant.key])
-        )
+        step = Step("rename", "steps.rename:rename", args, label, inputs, outputs, name=name, variants=[variant.key])
+        self._add(step._replace(after=[each.outputs[0] for each in refusals]))
         return variant
 
     def _with_shapes(self, args: RenameArgs, filler: Filler) -> RenameArgs:
@@ -182,10 +193,9 @@ class KernelSteps:
         key = "script" if self.spec.script else "module" if self.spec.module else "source"
         return os.path.dirname(self.resolved.place_of(key).file.path)
 
-    def _codegen(self, variant: Variant) -> CodegenArgs:
+    def _codegen(self, filler: Filler) -> CodegenArgs:
         context, spec = self.context, self.spec
         shorten = context.generator_roots.shorten
-        filler = self._filler(variant)
         arguments, keywords = (
             function_arguments(spec.codegen_args, filler)
             if spec.function
@@ -294,19 +304,6 @@ class KernelSteps:
         inputs = interface_files(self.data)
         outputs = [f"{self.folder}/{key}.lookup{suffix}" for suffix in (".o", ".cpp")]
         self._add(Step("lookup", "steps.exports:build_lookup", args, key, inputs, outputs, env=context.env))
-
-    def _tuned_step(self, args: TunedArgs) -> None:
-        shorten, choices = self.context.generator_roots.shorten, []
-        for choice, variant in zip(args.choices, self.data.variants, strict=True):
-            generated = list(filter(None, [variant.files.lowered, variant.files.ir]))
-            options = [*map(self._filler(variant).text, self.spec.flags), identity(self.spec.pass_configs)]
-            written = [] if generated else list(map(shorten, self.files))
-            choices.append(choice._replace(generated=generated, written=written, options=options))
-        search = values_of(self.shared_flags, SEARCH_OPTIONS)
-        args = args._replace(results_file=shorten(args.results_file), search=search, choices=choices)
-        inputs, key = [path for each in choices for path in each.generated], self.kernel.key
-        step = Step("tuned", "steps.tuned:compare_sources", args, key, inputs, [f"{self.folder}/{key}.tuned.txt"])
-        self._add(step._replace(optional=not args.has_results))
 
     def _check_step(self) -> None:
         kernel = self._with_only("wrappers", "defines", "entry_macro", "find_macro")

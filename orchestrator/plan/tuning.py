@@ -1,26 +1,37 @@
-"""Gives each variant of a tuned kernel its winner's settings, or puts its candidates in its place."""
+"""Gives each variant of a tuned kernel its winner's settings, or puts its candidates in its place.
+
+A winner is built only on what it was checked on. All of that is known here, except for a generator's code, which
+steps/tuned.py compares.
+"""
 
 from __future__ import annotations
 
+import json
 import os
+from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
+from ..base.errors import abridge
 from ..base.files import digest_of
+from ..cxx.flags import HEADER_OPTIONS, SEARCH_OPTIONS, with_absolute_paths
 from ..generator.protocol import AUTOTUNE_CONFIG
 from ..manifest.arguments import Filler, function_arguments
 from ..manifest.kernels import ResolvedKernel, placeholders
 from ..manifest.nodes import Node, plain
-from ..manifest.tuned import Results, results_in
+from ..manifest.project import items_of
 from ..manifest.variants import Assignment, Matrices
 from ..model.kernel import Variant
 from ..model.steps import Step
-from ..model.tuning import Choice, TunedArgs, Values, identity
+from ..model.tuning import Choice, Result, TunedArgs, Values, identity, label_of, name_of
 from ..model.values import Scalar, parameter_name, scalar_for
+from ..tracking.fingerprints import LENGTH
+from .winners import KernelResults
 
 if TYPE_CHECKING:
     from .context import TargetContext
 
 MOST_CANDIDATES = 10_000
+_OTHER_CODE = "its code has changed"
 
 
 class Candidates(NamedTuple):
@@ -51,6 +62,9 @@ class _Tuning:
         self.context, self.kernel, self.problems = context, kernel, context.project.problems
         self.key, self.variants = kernel.model.key, kernel.model.variants
         self.arch = "/".join(filter(None, [context.target.spec.toolchain, context.target.spec.arch]))
+        self._command = f"`orchestrate tune {self.key} -t {context.name}`"
+        self._written_digest = cache(self._digest_of_files)
+        self._notices: dict[str, list[str]] = {}  # the variants' labels, by a text with {} for them
 
     def resolved(self, wanted: dict[str, dict[str, list[int]]] | None) -> ResolvedKernel:
         kernel, node = self.kernel, self.kernel.node.get("tune")
@@ -106,29 +120,104 @@ class _Tuning:
             return self.context.path_at(node)
         return os.path.join(os.path.dirname(self.kernel.key_node.file.path), "tuned", f"{self.key}.json")
 
-    def _results(self) -> Results:
-        context, path = self.context, self._file()
-        if not context.observer.is_file(path):
-            return {}
-        document = context.project.read_file(path, context.observer, self.kernel.place_of("tuned"))
-        results = results_in(document, self.problems) if document else {}
-        return {subject: each for subject, each in results.items() if subject[:2] == (self.key, self.arch)}
+    def _args(self, fields: list[Candidates], choices: list[Choice]) -> TunedArgs:
+        distinct = {field.digest: field for field in fields}
+        names = {digest: list(map(name_of, field.settings)) for digest, field in distinct.items()}
+        notices = [text.replace("{}", abridge(labels, 3), 1) for text, labels in self._notices.items()]
+        return TunedArgs(self._file(), self.arch, names, choices, notices)
 
-    def _args(self, has_results: bool, choices: list[Choice]) -> TunedArgs:
-        return TunedArgs(self._file(), self.arch, has_results, [], choices)
+    def _flags(self, variant: Variant, settings: Assignment) -> tuple[list[str], list[str]]:
+        """The target's and the kernel's, as written."""
+        filler = Filler(variant.params | settings, placeholders(self.context.target))
+        return list(map(filler.text, self.context.target.spec.flags)), list(map(filler.text, self.kernel.spec.flags))
+
+    def _choice(self, variant: Variant, field: Candidates, number: int) -> Choice:
+        spec, target = self.kernel.spec, self.context.target.spec
+        flags = self._flags(variant, field.arguments[number])
+        chip = target.chip.model_dump(exclude_none=True) if target.chip else {}
+        options = [flags, chip, target.env, spec.pass_configs, spec.entry, spec.core]
+        digest = digest_of(json.dumps(options, sort_keys=True))[:LENGTH]
+        source = self._written_digest(*self._header_options(*flags)) if spec.source else ""
+        candidate = field.settings[number], number, field.digest
+        return Choice(variant.key, variant.key, variant.values, *candidate, digest, source)
+
+    def _header_options(self, of_target: list[str], of_kernel: list[str]) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        """The headers that these flags force in, and the folders that they add."""
+        is_file, folder = self.context.observer.is_file, os.path.dirname(self.kernel.place_of("flags").file.path)
+        words = [
+            *with_absolute_paths(of_target, self.context.project.folder, is_file),
+            *with_absolute_paths(of_kernel, folder, is_file),
+        ]
+        forced = tuple(word.value for word in words if word.option in HEADER_OPTIONS and word.value)
+        return forced, tuple(word.value for word in words if word.option in SEARCH_OPTIONS and word.value)
+
+    def _digest_of_files(self, forced: tuple[str, ...], folders: tuple[str, ...]) -> str:
+        from ..steps.tuned import written_digest
+
+        context = self.context
+        files = list(map(context.path_at, items_of(self.kernel.node.get("source"))))
+        if not all(map(context.observer.is_file, files)):
+            return ""  # the kernel's steps report it
+        included = map(context.path_at, items_of(context.target.node.get("include_dirs")))
+        return written_digest(files, list(forced), [os.path.dirname(files[0]), *included, *folders], context.observer)
 
     def _with_winners(self, fields: list[Candidates]) -> ResolvedKernel:
-        results, choices, settings = self._results(), [], {}
-        for variant, field in zip(self.variants, fields, strict=True):
-            choice = _choice(variant, field, 0)
-            if result := results.get((self.key, self.arch, identity(variant.values))):
-                # A winner that the manifest no longer lists is not built.
-                if (number := field.numbers.get(identity(result.winner))) is not None:
-                    choice = _choice(variant, field, number)._replace(measured=result.source)
-                choice = choice._replace(is_outdated=number is None or result.candidates != field.digest)
-            choices.append(choice)
-            settings[variant.key] = field.arguments[choice.number]
-        return self.kernel._replace(settings=settings, tuned=self._args(bool(results), choices))
+        results = KernelResults(self.context, self.kernel, self._file(), self.arch)
+        pairs = list(zip(self.variants, fields, strict=True))
+        choices = [self._best(variant, field, results) for variant, field in pairs]
+        settings = {each.key: field.arguments[each.number] for each, field in zip(choices, fields, strict=True)}
+        return self.kernel._replace(settings=settings, tuned=self._args(fields, choices))
+
+    def _best(self, variant: Variant, field: Candidates, results: KernelResults) -> Choice:
+        """The winner that holds, or else the default, with a refusal if that has been found wrong."""
+        judged = [(result, self._winner(variant, field, result, results)) for result in results.of(variant.values)]
+        for result, winner in judged:
+            if isinstance(winner, Choice):
+                if result.candidates != field.digest:
+                    self._tell(variant, f"{results.file} was measured among other candidates for {{}}")
+                winner = winner._replace(checked=result.source, is_measured=result.candidates == field.digest)
+                return winner if self.kernel.spec.source else self._with_fallback(winner, variant, field, results)
+        doubts = [str(doubt) for _, doubt in judged]
+        for file, result in [] if doubts else results.under_earlier_names(variant.values, field.settings[0]):
+            doubts.append(f"{file} has it for {label_of(result.kernel, result.params)}, which is gone")
+        refusal = self._refusal(variant, field, results, doubts[0]) if doubts else ""
+        if doubts and not refusal:
+            self._tell(variant, _default_notice("{}", doubts[0]))
+        elif results.has_any and not doubts:
+            self._tell(variant, f"{results.file} has no result for {{}}")
+        return self._choice(variant, field, 0)._replace(refusal=refusal)
+
+    def _winner(self, variant: Variant, field: Candidates, result: Result, results: KernelResults) -> Choice | str:
+        """Returns it, or why it does not hold."""
+        if result.winner is None:
+            return "no candidate passed"
+        if (number := field.numbers.get(identity(result.winner))) is None:
+            return "it is no longer a candidate"
+        if results.rejecting(variant.values, result.winner, field.settings[0]):
+            return "it has been rejected"
+        choice = self._choice(variant, field, number)
+        has_other_code = not result.source or choice.source not in ("", result.source)
+        return results.doubt(result, choice.options) or (_OTHER_CODE if has_other_code else choice)
+
+    def _with_fallback(self, winner: Choice, variant: Variant, field: Candidates, results: KernelResults) -> Choice:
+        """Says what its codegen step is to do if the generator no longer gives the code that was checked."""
+        refusal = self._refusal(variant, field, results, _OTHER_CODE)
+        of_default, of_winner = (self._flags(variant, field.arguments[number]) for number in (0, winner.number))
+        if not refusal and of_default != of_winner:  # the compile step has the winner's
+            refusal = f"its winner does not hold, since {_OTHER_CODE}, and its default has other flags. "
+            refusal += f"Run {self._command}, or remove the result from {results.file}"
+        subject = f"variants of {self.key}" if self.kernel.model.family else self.key
+        notice = f"{_default_notice(subject, _OTHER_CODE)}; run {self._command}"
+        return winner._replace(default=field.arguments[0], notice=notice, refusal=refusal)
+
+    def _refusal(self, variant: Variant, field: Candidates, results: KernelResults, doubt: str) -> str:
+        if not (found := results.rejecting(variant.values, field.settings[0], field.settings[0])):
+            return ""
+        default = f"{found.file} has rejected its default ({name_of(field.settings[0])})"
+        return f"it has no winner that holds, since {doubt}; and {default}. Run {self._command}"
+
+    def _tell(self, variant: Variant, text: str) -> None:
+        self._notices.setdefault(f"{text}; run {self._command}", []).append(label_of(self.key, variant.values))
 
     def _with_candidates(self, fields: list[Candidates], wanted: dict[str, list[int]]) -> ResolvedKernel:
         kernel, choices, variants = self.kernel, [], []
@@ -137,14 +226,13 @@ class _Tuning:
                 tag = f"t{digest_of(identity(field.settings[number]))[:12]}"
                 params = variant.params | field.arguments[number]
                 variants.append(Variant(f"{variant.key}_{tag}".lstrip("_"), params, f"{variant.stem}_{tag}"))
-                choices.append(_choice(variant, field, number)._replace(key=variants[-1].key))
+                choices.append(self._choice(variant, field, number)._replace(key=variants[-1].key))
         return kernel._replace(
             model=kernel.model._replace(family=True, variants=variants),
             spec=kernel.spec.model_copy(update={"timeout": kernel.spec.timeout or 600}),  # lowering one may never end
-            tuned=self._args(False, choices),
+            tuned=self._args(fields, choices),
         )
 
 
-def _choice(variant: Variant, field: Candidates, number: int) -> Choice:
-    candidate = field.settings[number], number, len(field.settings), field.digest
-    return Choice(variant.key, variant.key, variant.values, *candidate, "", False)
+def _default_notice(subject: str, doubt: str) -> str:
+    return f"the default is built for {subject} in place of the tuned winner, since {doubt}"

@@ -17,9 +17,9 @@ from typing import NamedTuple
 
 from ..base.files import digest_of, is_within, read_bytes, read_text
 from ..base.roots import Roots, literal
+from ..base.slow_digest import slow_digest
 from ..steps.job import AnyJob
 from ..tracking.inputs import ABSENT, PATH_KINDS, UNSEEN, Prober, is_installed, matching_paths
-from .secrets import slow_digest
 
 CHECKOUT_ROOTS = ("project", "build", "repository")
 _SYSTEM = ("/usr", "/opt", "/etc", "/bin", "/sbin", "/lib", "/lib64", "/nix", "/gnu", "/var", "/run", "/snap")

@@ -14,6 +14,7 @@ import subprocess
 import tempfile
 import time
 from functools import partial
+from typing import NamedTuple
 
 from ..base import processes
 from ..base.code import BOOTSTRAP
@@ -44,8 +45,18 @@ class GeneratorError(StepError):
         self.cause, self.places = (result.cause, result.places) if result else ("", ())
 
 
+class Generated(NamedTuple):
+    """A generator's run, whose files are still in the job's scratch folder."""
+
+    request: Request
+    result: Result
+
+
 def codegen(job: Codegen) -> None:
-    source, ir = job.step.outputs
+    publish(job, run_generator(job))
+
+
+def run_generator(job: Codegen) -> Generated:
     request = request_of(job)
     job.repeat = typed_command(job.step, job.args, job.roots)
     job.commands += filter(None, [job.repeat])
@@ -56,6 +67,11 @@ def codegen(job: Codegen) -> None:
         for output in job.step.outputs:
             remove(job.path(output))
         raise
+    return Generated(request, result)
+
+
+def publish(job: Codegen, generated: Generated) -> None:
+    (request, result), (source, ir, *_) = generated, job.step.outputs
     if result.used_device:
         job.unshareable = "their generator opens a GPU or an NPU"
     keep_side_outputs(job, request.output, dict(result.side_outputs), os.path.dirname(request.result))

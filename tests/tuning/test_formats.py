@@ -1,5 +1,6 @@
 """The files of `record` and `tune`: their frozen samples, and what a person may do to them or to the manifest."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import pytest
 from support.manifests import arguments_of, error_of, plans_of
 from support.project import Project
 
+import orchestrator
 from orchestrator.driver.recorded_rows import RecordedRows
 from orchestrator.driver.tuning.results_file import ResultsFile
 
@@ -19,17 +21,31 @@ def frozen(tmp_path):
 
 
 @pytest.mark.cxx
-def test_format_1_builds_its_winners_and_is_up_to_date(frozen):
-    assert not frozen.build().err
-    assert frozen.evaluate('k_find(10, "float16")()', 'k_find(20, "bfloat16")()') == [14, 22]
+def test_the_first_results_do_not_say_what_they_were_checked_on_but_do_rule_out_a_default(frozen):
+    assert "since the result does not say what it was checked on" in frozen.build("k:n=10").err
+    assert orchestrator.load("k", {"n": 10}, manifest=frozen.root)() == 11
+    assert "tuned/k.json has rejected its default (tile=1)" in frozen.build(status=1).err
 
 
-def test_format_1_is_written_as_it_was_read(frozen):
+@pytest.mark.cxx
+def test_results_that_say_it_still_hold(frozen):
+    assert not frozen.build("checked").err
+    assert orchestrator.load("checked", manifest=frozen.root)() == 14
+
+
+@pytest.mark.cxx
+def test_a_result_survives_a_formatter(frozen):
+    document = json.loads((FROZEN / "tuned/checked.json").read_text(), parse_int=float) | {"format": 1}
+    frozen.write("tuned/checked.json", json.dumps(document, indent="\t", sort_keys=True).encode("utf-16"))
+    assert not frozen.build("checked").err
+
+
+@pytest.mark.parametrize("name", ["tuned/k.json", "tuned/checked.json"])
+def test_format_1_is_written_as_it_was_read(frozen, name):
     assert RecordedRows(str(FROZEN / "shapes/k.json"), [], []).text() == (FROZEN / "shapes/k.json").read_text()
-    ResultsFile(str(frozen.root / "copy.json")).add(
-        *reversed(ResultsFile(str(FROZEN / "tuned/k.json")).read().values())
-    )
-    assert (frozen.root / "copy.json").read_text() == (FROZEN / "tuned/k.json").read_text()
+    results = ResultsFile(str(FROZEN / name)).read().values()
+    ResultsFile(str(frozen.root / "copy.json")).add(list(reversed(results)), {})
+    assert (frozen.root / "copy.json").read_text() == (FROZEN / name).read_text()
 
 
 @pytest.mark.parametrize(
@@ -40,6 +56,7 @@ def test_format_1_is_written_as_it_was_read(frozen):
         ("tuned/k.json", '"format": 1,', "", "this file lacks its version"),
         ("tuned/k.json", '"winner"', '"best"', "tuned/k.json:4:5: error: a result has kernel, arch, params, winner"),
         ("tuned/k.json", "cuda/sm_90a", "host", "there is an earlier result for this variant"),
+        ("tuned/checked.json", '"host"', '"Host "', "has the `arch` 'Host '; write 'host'"),
         ("kernels.yaml", "tile: [1", "n: [1", "'n' is in `tune`, and also in `codegen_args` or a variant"),
         ("kernels.yaml", "tile: [1", "block: [1", """nothing gives the source 'block'; add a flag such as "-DBLOCK="""),
         ("kernels.yaml", "[1, 2, 4]", "{from: 1, to: 1000000000}", "candidates, over the limit of 10,000"),
@@ -72,5 +89,5 @@ def test_each_architecture_of_a_target_takes_its_own_winner(frozen):
     frozen.write("kernels.yaml", text.replace("{toolchain: host}", "{toolchain: cuda, arch: [sm_80, sm_90a]}"))
     plan = plans_of(frozen.root / "kernels.yaml")["cpu"]
     flags = {step["name"]: step["flags"] for step in arguments_of(plan, "rename")}
-    assert [flags[f"k_n10_dtypefloat16.{arch}"][-1] for arch in ("sm_80", "sm_90a")] == ["-DTILE=1", "-DTILE=2"]
+    assert [flags[f"checked_n10.{arch}"][-1] for arch in ("sm_80", "sm_90a")] == ["-DTILE=1", "-DTILE=4"]
     assert [step["arch"] for step in arguments_of(plan, "tuned") if not step["optional"]] == ["cuda/sm_90a"]

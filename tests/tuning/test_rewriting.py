@@ -17,7 +17,8 @@ def record(path, n):
 
 
 def tune(path, n):
-    ResultsFile(str(path)).add(Result("k", "host", {"n": n}, {"tile": 4}, 1.0, 2.0, "a CPU", "0" * 16, "0" * 16))
+    result = Result("k", "host", {"n": n}, {"tile": 4}, 1.0, 2.0, "a CPU", "0" * 16, "0" * 16, "cpu", rejected=[])
+    ResultsFile(str(path)).add([result], {})
 
 
 @pytest.mark.parametrize(("add", "name"), [(record, "rows"), (tune, "results")])
@@ -76,3 +77,19 @@ unclear: [{call: other, x-count: 2, x-ticket: 7}]
         "  ]",
         "}",
     ]
+
+
+def test_a_rejection_stands_until_that_candidate_has_passed(tmp_path):
+    file = ResultsFile(str(tmp_path / "k.json"))
+
+    def after(tiles, winner, *rejected):
+        names, settings = [f"tile={tile}" for tile in rejected], winner and {"tile": winner}
+        result = Result("k", "host", {}, settings, 1.0, 1.0, "a CPU", "", "digest", "cpu", rejected=names)
+        file.add([result], {"digest": [f"tile={tile}" for tile in tiles]})
+        (stored,) = file.read().values()
+        return stored.winner, stored.rejected
+
+    assert after([1, 2, 3], 2, 1, 3) == ({"tile": 2}, ["tile=1", "tile=3"])
+    assert after([1, 2], 2) == ({"tile": 2}, ["tile=3"])
+    assert after([1, 2], None, 1) == ({"tile": 2}, ["tile=1", "tile=3"])  # the check itself failed midway
+    assert after([1, 2], None, 1, 2) == (None, ["tile=1", "tile=2", "tile=3"])

@@ -74,7 +74,7 @@ def test_a_candidate_that_misbehaves_is_reported_and_left_out(project):
     ]
 
 
-def test_a_build_takes_the_winner_under_the_same_names_and_warns_once_it_is_out_of_date(project):
+def test_a_build_takes_the_winner_under_the_same_names_and_the_default_once_it_is_out_of_date(project):
     scaling(project, ["slow", "quick"]).build()
     exported = [project.symbols(), (project.generated / "cpu/include/kernels.h").read_text()]
     assert built_way(project) == 0
@@ -83,11 +83,12 @@ def test_a_build_takes_the_winner_under_the_same_names_and_warns_once_it_is_out_
     assert [project.symbols(), (project.generated / "cpu/include/kernels.h").read_text()] == exported
     assert "1 variant already tuned" in project.run("tune").out
 
-    warning = "tuned/scale.json was measured on another source or other candidates for scale [n=1] on host"
-    project.write("factor.h", "#define FACTOR (1 + 1)\n")
-    assert warning in project.build().err and warning in project.build().err and built_way(project) == 1
     assert "has no result for scale [n=3]" in scaling(project, ["slow", "quick"], [1, 3]).build().err
-    assert warning in scaling(project, ["slower", "slow"]).build().err and built_way(project) == 2
+    assert "among other candidates" in scaling(project, ["slower", "quick"]).build().err and built_way(project) == 1
+    assert "no longer a candidate" in scaling(project, ["slower", "slow"]).build().err and built_way(project) == 2
+    scaling(project, ["slow", "quick"]).write("factor.h", "#define FACTOR (1 + 1)\n")
+    warning = "the default is built for scale [n=1] in place of the tuned winner, since its code has changed"
+    assert warning in project.build().err and warning in project.build().err and built_way(project) == 0
     # Results hold for one architecture.
     assert not scaling(project, ["slow", "quick"]).build("--set", "cpu.arch=other").err and built_way(project) == 0
 
@@ -101,7 +102,9 @@ def test_it_resumes_after_it_was_killed_and_fails_if_a_variant_has_no_candidate_
     assert "scale [n=4]: FAILED: no candidate is left" in resumed.out
     assert "1 variant already tuned" in resumed.out and "tuned 1/2 cpu: scale [n=2]" in resumed.out
     assert not resumed.ran("compile")
-    assert [each["winner"]["way"] for each in results(project)] == ["quick", "quick"]
+    assert [each["winner"] for each in results(project)] == [{"way": "quick"}, {"way": "quick"}, None]
+    message = project.build(status=1).err
+    assert "scale [n=4]" in message and "has rejected its default (way=slow). Run `orchestrate tune scale" in message
 
 
 def test_one_machine_builds_and_another_measures(project, tmp_path):
@@ -155,4 +158,9 @@ def test_the_configs_of_autotune_are_candidates_and_reach_the_kernel_as_they_are
     assert "left out pace=Pace.BROKEN unroll=[8, 1]: its codegen failed" in out and "no such layout" in out
     assert results(project, "tuned/double.json")[0]["winner"] == {"pace": "Pace.QUICK", "unroll": [8, 1]}
     assert not project.build().err
-    assert "20000" not in (project.generated / "cpu/kernels/double/double_n8.tir").read_text()
+    ir = project.generated / "cpu/kernels/double/double_n8.tir"
+    assert "20000" not in ir.read_text()
+    project.write("double.py", f"# Lines move, and the code stays.\n{AUTOTUNED}")
+    assert not project.build().err and "20000" not in ir.read_text()
+    project.write("double.py", AUTOTUNED.replace("[-1]", "[-1], compile_flags=['-ffast-math']"))
+    assert "its code has changed" in project.build().err and "20000" in ir.read_text()

@@ -15,10 +15,11 @@ from ...base.code import load
 from ...base.errors import OrchestratorError
 from ...base.processes import describe_exit
 from ...model.kernel import Check, Target
-from ...model.tuning import Contest, Result, Verdict
+from ...model.tuning import Contest, Result, Verdict, check_name, name_of
 from ...runtime.variants import Params
 from ..loaded import Kernel
 from ..verify import import_checking
+from .check_inputs import CheckInputs
 
 _forks = multiprocessing.get_context("fork")
 _THE_CHECK = -1
@@ -32,6 +33,9 @@ class Venue(NamedTuple):
     checks: dict[str, Check]
     load: Callable[[str, Params], Kernel]  # for a check that uses other kernels
     timeout: float  # seconds for one launch, or for making one case
+    checkout: str  # the folder in which all that a check reads counts
+    build: str = ""
+    files_of: Callable[[str, Params], list[str]] = lambda kernel, params: []  # that a loaded kernel is made from
 
 
 class _Death(NamedTuple):
@@ -47,8 +51,14 @@ class Measurer:
         self.venue = venue
         self._child: Any = None
         self._state: Any = _forks.RawArray("i", 2)  # who is running, and how often that has changed among candidates
+        self._check_file = ""  # whose checks the child has run
+        self._reads: dict[str, str] = {}  # by those
 
     def measure(self, contest: Contest) -> Verdict:
+        if (file := self.venue.checks[contest.kernel].file) != self._check_file:
+            if self._check_file:
+                self.close()
+            self._check_file, self._reads = file, {}
         left_out = {number: each.failure for number, each in enumerate(contest.entrants) if not each.entry}
         passed: set[tuple[int, int]] = set()
         cleared: set[int] = set()
@@ -63,17 +73,31 @@ class Measurer:
             if isinstance(end, _Death) and end.candidate != _THE_CHECK:
                 left_out[end.candidate] = end.why
             elif isinstance(end, (_Death, str)):
-                return Verdict(None, left_out, end if isinstance(end, str) else f"its check failed: {end.why}")
+                problem = end if isinstance(end, str) else f"its check failed: {end.why}"
+                return Verdict(self._result(contest, {}, left_out) if left_out else None, left_out, problem)
             elif end:
-                return Verdict(self._result(contest, end), left_out)
-        return Verdict(None, left_out, "no candidate is left")
+                return Verdict(self._result(contest, end, left_out), left_out)
+        return Verdict(self._result(contest, {}, left_out), left_out, "no candidate is left")
 
-    def _result(self, contest: Contest, seconds: dict[int, float]) -> Result:
+    def _result(self, contest: Contest, seconds: dict[int, float], left_out: dict[int, str]) -> Result:
+        rejected = sorted(name_of(contest.entrants[number].settings) for number in left_out)
+        subject, measured = (contest.kernel, contest.arch, contest.params), (self.venue.hardware, "")
+        result = Result(*subject, None, None, None, *measured, contest.candidates, self.venue.target.name)
+        if not seconds:
+            return result._replace(rejected=rejected)
         best = min(seconds, key=seconds.__getitem__)
         times = {number: float(f"{each * 1e6:.4g}") for number, each in seconds.items()}
-        winner, subject = contest.entrants[best], (contest.kernel, contest.arch, contest.params)
-        measured = times[best], times.get(0), self.venue.hardware
-        return Result(*subject, winner.settings, *measured, winner.source, contest.candidates)
+        winner, check = contest.entrants[best], self.venue.checks[contest.kernel]
+        return result._replace(
+            winner=winner.settings,
+            microseconds=times[best],
+            default_microseconds=times.get(0),
+            source=winner.source,
+            options=winner.options,
+            check=check_name(check.file, check.function),
+            reads=dict(sorted({**self._reads, **winner.reads}.items())),
+            rejected=rejected,
+        )
 
     def _run(
         self, contest: Contest, field: list[int], passed: set[tuple[int, int]], left_out: dict[int, str]
@@ -90,6 +114,8 @@ class Measurer:
                         passed.add((candidate, case))
                     case "failed", candidate, message:
                         left_out[candidate] = message
+                    case "read", name, digest:
+                        self._reads.setdefault(name, digest)
                     case "raised", message:
                         why = message
                     case "done", dict(seconds):
@@ -126,6 +152,7 @@ class _Child:
     def __init__(self, venue: Venue, connection: Connection, state: Any) -> None:
         self.venue, self.connection, self.state = venue, connection, state
         self._latest: int | None = None
+        self._inputs: CheckInputs | None = None
 
     def enter(self, candidate: int | None) -> None:
         if candidate is not None and candidate != self._latest:
@@ -176,6 +203,19 @@ class _Child:
                 )
             except OrchestratorError as error:
                 self.failed(number, str(error))
-        return (
-            Field(dict(kernels), self, passed).run(target, venue.checks[contest.kernel], venue.load) if kernels else {}
-        )
+        check = venue.checks[contest.kernel]
+        if self._inputs is None:
+            self._inputs = CheckInputs(check, venue.checkout, venue.build, self._tell_read)
+            self._inputs.install()
+        return Field(dict(kernels), self, passed).run(target, check, self._load) if kernels else {}
+
+    def _tell_read(self, name: str, digest: str) -> None:
+        self.connection.send(("read", name, digest))
+
+    def _load(self, kernel: str, params: Params) -> Kernel:
+        """A kernel that the check uses is part of it."""
+        loaded = self.venue.load(kernel, params)
+        assert self._inputs
+        for path in self.venue.files_of(kernel, params):
+            self._inputs.note(path)
+        return loaded

@@ -10,19 +10,21 @@ from ...base.errors import UsageError
 from ...base.files import write_file
 from ...base.typed_json import dumps, read_as
 from ...export.checks import install_checks, installed_checks
-from ...model.kernel import Kernel, Target, Variant
+from ...model.kernel import Check, Kernel, Target, Variant
 from ...model.selector import Selector, check_selectors, narrowed
 from ...model.steps import Plan
-from ...model.tuning import Contest, Verdict
+from ...model.tuning import Contest, Result, Verdict, check_name, identity
 from ...model.values import scalar_for
 from ...runtime.variants import Params
+from ...tracking.fingerprints import fingerprint
+from ...tracking.inputs import Observer, Prober
 from .. import loaded
 from ..catalogs import open_catalogs
 from ..verify import probe_device
 from .measuring import Measurer, Venue
 from .results_file import ResultsFile
 
-FORMAT = 1
+FORMAT = 2
 _INDEX = "contests.json"
 
 
@@ -57,27 +59,39 @@ class Prepared:
         return absence
 
     def drop_current(self, results: ResultsFile) -> int:
-        known = results.read()
+        known, checks = results.read(), installed_checks(self._folder)
 
         def is_current(contest: Contest) -> bool:
-            result = known.get(contest.subject)
-            sources = [each.source for each in contest.entrants if result and each.settings == result.winner]
-            return bool(result and result.candidates == contest.candidates and result.source in sources)
+            return _holds(known.get((contest.subject, self.target.name)), contest, checks[contest.kernel])
 
         before, self.contests = len(self.contests), [each for each in self.contests if not is_current(each)]
         return before - len(self.contests)
 
     def measure(self, results: ResultsFile, timeout: float) -> Iterator[tuple[Contest, Verdict]]:
-        venue = Venue(self.target, self._hardware, self._folder, installed_checks(self._folder), self._load, timeout)
+        checks = installed_checks(self._folder)
+        venue = Venue(self.target, self._hardware, self._folder, checks, self._load, timeout, self._folder)
         with contextlib.closing(Measurer(venue)) as measurer:
             for contest in self.contests:
                 verdict = measurer.measure(contest)
                 if verdict.result:
-                    results.add(verdict.result)
+                    results.add([verdict.result], contest.names)
                 yield contest, verdict
 
     def _load(self, kernel: str, params: Params) -> loaded.Kernel:
         return open_catalogs(prefix=self._prefix, targets=[self.target.name])[0].load(kernel, params)
+
+
+def _holds(result: Result | None, contest: Contest, check: Check) -> bool:
+    if not result or result.winner is None or result.candidates != contest.candidates:
+        return False
+    winner = next((each for each in contest.entrants if identity(each.settings) == identity(result.winner)), None)
+    if not winner or winner.source != result.source:
+        return False
+
+    def now(name: str) -> str:
+        return winner.reads.get(name) or fingerprint(name, os.path.dirname(check.file), Observer(Prober(os.environ)))
+
+    return not result.doubt(winner.options, check_name(check.file, check.function), now)
 
 
 def prepared_in(prefix: str, targets: Sequence[str], selectors: Sequence[Selector]) -> list[Prepared]:

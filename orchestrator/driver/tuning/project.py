@@ -7,12 +7,13 @@ from collections.abc import Iterator, Sequence
 from importlib.util import find_spec
 
 from ...base.errors import UsageError
-from ...base.files import state_path
+from ...base.files import is_within, state_path, text_if_there
 from ...base.locks import Lock
 from ...base.roots import Roots
 from ...model.selector import Selector, check_selectors, narrowed
 from ...model.tuning import Contest, Result, Verdict, identity
-from ...steps.tuned import source_digest
+from ...runtime.variants import Params
+from ...tracking.records import RecordStore
 from ..build import Builder, Options, Reporter
 from ..catalogs import Planned, project_catalogs
 from ..verify import probe_device
@@ -38,6 +39,7 @@ class TargetTuner:
         chosen = {(kernel.key, variant.key) for kernel in kernels for variant in kernel.variants}
         self.wanted = [Wanted(k, each, c) for k, each in tuned.items() for c in each.choices if (k, c.key) in chosen]
         self._hardware = ""
+        self._checkout = catalog.plan.roots.get("repository", self.workspace.project)
 
     def obstacle(self, measures: bool) -> str | None:
         """Why this machine cannot do its part."""
@@ -54,22 +56,30 @@ class TargetTuner:
 
     def drop_current(self, options: Options, reporter: Reporter) -> int:
         """Leaves out the variants whose results hold, and says how many those are."""
-        if not (measured := [each for each in self.wanted if each.choice.measured and not each.choice.is_outdated]):
-            return 0
-        selectors = tuple(Selector(kernel) for kernel in sorted({each.kernel for each in measured}))
-        options = options._replace(kernels=selectors, until="codegen", aside=True, keep_going=True)
-        with Builder(self.workspace, options, reporter) as builder:
-            outcome = builder.build()
-        broken = {
-            (step.kernel, key) for step in (outcome.steps[e.id] for e in outcome.failures) for key in step.variants
-        }
+        measured = [each for each in self.wanted if each.choice.is_measured]
+        generated = [each for each in measured if not each.choice.source]
+        digests = self._digests_now({each.kernel for each in generated}, options, reporter) if generated else {}
         current = {
             (kernel, choice.key)
-            for kernel, tuned, choice in measured
-            if (kernel, choice.key) not in broken and source_digest(tuned, choice, self._roots) == choice.measured
+            for kernel, _, choice in measured
+            if choice.checked == (choice.source or digests.get((kernel, choice.key)))
         }
         self.wanted = [each for each in self.wanted if (each.kernel, each.choice.key) not in current]
         return len(current)
+
+    def _digests_now(self, kernels: set[str], options: Options, reporter: Reporter) -> dict[tuple[str, str], str]:
+        """Runs these kernels' generators. Returns the digest of each winner's code, by kernel and variant."""
+        selectors = tuple(map(Selector, sorted(kernels)))
+        options = options._replace(kernels=selectors, until="codegen", aside=True, keep_going=True)
+        with Builder(self.workspace, options, reporter) as builder:
+            outcome = builder.build()
+        failed = {event.id for event in outcome.failures}
+        steps = (step for step in outcome.steps.values() if step.kind == "codegen" and step.id not in failed)
+        return {
+            (step.kernel, step.variants[0]): text_if_there(self.workspace.build, step.outputs[-1])
+            for step in steps
+            if not self._narrowing or step.name.endswith(f".{self._target.arch}")
+        }
 
     @contextlib.contextmanager
     def _builder(self, options: Options, reporter: Reporter, libraries: str) -> Iterator[CandidateBuilder]:
@@ -91,7 +101,8 @@ class TargetTuner:
     def tune(self, options: Options, reporter: Reporter, timeout: float) -> Iterator[tuple[Contest, Verdict]]:
         """Each winner is in its file by the time that it is yielded."""
         catalog, libraries = self.catalog, f"{self._folder}/libraries"
-        venue = Venue(self._target, self._hardware, libraries, catalog.checks(), catalog.load, timeout)
+        venue = Venue(self._target, self._hardware, libraries, catalog.checks(), catalog.load, timeout, self._checkout)
+        venue = venue._replace(build=self.workspace.build, files_of=self._files_of)
         if not find_spec("torch"):
             raise UsageError("measuring candidates needs PyTorch; run `pip install torch`")
         with contextlib.closing(Measurer(venue)) as measurer:
@@ -101,10 +112,17 @@ class TargetTuner:
                     for contest in chunk:
                         verdict = measurer.measure(contest)
                         if verdict.result:
-                            ResultsFile(self._files[contest.kernel]).add(verdict.result)
+                            ResultsFile(self._files[contest.kernel]).add([verdict.result], contest.names)
                         yield contest, verdict
                     measurer.close()  # a process never unloads a library
                 shutil.rmtree(libraries)
+
+    def _files_of(self, kernel: str, params: Params) -> list[str]:
+        """The files in the checkout from which a kernel that has been loaded was made."""
+        store = RecordStore(build := self.workspace.build)
+        records = filter(None, map(store.read, self.catalog.steps(kernel, self.catalog.variant(kernel, params))))
+        paths = (question[5:] for record in records for question in record.inputs if question.startswith("file:"))
+        return [path for path in paths if is_within(path, self._checkout) and not is_within(path, build)]
 
     def accept(self, results: Sequence[Result]) -> dict[str, list[Result]]:
         """Takes those that are of its variants. Returns them by the file that now has them."""
@@ -112,8 +130,9 @@ class TargetTuner:
         taken: dict[str, list[Result]] = {}
         for result in (result for result in results if result.subject in subjects):
             taken.setdefault(self._files[result.kernel], []).append(result)
+        names = {digest: listed for each in self.wanted for digest, listed in each.tuned.candidates.items()}
         for path, own in taken.items():
-            ResultsFile(path).add(*own)
+            ResultsFile(path).add(own, names)
         return taken
 
 

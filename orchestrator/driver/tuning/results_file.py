@@ -1,6 +1,7 @@
 """A results file on the disk, to which winners are added one by one."""
 
 import os
+from collections.abc import Mapping, Sequence
 
 from ...base.users_files import exclusively, rewrite
 from ...manifest.decoding import read_source
@@ -27,7 +28,13 @@ class ResultsFile:
         problems.raise_if_any()
         return results, document
 
-    def add(self, *results: Result) -> None:
+    def add(self, results: Sequence[Result], candidates: Mapping[str, Sequence[str]]) -> None:
+        """`candidates` has the names behind a result's digest of them, if those are known."""
         with exclusively(self.path):
-            earlier, document = self._read()
-            rewrite(self.path, results_text((earlier | {each.subject: each for each in results}).values(), document))
+            known, document = self._read()
+            for result in results:
+                # A result that names no target is from before results did.
+                earlier = known.pop((result.subject, result.target), None) or known.pop((result.subject, None), None)
+                names = candidates.get(result.candidates, ())
+                known[result.subject, result.target] = result.after(earlier, names) if earlier else result
+            rewrite(self.path, results_text(known.values(), document))

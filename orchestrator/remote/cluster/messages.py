@@ -63,16 +63,18 @@ class Requirements(NamedTuple):
 
 def requirements_of(steps: list[Step], checkout: Checkout) -> dict[str, Requirements]:
     """By the kind of step."""
-    return {
-        kind: Requirements(
-            modules_named_in(json.dumps(step)),
-            step.code,
-            step.args.interpreter if isinstance(step.args, CodegenArgs) else None,
-            step.args.compiler_identity if isinstance(step.args, CompileArgs) else None,
+    wanted = {}
+    for kind in {step.kind for step in steps}.intersection(SHARED_KINDS):
+        samples = list({step.code: step for step in steps if step.kind == kind}.values())
+        modules, args = modules_named_in(json.dumps(samples)), samples[0].args
+        wanted[kind] = Requirements(
+            modules,
+            code_digest(modules),
+            args.interpreter if isinstance(args, CodegenArgs) else None,
+            args.compiler_identity if isinstance(args, CompileArgs) else None,
             tilelang_identity(checkout),
         )
-        for kind, step in {step.kind: step for step in steps if step.kind in SHARED_KINDS}.items()
-    }
+    return dict(sorted(wanted.items()))
 
 
 def tilelang_identity(checkout: Checkout) -> str:
