@@ -122,8 +122,6 @@ def validate(parsed: argparse.Namespace) -> None:
         missing = target.missing_compiler or target.missing_generator
         size = f"{count(len(kernels), 'kernel')}, {count(sum(len(k.variants) for k in kernels), 'variant')}"
         print(f"{name}: {size}" + (f"; cannot be built here: {missing}" if missing else ""))
-    for warning in dict.fromkeys(w for each in view.targets.values() for w in summarise(view.workspace, each).warnings):
-        print(f"warning: {warning}", file=sys.stderr)
     print(f"{os.path.basename(view.workspace.manifest)} is valid")
 
 

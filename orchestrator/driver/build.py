@@ -60,7 +60,7 @@ class Outcome:
         self.events: list[Event] = []  # of steps that did something
         self.steps: dict[str, Step] = {}  # those that were selected, in targets that had to be looked at closely
         self.removed: list[str] = []  # by a partial build, since they held older code
-        self.warnings: list[str] = []  # of the manifest, and of steps that had nothing to do
+        self.warnings: list[str] = []  # also of steps that had nothing to do
 
     @property
     def failures(self) -> list[Event]:
@@ -115,7 +115,7 @@ class Builder:
             outcome.built, outcome.skipped = choose_targets(self.workspace, summaries, self.options.until)
             if not self.options.aside:
                 write_top_files(self.workspace, summaries, self.survey)
-            outcome.warnings = [warning for summary in outcome.built for warning in summary.warnings]
+            outcome.warnings = []
             stale = self._stale_steps(outcome)
             if not stale:
                 if self.options.is_partial and not self.options.aside:

@@ -30,9 +30,8 @@ def summarise(workspace: Workspace, planned: PlannedTarget) -> Summary:
     what = context.name, _made_for(workspace, context.name), context.observer.seen, planned.plan.target.library
     variants = sum(len(kernel.variants) for kernel in planned.plan.kernels)
     missing = planned.missing_generator, planned.missing_compiler
-    warnings = [warning for kernel in context.kernels for warning in kernel.warnings]
     costs = toolchain.compile_seconds, toolchain.compile_megabytes
-    return Summary(*what, variants, *missing, *costs, warnings, context.declarations.inputs)
+    return Summary(*what, variants, *missing, *costs, context.declarations.inputs)
 
 
 def _made_for(workspace: Workspace, target: str | None) -> list[str]:

@@ -6,12 +6,14 @@ import math
 import os
 import struct
 from collections import Counter
+from types import NoneType
 from typing import Any
 
 from ..base.errors import UsageError
 from ..base.spool import UNCLEAR
 from ..base.typed_json import Json
 from ..base.users_files import exclusively, rewrite
+from ..contract.values import is_same
 from ..manifest.decoding import read_source
 from ..manifest.nodes import Node, Problems, plain
 from ..manifest.reader import parse
@@ -102,13 +104,13 @@ class RecordedRows:
         column = self._columns.get(name, {})
         if json.dumps(value) in column:
             return value
-        for other in column.values():
-            if value in (other, scalar_for(other).text, torch_dtype(scalar_for(other).text)):
-                return other
         kinds = set(map(type, column.values()))
-        if kinds == {list} and isinstance(value, str):
+        if column and kinds <= {list, dict, NoneType} and isinstance(value, str) and value.startswith(("[", "{")):
             with contextlib.suppress(ValueError):
-                return json.loads(value)
+                value = json.loads(value)
+        for other in column.values():
+            if is_same(value, other) or value in (scalar_for(other).text, torch_dtype(scalar_for(other).text)):
+                return other
         return bool(value) if kinds == {bool} and value in (0, 1) else value
 
     def _completed(self, row: Json) -> Json:

@@ -11,6 +11,8 @@ def is_readable(document: Node, version: int, problems: Problems) -> bool:
     found = plain(document.at("format").data())
     if not document.get("format"):
         problems.add(document, f'this file lacks its version; it must start as in {{"format": {version},')
+    elif not isinstance(found, (int, float)):
+        problems.add(document.at("format"), f"`format` is a number; write it as {version}, without quotes")
     elif found != version:
         problems.add(document.at("format"), f"this release reads format {version} of this file; upgrade orchestrator")
     return bool(found == version)

@@ -53,6 +53,7 @@ def test_format_1_is_written_as_it_was_read(frozen, name):
     [
         ("shapes/k.json", '"format": 1', '"format": 2', "shapes/k.json:2:13: error: this release reads format 1"),
         ("tuned/k.json", '"format": 1', '"format": 2', "tuned/k.json:2:13: error: this release reads format 1"),
+        ("tuned/k.json", '"format": 1', '"format": "1"', "`format` is a number; write it as 1"),
         ("tuned/k.json", '"format": 1,', "", "this file lacks its version"),
         ("tuned/k.json", '"winner"', '"best"', "tuned/k.json:4:5: error: a result has kernel, arch, params, winner"),
         ("tuned/k.json", "cuda/sm_90a", "host", "there is an earlier result for this variant"),
@@ -81,6 +82,15 @@ def test_new_rows_are_spelt_and_completed_as_the_manifest_has_them(tmp_path):
         {"dtype": "int8", "shape": [4], "scale": 2.5, "n": 5, "x-count": 1},
     ]
     assert table.newly_unclear == ["dtype=int8 shape=[4] scale=Infinity n=5"]
+
+
+def test_a_mapping_that_comes_as_text_and_a_dtype_are_spelt_as_the_manifest_has_them(tmp_path):
+    known = [{"dtype": "torch.float16", "tile": tile} for tile in (None, {"n": 2.0, "m": 1})]
+    table = RecordedRows(str(tmp_path / "k.json"), known, [])
+    for tile in (None, '{"m": 1, "n": 2}', '{"m": 8}'):
+        table.add({"dtype": "float16", "tile": tile}, {}, 1)
+    expected = [*known, {"dtype": "torch.float16", "tile": {"m": 8}}]
+    assert json.dumps(table.rows) == json.dumps([row | {"x-count": 1} for row in expected])
 
 
 @pytest.mark.cuda
