@@ -15,6 +15,7 @@ from .driver.plans import plan_in_memory
 from .driver.pyproject import read_pyproject, settings_of
 from .driver.workspace import MANIFEST_NAME, Workspace, open_workspace
 from .export.operators.source import OLDEST_TORCH
+from .plan.planner import load_project
 from .tracking.records import survey_of
 
 P = ParamSpec("P")
@@ -39,7 +40,17 @@ def _open(config_settings: dict[str, Any] | None) -> tuple[Workspace, Json]:
     settings = settings_of(pyproject, config_settings)
     manifest, build = [MANIFEST_NAME, *settings["manifest"]][-1], ["", *settings["build-dir"]][-1]
     workspace = open_workspace(manifest, build, settings["target"], settings["set"])
+    workspace = workspace._replace(overrides=(*workspace.overrides, *_outside_pips_isolation(workspace)))
     return workspace, pyproject.get("project", {"dynamic": ["dependencies"]})
+
+
+def _outside_pips_isolation(workspace: Workspace) -> list[str]:
+    """Overrides for the targets that have their own `python`, which pip's isolation would reach through PYTHONPATH."""
+    if "/pip-build-env-" not in os.environ.get("PYTHONPATH", ""):
+        return []
+    targets = load_project(workspace.manifest, workspace.overrides, survey_of(workspace.build).prober).targets
+    own = (name for name, each in targets.items() if each.spec.python and "PYTHONPATH" not in each.spec.env)
+    return [f"{name}.env.PYTHONPATH=" for name in own]
 
 
 @_hook
