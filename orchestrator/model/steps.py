@@ -74,7 +74,7 @@ class CompileArgs(NamedTuple):
     generator_folder: str = "${project}"  # where a relative path in a decorator's flags starts
     beside: Sequence[str] = ()  # for each file, the folder of its quoted includes; the first is among `flags`
     language: str = "c++"  # for -x
-    siblings: Sequence[str] = ()  # the kernels, with this one, that have its source and different entries
+    sharers: Sequence[Sequence[str]] = ()  # for each file, the kernels that use it in different ways, if any do
     batch: int = 1
     batchable: bool = False
     launcher_compiler: Sequence[str] = ()  # set if device code can be compiled apart: see backends/cuda/compile.py

@@ -79,13 +79,16 @@ class TargetContext:
         return [kernel for each in self.archs.values() or [self] for kernel in each.kernels]
 
     @cached_property
-    def splitting(self) -> dict[str, list[str]]:
-        """For each kernel that shares its source with one of another entry, the keys of them all."""
-        by_source: dict[tuple[str, ...], dict[str, str]] = {}
-        for kernel in (each for each in self.kernels if each.spec.source):
-            paths = tuple(sorted(map(self.path_at, items_of(kernel.node.get("source")))))
-            by_source.setdefault(paths, {})[kernel.model.key] = kernel.spec.entry
-        return {key: sorted(users) for users in by_source.values() if len(set(users.values())) > 1 for key in users}
+    def sharers(self) -> dict[str, list[list[str]]]:
+        """For each file of each hand-written kernel, the kernels that use it, if with other entries or other files."""
+        written = [each for each in self.kernels if each.spec.source]
+        files = {each.model.key: list(map(self.path_at, items_of(each.node.get("source")))) for each in written}
+        uses: dict[str, dict[str, object]] = {}
+        for kernel in written:
+            for path in (own := files[kernel.model.key]):
+                uses.setdefault(path, {})[kernel.model.key] = kernel.spec.entry, frozenset(own)
+        split = {path: sorted(users) for path, users in uses.items() if len(set(users.values())) > 1}
+        return {key: [split.get(path, []) for path in paths] for key, paths in files.items()}
 
     def _find_interpreter(self) -> str | None:
         try:

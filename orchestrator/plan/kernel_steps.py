@@ -269,7 +269,7 @@ class KernelSteps:
             generator_folder=context.roots.shorten(self._generator_folder()),
             beside=[context.roots.shorten(os.path.dirname(file)) for file in self.files],
             language=toolchain.language_for_x,
-            siblings=context.splitting.get(kernel.key, []),
+            sharers=context.sharers.get(kernel.key, []),
             batch=self._batch(),
             launcher_compiler=context.portable(launcher[:-1]) + context.portable_flags(launcher[-1:], "/"),
             batchable=self.spec.batchable,

@@ -36,7 +36,7 @@ def compile_alone(job: Compile, compiler: Compiler, member: Member) -> Compiled:
     else:
         compiled = _linked(job, compiler, member, [compile_source(job, compiler, member)])
         symbols = read_symbols(compiled)
-    refuse_split_state(job, member, symbols)
+        refuse_split_state(job, member, compiled)
     if names := names_to_make_private(job, symbols):
         compiled, symbols = _with_private_names(job, compiler, member, names, symbols)
     records = type_probe.records_in(read_bytes(compiled)) if member.reading.guesses else {}
@@ -127,6 +127,7 @@ class _Units:
             language = "c" if member.reading.is_c[number] else job.args.language if source.endswith(".c") else None
             objects.append(self.compiler.compile(call._replace(language=language, stands_for=job.path(source))))
             self.output += self.compiler.output
+            refuse_split_state(job, member, objects[-1], number)
         return _linked(job, self.compiler, member, objects)
 
 

@@ -113,7 +113,7 @@ def _compile_together(job: Compile, batch: Batch, suspects: list[Member]) -> lis
             return []
         libraries = compiler.place.libraries_for(symbols.undefined)
         try:
-            refuse_split_state(job, members[0], symbols)
+            refuse_split_state(job, members[0], compiled)
             built = [member.built(settled(member, records)._replace(libraries=libraries)) for member in members]
         except StepError:
             return []

@@ -144,6 +144,29 @@ def test_two_kernels_cannot_split_a_sources_state(project, state, more, is_refus
     assert ("variables (taps). To share them" in project.build(status=int(is_refused)).err) == is_refused
 
 
+def test_of_a_file_that_two_kernels_link_only_its_own_variables_count(project):
+    for name in "ab":
+        project.write(f"{name}.cpp", source("next() + ++calls", "int next(); static int calls;"))
+    project.write("common.cpp", "int next() { return 1; }")
+    project.manifest({name: {"source": [f"{name}.cpp", "common.cpp"]} for name in "ab"})
+    assert not project.build().err
+    project.write("common.cpp", "int next() { static int seed; return ++seed; }")
+    assert "its own copy of its variables (seed)" in project.build(status=1).err
+    project.write("copy.cpp", '#include "common.cpp"')
+    project.manifest({"a": {"source": ["a.cpp", "common.cpp"]}, "b": {"source": ["b.cpp", "copy.cpp"]}})
+    assert not project.build().err
+
+
+@pytest.mark.cuda
+@pytest.mark.tilelang
+def test_the_variables_of_a_toolkits_headers_are_not_a_sources_state(project):
+    text = "#include <cute/layout.hpp>\n__global__ void fill(int *x) { *x = 1; }\nint one() { return 1; }\n"
+    project.write("k.cu", text + "void call(int *x) { fill<<<1, 1>>>(x); }")
+    kernels = {entry: {"source": "k.cu", "entry": entry} for entry in ("one", "call")}
+    project.manifest(kernels, {"gpu": {"toolchain": "cuda", "arch": "sm_90a"}})
+    assert project.build("one").ran("compile") == ["one"]
+
+
 def test_show_names_the_file_that_the_compiler_gets(project):
     project.write("k.cpp", source(1))
     project.manifest({"k": {"source": "k.cpp"}})
