@@ -157,7 +157,9 @@ class Builder:
             own, selected = Survey(survey.store, survey.prober), self._selected[plan.target.name]
             records = [stored[step.id] for step in selected if step.id in stored]
             found = [step for step in selected if not own.holds(step, stored.get(step.id))]
-            warnings = [*(warning for record in records for warning in record.warnings), *clashes]
+            due = {step.id for step in found}
+            standing = (stored[step.id] for step in selected if step.id not in due)
+            warnings = [*(warning for record in standing for warning in record.warnings), *clashes]
             if not found and not options.is_partial:
                 self._settle(
                     plan, own, warnings, {path for each in records for path in each.made_in(survey.store.build)}

@@ -28,6 +28,8 @@ _ARGUMENTS = {
     "target": "the target's settings",
     "cwd": "the folder of its manifest",
     "python_path": "`python_path`",
+    "after": "what it waits for",
+    "tuned": "its tuning result",
     "code": "orchestrate itself",
 }
 

@@ -44,10 +44,10 @@ def codegen_checked(job: Codegen) -> None:
     if generated is None or tuned.checked not in ("", digest):
         if tuned.refusal:
             raise StepError(tuned.refusal)
-        job.warnings.append(tuned.notice)
         if generated is None or job.args != as_default:
             job.args, job.commands = as_default, ["# the winner's code is not what was checked, so this is the default"]
             generated = run_generator(job)
+        job.warnings.append(tuned.notice)
     publish(job, generated)
     job.write(job.step.outputs[-1], digest)
 

@@ -81,7 +81,8 @@ def plan_path(build: str, target: str) -> str:
 
 
 def argument_digests(step: Step) -> dict[str, str]:
-    given = step.args._asdict() | {name: getattr(step, name) for name in ("env", "variables", "depends", "code")}
+    own = {name: getattr(step, name) for name in ("env", "variables", "depends", "after", "code")}
+    given = step.args._asdict() | own
     return {name: digest_of(dumps(value))[:8] for name, value in given.items()}
 
 

@@ -281,3 +281,15 @@ def test_tls_and_a_scheduler_that_is_killed(project, hidden, tmp_path):
         cluster.stop()
     assert build.returncode == 0 and output.count("warning:") == 1 and "was lost" in output, output
     assert project.evaluate("gen_n2_call()") == [112]
+
+
+@pytest.mark.tilelang
+def test_a_winner_is_held_to_its_checked_code_on_a_worker_too(project, cluster):
+    project.write("gen.py", script("value = f'{value} + ONE'; value = '\\n#include \"one.h\"\\n' + value"))
+    project.write("one.h", "#define ONE 1")
+    project.write("check.py", "import orchestrator\ndef check(): yield orchestrator.Case(returns=3)")
+    project.manifest({"gen": {"script": "gen.py", "tune": {"n": [1, 2]}, "check": "check.py:check"}})
+    project.run("tune", "--scheduler", cluster.address)
+    assert not done_here(project.build("--scheduler", cluster.address)) and project.value("gen") == 3
+    project.write("one.h", "#define ONE (1)")
+    assert "has rejected its default (n=1)" in project.build("--scheduler", cluster.address, status=1).err

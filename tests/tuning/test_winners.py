@@ -123,6 +123,13 @@ def test_the_variables_and_folders_that_a_check_reads_count(tuned):
     assert "since data/, with which" in tuned.build().err
 
 
+def test_a_build_that_fails_does_not_repeat_the_last_ones_notice(tuned):
+    edit(tuned, "one.h", "1", "(1)")
+    assert "the default is built" in tuned.build("generated").err
+    edit(tuned, "generated.py", "args()", "args(); 1 / 0")
+    assert "the default is built" not in tuned.build("generated", status=1).err
+
+
 def test_plain_ninja_falls_back_too_and_the_winner_returns_with_its_code(tuned):
     tuned.build()
     edit(tuned, "one.h", "1", "(1)")
@@ -153,6 +160,13 @@ def test_a_variant_under_a_new_name_has_no_winner_but_keeps_its_rejections(tuned
     assert ways(tuned, ["renamed" if "renamed" in new else "written_n1"]) == [1]
     edit(tuned, "kernels.yaml", "[1, 0, 2]", "[0, 1, 2]")
     assert "tuned/written.json has rejected its default" in tuned.build(status=1).err
+
+
+def test_a_generated_winner_with_flags_of_its_own_has_no_fallback(tuned):
+    edit(tuned, "kernels.yaml", "flags: [-include", 'flags: ["-DAS={way}", -include')
+    tuned.run("tune", "generated")
+    edit(tuned, "one.h", "1", "(1)")
+    assert "its default has other flags. Run `orchestrate tune generated" in tuned.build("generated", status=1).err
 
 
 def test_two_targets_of_one_architecture_keep_a_result_each(tuned):
