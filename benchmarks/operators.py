@@ -64,6 +64,7 @@ def run() -> None:
         add, ours, through_ops = figures(_CALLS.format(device=device, rounds=ROUNDS))
         print(f"{name}: torch.add {add:.2f} us, demo.vector_add {ours:.2f} us, torch.ops.demo {through_ops:.2f} us")
         report("a call, over torch.add", ours / add, at_most=1.1)
+        report("a call through torch.ops, over torch.add", through_ops / add, at_most=1.5)
         programs = [_FIRST.format(device=device, call=call) for call in (_OURS, _JIT.format(jit))]
         starts = [list(map(figures, programs)) for _ in range(1 + STARTS)][1:]  # the first fills the JIT's cache
     (ours, ours_whole), (jit, jit_whole) = (

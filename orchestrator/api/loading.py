@@ -32,7 +32,13 @@ def load(
         params = _with_defaults(catalog, kernel, params or {})
     if os.environ.get("ORCHESTRATOR_RECORD"):
         _record(catalog, kernel, params)
-    return catalog.load(kernel, params)
+    loaded, family = catalog.load(kernel, params), catalog.kernels[kernel]
+    for key in (key for key in family.dispatch if key.name in family.read_from):
+        try:
+            loaded.signature.hold_to(key.name, key.mode, family.read_from[key.name], loaded.params[key.name])
+        except ValueError as error:
+            raise UsageError(f"in the kernel '{kernel}', {error}") from None
+    return loaded
 
 
 def _with_defaults(catalog: Catalog, key: str, params: Mapping[str, Any]) -> Mapping[str, Any]:

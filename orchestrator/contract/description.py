@@ -2,12 +2,13 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ..model import signature as built
 from ..model.elements import elements_of
 from .checks import Form, Layout, Parameter, SizeBinding
+from .request import Key, Reading
 from .sizes import Size, Token, parse
 
 _KINDS = {"bool": "boolean", "float": "real", "double": "real", "long double": "real"}
@@ -79,6 +80,21 @@ def shown_slots(form: Form, given: Sequence[int]) -> set[int]:
         if at in given and set(size.slots) - {slot} <= known | shown:
             shown.add(slot)
     return shown
+
+
+def read_from(key: Key, written: str, tensors: Mapping[str, int]) -> Key:
+    """Returns the key with the manifest's reading. Raises ValueError if that names none of these tensors."""
+    axes: list[tuple[int, int]] = []
+
+    def token_for(text: str) -> Token:
+        name, _, rest = text.partition(".")
+        if name not in tensors:
+            raise ValueError(f"`read_from` names '{name}', which is none of its tensors ({', '.join(tensors)})")
+        axes.append((tensors[name], int(re.sub(r"[^-\d]", "", rest) or 0)))
+        return Token("name", len(axes) - 1)
+
+    size = Size((token_for(written),), written) if key.kind == "dtype" else parse(written, token_for)
+    return key._replace(readings=(Reading(size, tuple(axes)),), is_declared=True)
 
 
 class Position(NamedTuple):

@@ -104,11 +104,16 @@ template <class Limits> class Request : public Call<Limits> {
       const Key &key = family.keys[at];
       const Value &built = variant->values[at];
       if (!is_passed[at]) continue;
-      if (!key.chooses && !serves(Mode::exact, built, wanted[at])) return refuse_key(at, "this was built for " + built.spelt());
+      if (!key.chooses && !serves(Mode::exact, built, wanted[at])) {
+        why = string("'") + key.name + "' is " + wanted[at].spelt() + ", but this was built for " + built.spelt();
+        return false;
+      }
       for (int number = 0; key.is_declared && number < key.readings.size; ++number) {
         const Value shown = read(key, key.readings[number]);
         if (shown.tag == Value::none || serves(key.mode, built, shown)) continue;
-        return refuse_key(at, key.readings[number].size.text + (" is " + shown.spelt()));
+        why = key.readings[number].size.text + (" is " + shown.spelt());
+        why += string(", which a variant with ") + key.name + "=" + built.spelt() + " does not serve";
+        return false;
       }
     }
     return true;
@@ -172,11 +177,6 @@ template <class Limits> class Request : public Call<Limits> {
   }
 
  private:
-  [[gnu::cold]] bool refuse_key(int at, const string &but) {
-    why = string("'") + family.keys[at].name + "' is " + wanted[at].spelt() + ", but " + but;
-    return false;
-  }
-
   bool has_axis(Axis place) const {
     const int rank = slots[place.parameter].view.rank;
     return -rank <= place.axis && place.axis < rank;

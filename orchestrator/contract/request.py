@@ -53,6 +53,25 @@ def spelt(value: Any) -> str:
     return f"{value:.15g}" if isinstance(value, float) else str(value)
 
 
+def read(key: Key, reading: Reading, given: Mapping[int, Any], logic: Logic) -> Any:
+    """Returns what the tensors show, or None if one is missing or lacks the axis."""
+
+    def size_at(slot: int) -> Any:
+        view, axis = given.get(reading.axes[slot][0]), reading.axes[slot][1]
+        return view.shape[axis] if isinstance(view, View) and -len(view.shape) <= axis < len(view.shape) else None
+
+    if key.kind == "dtype":
+        return getattr(given.get(reading.axes[0][0]), "dtype", None)
+    return evaluate(reading.size, size_at, logic)
+
+
+def check_served(key: Key, built: Any, given: Mapping[int, Any], logic: Logic) -> None:
+    """Raises Refusal if a variant that the caller picked is not for what `read_from` finds in the tensors."""
+    for reading in key.readings:
+        if (shown := read(key, reading, given, logic)) is not None and not serves(key.mode, built, shown):
+            raise Refusal(f"{reading.size.text} is {shown}, which a variant with {key.name}={built} does not serve")
+
+
 class Request:
     """`given` is as for a Call. `passed` has, by their places, the keys that the caller did not leave out."""
 
@@ -82,15 +101,14 @@ class Request:
         for at, (key, built) in enumerate(zip(self.family.keys, variant.values, strict=True)):
             if at in self.wanted and not key.chooses and not serves("exact", built, self.wanted[at]):
                 raise Refusal(f"'{key.name}' is {spelt(self.wanted[at])}, but this was built for {spelt(built)}")
-            for reading in key.readings if key.is_declared and at in self.passed else ():
-                if (shown := self._read(key, reading)) is not None and not serves(key.mode, built, shown):
-                    raise Refusal(f"'{key.name}' is {spelt(self.wanted[at])}, but {reading.size.text} is {shown}")
+            if key.is_declared and at in self.passed:
+                check_served(key, built, self.given, self.logic)
         return call
 
     def _left_out(self, at: int) -> Any:
         key = self.family.keys[at]
         for reading in key.readings:
-            if (shown := self._read(key, reading)) is not None:
+            if (shown := read(key, reading, self.given, self.logic)) is not None:
                 return shown
         for parameter, axis in (place for reading in key.readings for place in reading.axes):
             view = self.given.get(parameter)
@@ -101,17 +119,6 @@ class Request:
         if not key.fallback:
             raise Refusal(f"'{key.name}' must be given: it has no default, and no tensor shows it")
         return key.fallback[0]
-
-    def _read(self, key: Key, reading: Reading) -> Any:
-        """Returns None if a tensor is missing, or lacks the axis."""
-
-        def size_at(slot: int) -> Any:
-            view, axis = self.given.get(reading.axes[slot][0]), reading.axes[slot][1]
-            return view.shape[axis] if isinstance(view, View) and -len(view.shape) <= axis < len(view.shape) else None
-
-        if key.kind == "dtype":
-            return getattr(self.given.get(reading.axes[0][0]), "dtype", None)
-        return evaluate(reading.size, size_at, self.logic)
 
     def is_clear(self) -> bool:
         """Whether all that the call says agrees, so that a variant could be built for it."""
@@ -124,7 +131,7 @@ class Request:
             for reading in key.readings if key.chooses and not key.is_declared else ():
                 if isinstance(view := self.given.get(reading.axes[0][0]), View):
                     has_rank = len(view.shape) == len(layouts[reading.axes[0][0]].shape)
-                    if not has_rank or not serves("exact", self._read(key, reading), self.wanted[at]):
+                    if not has_rank or not serves("exact", read(key, reading, self.given, self.logic), self.wanted[at]):
                         return False
         return True
 

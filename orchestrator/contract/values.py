@@ -1,10 +1,11 @@
 """A caller's value for a compile-time parameter, in the one spelling by which variants are found.
 
-torch.compile traces these functions, so they use no library. Generators use them too, under Python 3.9.
+torch.compile traces these functions, so they avoid `json` and `dataclasses`. Generators use them too, under Python 3.9.
 """
 
 from __future__ import annotations
 
+import operator
 from typing import Any
 
 # Each has the number by which torch stores it.
@@ -81,4 +82,6 @@ def _as_json(value: Any) -> str:
         return '"' + value.replace("\\", "\\\\").replace('"', '\\"') + '"'
     if value is None or isinstance(value, bool):
         return "null" if value is None else "true" if value else "false"
-    return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
+    # To torch.compile a number may be a symbol, which has no text. These two conversions give its value.
+    number = float.fromhex(value.hex()) if isinstance(value, float) else operator.index(value)
+    return str(int(number)) if isinstance(number, float) and number.is_integer() else str(number)

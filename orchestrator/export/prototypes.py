@@ -79,8 +79,8 @@ def _check_order(kernel: str, signatures: dict[str, Signature]) -> None:
                 shown = (f"  {which}: {prototype(signatures[which], 'call')}" for which in (first_key, key))
                 sizes = ", ".join(other.name for other in next(iter(signatures.values())).parameters if other.implicit)
                 fix = f"give it `sizes: [{sizes}]`" if each.implicit else "declare them alike, or make two kernels"
-                differ = f"two variants of {kernel} take their arguments in a different order:"
-                raise StepError("\n".join([differ, *shown, f"To give all one order, {fix}"]))
+                differ = f"two variants of {kernel} take their arguments in a different order; {fix}"
+                raise StepError("\n".join([differ, *shown]))
 
 
 def _common_type(ours: str, theirs: str) -> str | None:

@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 from ..base.errors import suggest
 from ..contract.binding import Order, bind
 from ..contract.checks import Call, Refusal, View
-from ..contract.description import defaults_of, form_of, jit_order, parameters_of
+from ..contract.description import defaults_of, form_of, jit_order, parameters_of, read_from
+from ..contract.request import Key, check_served
 from ..contract.sizes import Logic
-from ..contract.values import is_same, text_of
+from ..contract.values import dtype_name, is_same, text_of
 from ..model.signature import Entry, python_names
 from .device import Device
 from .parameters import CallParameter
@@ -49,10 +50,18 @@ class CallSignature:
         function = described.function.parameters if described.function else ()
         compiled_in = {**entry.params, **{each.name: json.loads(each.value) for each in function if each.value}}
         self._compiled_in = {name: value for name, value in compiled_in.items() if name not in self.by_name}
+        self._served: list[tuple[Key, Any]] = []
         self._orders = self._possible_orders([each.name for each in jit_order(described)])
 
     def __str__(self) -> str:
         return f"({', '.join(map(str, self.short))})"
+
+    def hold_to(self, name: str, mode: str, written: str, built: Any) -> None:
+        """From now on, a call must be one that this variant serves by the manifest's `read_from`."""
+        kind = "dtype" if written.endswith(".dtype") else "integer"
+        tensors = {each.name: each.slot for each in self.full if each.kind == "pointer"}
+        key = read_from(Key(name, kind, mode, True), written, tensors)
+        self._served.append((key, dtype_name(built) if kind == "dtype" else built))
 
     def _possible_orders(self, as_the_jit: list[str]) -> list[Order]:
         """The JIT's comes first. Then come the entry's, from the one that leaves out the least."""
@@ -100,6 +109,8 @@ class CallSignature:
         checked = {each.slot: self._for_the_contract(each, value) for each, value in values.items()}
         call = Call(self._checked, self.form, checked, self.device, Logic())
         call.settle()
+        for key, built in self._served:
+            check_served(key, built, checked, Logic())
         like, has_work = call.first_on_device, call.has_work
         made = {self.parameters[at]: allocate(self.parameters[at], view, like) for at, view in call.made.items()}
         passed: dict[str, object] = {

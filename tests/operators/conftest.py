@@ -19,3 +19,18 @@ def built(tmp_path_factory):
 def sample(built):
     sys.path.append(str(built.generated / "cpu/python"))
     return importlib.import_module("sample")
+
+
+@pytest.fixture(scope="session")
+def calls_project(tmp_path_factory):
+    """A kernel for each rule of calling."""
+    project = Project(shutil.copytree(Path(__file__).with_name("calls"), tmp_path_factory.mktemp("calls") / "project"))
+    project.build()
+    project.run("install", "--prefix", "prefix")
+    return project
+
+
+@pytest.fixture(scope="session")
+def calls(calls_project):
+    sys.path.append(str(calls_project.generated / "cpu/python"))
+    return importlib.import_module("calls")

@@ -1,14 +1,13 @@
 """Describes the parameters that were compiled into a kernel's variants, as keys of its operator."""
 
 import json
-import re
 from collections.abc import Sequence
 from typing import Any
 
-from ...base.errors import suggest
 from ...contract.checks import Form, Parameter
+from ...contract.description import read_from
 from ...contract.request import Key, Reading
-from ...contract.sizes import Size, Token, parse
+from ...contract.sizes import Size, Token
 from ...contract.values import TORCH_DTYPES, dtype_name, text_of
 from ...model.kernel import Kernel
 from ...model.signature import FunctionParameter
@@ -54,7 +53,7 @@ def keys_of(
             fallback = values[:1]
         key = Key(name, kind, modes.get(name, "exact"), name in modes, fallback=tuple(fallback))
         if name in kernel.read_from:
-            key = key._replace(readings=(_declared(key, kernel.read_from[name], parameters, given),), is_declared=True)
+            key = _declared(key, kernel.read_from[name], parameters, given)
         elif key.chooses:
             key = key._replace(readings=_shown(kind, values, declared, forms, given))
         keys.append(key)
@@ -103,21 +102,10 @@ def _shown(
     )
 
 
-def _declared(key: Key, written: str, parameters: Sequence[Parameter], given: Sequence[int]) -> Reading:
-    tensors = {parameters[at].name: at for at in given}
-    axes: list[tuple[int, int]] = []
-
-    def token_for(text: str) -> Token:
-        name, _, rest = text.partition(".")
-        if name not in tensors:
-            raise Unfit(f"`read_from` names '{name}', which is no tensor that it takes; {suggest(name, tensors)}")
-        axes.append((tensors[name], int(re.sub(r"[^-\d]", "", rest) or 0)))
-        return Token("name", len(axes) - 1)
-
-    if not written.endswith(".dtype"):
-        return Reading(parse(written, token_for), tuple(axes))
-    if key.kind != "dtype":
-        raise Unfit(
-            f"`read_from` takes '{key.name}' from {written}, but not all its values are torch's dtypes. Mend them"
-        )
-    return Reading(Size((token_for(written),), written), tuple(axes))
+def _declared(key: Key, written: str, parameters: Sequence[Parameter], given: Sequence[int]) -> Key:
+    if written.endswith(".dtype") and key.kind != "dtype":
+        raise Unfit(f"`read_from` takes '{key.name}' from {written}, but not all its values are dtypes. Mend them")
+    try:
+        return read_from(key, written, {parameters[at].name: at for at in given})
+    except ValueError as why:
+        raise Unfit(f"{why}. Mend it") from None

@@ -1,4 +1,4 @@
-"""Makes an operator that writes to a tensor treat views alike in eager mode and in a compiled graph."""
+"""Makes an operator treat views alike in eager mode and in a compiled graph."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -8,16 +8,28 @@ from torch._subclasses.functional_tensor import FunctionalTensor, FunctionalTens
 
 from .shortcut import by_name
 
+_LAZY = ("Negative", "Conjugate")
+
 
 def _is_lazy(value: Any) -> bool:
     return isinstance(value, torch.Tensor) and (value.is_neg() or value.is_conj())
 
 
-def refuse_lazy_views(library: Any, op: Any, ask: Any, written: Sequence[int]) -> None:
-    """A lazily negated or conjugated view can be read through a copy, but a kernel cannot write to one."""
+def define_resolving(library: Any) -> None:
+    """Defines a copy that Inductor cannot look into. In a copy of its own making, it loses a negated input's sign."""
+    library.define("_resolved(Tensor view) -> Tensor")
+    library.impl("_resolved", torch.clone, "CompositeExplicitAutograd")
+    torch.library.register_fake(f"{library.ns}::_resolved", torch.empty_like, lib=library)
+    for key in _LAZY:
+        library.impl("_resolved", torch.library.fallthrough_kernel, key)
+
+
+def resolve_lazy_views(library: Any, op: Any, ask: Any, written: Sequence[int]) -> None:
+    """A lazily negated or conjugated view is read through a copy, and a kernel cannot write to one."""
+    resolve = getattr(torch.ops, library.ns)._resolved.default
 
     def resolved(arguments: Sequence[Any]) -> list[Any]:
-        return [each.resolve_conj().resolve_neg() if _is_lazy(each) else each for each in arguments]
+        return [resolve(each) if _is_lazy(each) else each for each in arguments]
 
     def lazy_and_written(arguments: Sequence[Any]) -> list[int]:
         return [at for at in written if at < len(arguments) and _is_lazy(arguments[at])]
@@ -31,13 +43,11 @@ def refuse_lazy_views(library: Any, op: Any, ask: Any, written: Sequence[int]) -
         return op(*resolved(arguments), **keywords)
 
     def supports(*arguments: Any) -> Any:
-        return (
-            torch.empty(0, dtype=torch.uint8, device="cpu")
-            if lazy_and_written(arguments)
-            else ask(*resolved(arguments))
-        )
+        if lazy_and_written(arguments):
+            return torch.empty(0, dtype=torch.uint8, device="cpu")
+        return ask(*resolved(arguments))
 
-    for key in ("Negative", "Conjugate"):
+    for key in _LAZY:
         library.impl(op._opname, run, key)
         library.impl(ask._opname, supports, key)
 

@@ -39,6 +39,7 @@ class Package:
         self.ops = getattr(torch.ops, namespace)
         self.library = torch.library.Library(namespace, "FRAGMENT")
         gradients.define_refusal(self.library)
+        aliasing.define_resolving(self.library)
 
     def register(self, name: str, written: Sequence[int], aliased_schema: str) -> tuple[Any, Shortcut, Any]:
         """Returns the operator, the quick way to call it, and the operator behind `supports`."""
@@ -47,8 +48,7 @@ class Package:
         self._fake(name, partial(self._trace, "results_of", name))
         self._fake(f"_supports_{name}", partial(self._trace, "supports", name))
         gradients.register(self.library, public, shortcut, written)
-        if written:
-            aliasing.refuse_lazy_views(self.library, public, ask, written)
+        aliasing.resolve_lazy_views(self.library, public, ask, written)
         if aliased_schema:
             aliasing.keep_overlaps(self.library, public, aliased_schema, written)
         return public, shortcut, ask

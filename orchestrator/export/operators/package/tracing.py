@@ -56,6 +56,7 @@ class TracedCall:
                 self.given[each.slot] = value
         self.tensors = {at: each for at, each in self.given.items() if isinstance(each, torch.Tensor)}
         self.is_meta = bool(self.tensors) and all(each.device.type == "meta" for each in self.tensors.values())
+        self._concrete = False
         self._buckets: list[Variant] = []  # those among which the run will choose, if tracing need not
 
     def _name_this_build(self) -> None:
@@ -68,7 +69,7 @@ class TracedCall:
         try:
             call, _ = self._settle(is_asking=False)
         except Refusal as why:
-            raise RuntimeError(f"{self.package.namespace}.{self.operator.name}{why}") from None
+            raise RuntimeError(f"{self.package.namespace}.{self.operator.name}{self._in_numbers(why)}") from None
         like = call.first_on_device
         device = "meta" if self.is_meta else like.place if like else self.package.device
         returned = sorted(
@@ -81,6 +82,21 @@ class TracedCall:
             for _, view in returned
         ]
         return tensors[0] if len(tensors) == 1 else tuple(tensors) or None
+
+    def _in_numbers(self, why: Refusal) -> Refusal:
+        """Returns the same refusal with this call's sizes in place of symbols, which mean nothing to its author."""
+        self._concrete, self._buckets = True, []
+        try:
+            self._settle(is_asking=False)
+        except Refusal as clearer:
+            return clearer
+        return why
+
+    def _known(self, value: Any) -> Any:
+        if isinstance(value, list):
+            return list(map(self._known, value))
+        is_known = self._concrete and isinstance(value, torch.SymInt) and value.node.has_hint()
+        return int(value) if is_known else value
 
     def supports(self) -> Any:
         try:
@@ -97,15 +113,17 @@ class TracedCall:
         device, size = tensor.device.type, tensor.element_size()
         if self.is_meta:
             device = "cpu" if self.family.forms[0].layouts[at].is_host_mapped else self.package.device
-        place = _ALIGNED + tensor.storage_offset() * size, device, tensor.device.index or 0
-        return View(dtype_name(tensor.dtype), size, list(tensor.shape), list(tensor.stride()), *place)
+        shape, strides = self._known([list(tensor.shape), list(tensor.stride())])
+        address = _ALIGNED + tensor.storage_offset() * size
+        return View(dtype_name(tensor.dtype), size, shape, strides, address, device, tensor.device.index or 0)
 
     def _settle(self, is_asking: bool) -> tuple[Call, Variant]:
         """What depends on data is checked when the graph runs, so only `supports` has to doubt it."""
         variant, logic = None, _Symbolic(guard_or_false if is_asking else guard_or_true)
         try:
             views = {at: self._view(at, each) for at, each in self.tensors.items()}
-            request = Request(self.family, self.given | views, self.passed, self.package.device, logic)
+            given, passed = ({at: self._known(v) for at, v in each.items()} for each in (self.given, self.passed))
+            request = Request(self.family, given | views, passed, self.package.device, logic)
             variant = request.choose(lambda *question: self._to_try(is_asking, *question))
             request.call_of(self.family.forms[variant.form if variant else 0]).check_devices()
             if variant is None:
@@ -155,7 +173,7 @@ class TracedCall:
 
     def _record(self, request: Request) -> None:
         """A call that misses while it is traced never reaches the C++, which records the others."""
-        if not (os.environ.get("ORCHESTRATOR_RECORD") and self.operator.is_recorded) or self.is_meta:
+        if not (os.environ.get("ORCHESTRATOR_RECORD") and self.operator.is_recorded) or self.is_meta or self._concrete:
             return
         wanted = {key.name: request.wanted[at] for at, key in enumerate(self.family.keys) if key.chooses}
         row = {name: int(value) if isinstance(value, torch.SymInt) else value for name, value in wanted.items()}
