@@ -1,6 +1,8 @@
 """Writes a small project that builds at once."""
 
 import os
+import re
+from importlib.metadata import distributions
 from importlib.util import find_spec
 
 from ..backends.common.backend import all_toolchains
@@ -16,6 +18,15 @@ def _template(name: str) -> str:
     return read_text(os.path.join(_TEMPLATES, f"{name}.in"))
 
 
+def _scale_template() -> str:
+    """One that the installed tilelang can lower for the CPU. tilelang-ascend has another name, and lowers none."""
+    installed = find_spec("tilelang") and next(iter(distributions(name="tilelang")), None)
+    if not installed:
+        return "scale_text.py"
+    release = tuple(map(int, re.findall(r"\d+", installed.version)[:3]))
+    return "scale_old_tilelang.py" if release < (0, 1, 12) else "scale_tilelang.py"
+
+
 def write_starter(manifest: str) -> list[str]:
     """Returns the files that it wrote beside the manifest. It replaces none."""
     folder, name = os.path.split(manifest)
@@ -29,7 +40,7 @@ def write_starter(manifest: str) -> list[str]:
         name: _template("kernels.yaml"),
         "kernels.schema.json": schema_text(all_toolchains()),
         "kernels/add.cpp": _template("add.cpp"),
-        "kernels/scale.py": _template("scale_tilelang.py" if find_spec("tilelang") else "scale_text.py"),
+        "kernels/scale.py": _template(_scale_template()),
     }
     if present := taken(files):
         raise UsageError(f"{folder} already has {abridge(present, 4)}; nothing was written. Give `init` another folder")

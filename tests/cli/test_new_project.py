@@ -34,6 +34,15 @@ def test_a_new_project_needs_no_tilelang(project, monkeypatch):
     assert project.execute([project.link((project.root / "main.cpp").read_text())]).out == "33 66 99\n"
 
 
+@pytest.mark.cxx
+@pytest.mark.pinned_tilelang
+def test_a_new_project_builds_with_the_oldest_tilelang(project):
+    orchestrate = [TOOLS / "pinned-tilelang/bin/python", "-m", "orchestrator"]
+    for command in ("init", "build"):
+        project.execute([*orchestrate, command], env={"PYTHONPATH": REPOSITORY})
+    assert project.execute([project.link((project.root / "main.cpp").read_text())]).out == "33 66 99\n"
+
+
 def test_init_replaces_nothing(project):
     theirs = project.write("new/CMakeLists.txt", "theirs")
     assert "next: orchestrate build -f new/kernels.yaml" in project.run("init", "new").out
