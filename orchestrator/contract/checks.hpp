@@ -9,6 +9,9 @@ namespace contract {
 using std::string;
 using std::to_string;
 
+// The tables' texts are mostly the very same literals.
+inline bool is_same(const char *a, const char *b) { return a == b || (*a == *b && !std::strcmp(a, b)); }
+
 enum class Kind { tensor, integer, real, boolean, float16, bfloat16, stream, text, dtype };
 struct Parameter {
   const char *name;
@@ -43,7 +46,7 @@ struct View {
   const char *device;
   int32_t index;
   bool is_empty() const { return std::count(shape, shape + rank, 0); }
-  string place() const { return std::strcmp(device, "cpu") ? device + (":" + to_string(index)) : device; }
+  string place() const { return is_same(device, "cpu") ? device : device + (":" + to_string(index)); }
 };
 
 // What a call has for one slot, and what the entry then gets for it.
@@ -137,7 +140,7 @@ template <class Limits> class Call {
       for (int at = 0; at < parameters.size; ++at) {
         const Layout &layout = form->layouts[at];
         if (!(is_view(at) || is_made(at)) || !(by_writes ? layout.is_written : layout.has_shape)) continue;
-        if (!slots[at].view.is_empty() || (!layout.has_shape && !std::strcmp(device_, "cpu"))) return true;
+        if (!slots[at].view.is_empty() || (!layout.has_shape && is_same(device_, "cpu"))) return true;
         is_decided = true;
       }
       if (is_decided) return false;
@@ -151,9 +154,9 @@ template <class Limits> class Call {
       if (!is_view(at)) continue;
       const View &view = slots[at].view;
       if (form->layouts[at].is_host_mapped) {
-        if (!std::strcmp(view.device, "cpu")) continue;
+        if (is_same(view.device, "cpu")) continue;
         return refuse(at, "is on " + view.place() + ", but is host-mapped, so it must be pinned on the cpu");
-      } else if (std::strcmp(view.device, device_)) {
+      } else if (!is_same(view.device, device_)) {
         return refuse(at, "is on " + view.place() + ", but the kernel was built for " + device_);
       } else if (first < 0) {
         first = at;
@@ -183,7 +186,7 @@ template <class Limits> class Call {
   bool check_memory(int at) {
     const View &view = slots[at].view;
     const Layout &layout = form->layouts[at];
-    const auto is_its = [&](const char *dtype) { return !std::strcmp(dtype, view.dtype); };
+    const auto is_its = [&](const char *dtype) { return is_same(dtype, view.dtype); };
     if (layout.dtypes.size && std::none_of(layout.dtypes.begin(), layout.dtypes.end(), is_its)) {
       return refuse(at, string("has dtype ") + view.dtype + ", but must have " + layout.dtypes[0]);
     }

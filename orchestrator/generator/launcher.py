@@ -196,7 +196,7 @@ class Launcher(Expressions):
                 self.line(f"[[maybe_unused]] const {self.type_of(nodes[place])} {texts[place]} = {text};")
         if self.has_checks:
             self.fail_unless(
-                f"!{TOO_LARGE}", f"{what} does not fit its type; make the sizes in it int64, or split the call"
+                f"!{TOO_LARGE}", f"{what} does not fit its type; make the sizes in it int64, or split the work"
             )
         return texts
 

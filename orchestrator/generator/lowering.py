@@ -23,6 +23,8 @@ from .tensors import describe_tensors
 _FOR_THE_CPU = Lowering("backends.host.lowering:lower", flags_for_pass_configs={"tl.cpu_parallel": "-fopenmp"})
 _PDL_CALL = re.compile(r"\bT\.pdl_(sync|trigger)\(")
 _IMPORTED_SOURCE = re.compile(r"import_c|import_source|code_block")
+# A function that the JIT has compiled may have this. A C entry's caller allocates its outputs.
+_ALLOCATES_OUTPUTS = "tilelang_callee_allocated_outputs"
 last_ir = ""  # for `orchestrate show --ir`
 warnings: list[str] = []
 reuse: Callable[[Kernel, Callable[[Kernel], str]], str] | None = None  # in a warm child: see reuse.py
@@ -143,6 +145,8 @@ def lower_and_launch(
     named = (getattr(node, "buffer", node) for node in [*function.params, *nodes_in(function.body)])
     names = [str(each.name) for each in [*named, *function.buffer_map.values()] if kind_of(each) in ("Var", "Buffer")]
     usable = with_usable_names(function, names)
+    if attribute(usable, _ALLOCATES_OUTPUTS) is not None:
+        usable = usable.without_attr(_ALLOCATES_OUTPUTS)
     with tilelang.tvm.transform.PassContext(opt_level=3, config=configs), target:
         artifact = tilelang.lower(usable, target=target, target_host="c" if chosen.target == "c" else None)
     (host,) = artifact.host_mod.functions.values()

@@ -23,9 +23,8 @@ def join_kernels(by_arch: Mapping[str, list[ResolvedKernel]], problems: Problems
 
 def _join(forms: dict[str, ResolvedKernel], problems: Problems) -> ResolvedKernel:
     (first_arch, first), *others = forms.items()
-    warnings = list(dict.fromkeys(warning for form in forms.values() for warning in form.warnings))
     if not all(form.model.variants for form in forms.values()):  # unread, or an error has been told
-        return first._replace(model=first.model._replace(variants=[]), warnings=warnings)
+        return first._replace(model=first.model._replace(variants=[]))
     for arch, other in others:
         _check_shared(first, other, f"'{first.model.key}' differs between {first_arch} and {arch}", problems)
     variants: dict[str, Variant] = {}
@@ -40,7 +39,7 @@ def _join(forms: dict[str, ResolvedKernel], problems: Problems) -> ResolvedKerne
         listed.sort(key=lambda variant: by_values(variant.params))
     if all(form.model.dispatch == first.model.dispatch for _, form in others):
         _check_lookup(first, listed, problems)
-    return first._replace(model=first.model._replace(variants=listed), warnings=warnings)
+    return first._replace(model=first.model._replace(variants=listed))
 
 
 def _is_sorted(variants: list[Variant]) -> bool:

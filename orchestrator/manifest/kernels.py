@@ -1,6 +1,6 @@
 """One target's kernels with their variants and names, checked against each other."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
 from ..base.errors import suggest
@@ -30,7 +30,6 @@ class ResolvedKernel(NamedTuple):
     key_node: Node
     spec: keys.Kernel
     node: Node
-    warnings: Sequence[str] = ()
     row_types: Mapping[str, str] = {}  # as in `arg_types`, for the parameters of rows from Python
     settings: Mapping[str, Assignment] = {}  # by variant key: those of its winner, or of its first candidate
     tuned: TunedArgs | None = None
@@ -137,7 +136,7 @@ def _resolve(
         kernel = kernel._replace(
             read_from=_read_from(entry, kernel, problems), placed=placed_parameters(spec, variants)
         )
-    return ResolvedKernel(kernel, entry.key_node, spec, entry.node, [], row_types)
+    return ResolvedKernel(kernel, entry.key_node, spec, entry.node, row_types)
 
 
 def _unsure_order(entry: KernelEntry, dispatch: list[DispatchKey], matrices: Matrices) -> list[str]:

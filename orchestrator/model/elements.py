@@ -53,7 +53,9 @@ def elements_of(parameter: Parameter, vendor: VendorNames) -> Elements:
         dtype = half or _POINTEES.get(parameter.type.removeprefix("const ").removesuffix(" *"))
     if narrow := re.fullmatch(r"(?:u?int|float)([124])(?:_[a-z0-9]+)?", dtype or ""):
         packed = 8 // int(narrow[1])
-        return Elements(half, dtype, packed, (f"{dtype}_x{packed}", "uint8", "int8"))
+        # Where torch has no packed dtype, the JIT allocates the first of these.
+        bytes_of = ("int8", "uint8") if narrow[0].startswith("int") else ("uint8", "int8")
+        return Elements(half, dtype, packed, (f"{dtype}_x{packed}", *bytes_of))
     if not (parameter.tensor and parameter.tensor.dtype) and dtype == "uint16":  # how C sources pass 16-bit floats
         return Elements(half, dtype, 1, ("uint16", "float16", "bfloat16"))
     return Elements(half, dtype, 1, (dtype,) if dtype else ())

@@ -147,6 +147,7 @@ class TorchDevice(NamedTuple):
 
     source: str = ""  # a C++ file of this package that defines `Device`: see export/operators/support.hpp
     packages: Sequence[str] = ()  # that add the device to torch, each with a library of its name
+    prelude: str = ""  # a back end's code, which gets the target's `arch` and writes the C++ that `source` needs
 
 
 class OperatorArgs(NamedTuple):

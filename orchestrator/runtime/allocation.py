@@ -20,10 +20,12 @@ def allocate(
     is_packed = parameter.packed > 1
     try:
         if is_instance(first, "numpy", "ndarray") and device.memory == "cpu":
-            return read_numpy(_numpy_array("uint8" if is_packed else wanted.dtype, wanted.shape, wanted.strides))
+            return read_numpy(
+                _numpy_array(parameter.accepted[1] if is_packed else wanted.dtype, wanted.shape, wanted.strides)
+            )
         import torch
 
-        kind = getattr(torch, wanted.dtype, torch.uint8) if is_packed else getattr(torch, wanted.dtype)
+        kind = getattr(torch, parameter.accepted[1] if is_packed and not hasattr(torch, wanted.dtype) else wanted.dtype)
         place = torch.device(device.memory, like.index if like and device.memory != "cpu" else None)
         with _allocating_on(device, stream, place):
             return read_torch(torch.empty_strided(wanted.shape, wanted.strides, dtype=kind, device=place))

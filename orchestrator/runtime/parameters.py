@@ -33,7 +33,7 @@ class CallParameter:
         self.strides = tensor.strides if tensor else None
         self.is_allocated = bool(tensor and tensor.allocated)
         self.result = tensor.result if tensor else None
-        self.half, self.dtype, self.packed, _ = elements_of(described, vendor)
+        self.half, self.dtype, self.packed, self.accepted = elements_of(described, vendor)
         self.is_real = bool(self.half) or self.type in ("float", "double", "long double")
 
     def number(self, value: Any) -> int | float:

@@ -2,7 +2,7 @@
 
 import os
 
-from ..base.code import PACKAGE
+from ..base.code import PACKAGE, load
 from ..base.errors import StepError
 from ..base.files import read_text
 from ..cxx.depfile import parse_depfile
@@ -27,6 +27,7 @@ def write_source(job: Job[OperatorArgs]) -> None:
     args = job.args
     support = [job.read(f"{PACKAGE}/{name}") for name in SUPPORT]
     device = job.read(f"{PACKAGE}/{args.torch.source}") if args.torch.source else ""
+    device = load(args.torch.prelude)(args.arch) + device if args.torch.prelude else device
     job.write(job.step.outputs[0], operators_source(args, *_described(job), support, device))
 
 

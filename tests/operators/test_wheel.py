@@ -40,7 +40,7 @@ def test_its_tag_is_auditwheels_and_its_stubs_say_what_operators_take(built, tmp
         wheel.extractall(tmp_path)
     assert [line for line in metadata if line.startswith("Requires")] == ["Requires-Dist: torch>=2.11"]
     user = Project(tmp_path)
-    user.write("torch.pyi", "class Tensor: ...")  # reading the real one takes mypy a minute
+    user.write("torch.pyi", "class Tensor: ...\nclass dtype: ...")  # reading the real one takes mypy a minute
     user.write("use.py", "import sample, torch\nx = torch.Tensor()\nreveal_type(sample.split(x))\nsample.shift(x, 2.0)")
     found = user.execute([sys.executable, "-m", "mypy", "use.py"], status=1).out
     assert "tuple[torch.Tensor, torch.Tensor]" in found and 'Missing named argument "mode"' in found

@@ -17,5 +17,5 @@ BACKEND = Backend(
     device_files=["/dev/nvidia", "/dev/dxg"],
     device_modules=["/torch/cuda/__init__.py"],
     stand_in="backends.cuda.stand_in:install",
-    torch=TorchDevice("backends/cuda/operators.hpp"),
+    torch=TorchDevice("backends/cuda/operators.hpp", prelude="backends.cuda.operator_prelude:prelude"),
 )

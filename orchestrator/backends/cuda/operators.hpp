@@ -1,4 +1,4 @@
-// Operators on an NVIDIA GPU.
+// Operators on an NVIDIA GPU. The text of operator_prelude.py comes before this.
 extern "C" {
 AOTITorchError aoti_torch_get_current_cuda_stream(int32_t index, void **stream);  // its header wants USE_CUDA
 // The library's own copy of the CUDA runtime, under names that cannot clash with its header's.
@@ -6,7 +6,6 @@ int orchestrator_cuda_attribute(int *value, int attribute, int device) __asm__("
 int orchestrator_cuda_device(int *device) __asm__("cudaGetDevice");
 int orchestrator_cuda_map(void **on_device, void *on_host, unsigned flags) __asm__("cudaHostGetDevicePointer");
 int orchestrator_cuda_error() __asm__("cudaGetLastError");
-const char *orchestrator_cuda_message(int error) __asm__("cudaGetErrorString");
 }
 
 namespace {
@@ -22,14 +21,15 @@ struct Device : operators::Cpu {
     if (!known) {
       int error = orchestrator_cuda_attribute(&major, 75, index);
       if (error || (error = orchestrator_cuda_attribute(&minor, 76, index))) {
-        return orchestrator_cuda_error(), std::string("CUDA cannot be used: ") + orchestrator_cuda_message(error);
+        return orchestrator_cuda_error(), std::string("CUDA cannot be used: ") + orchestrator_cuda_failure(error);
       }
       __atomic_store_n(&capabilities[index & 127], major * 10 + minor, __ATOMIC_RELAXED);
     }
-    for (const char *at = arch; (at = std::strstr(at, "sm_")); ++at) {
-      char *suffix;
-      const long built = std::strtol(at + 3, &suffix, 10);
-      if (major == built / 10 && (*suffix == 'a' ? minor == built % 10 : minor >= built % 10)) return "";
+    for (const auto &each : orchestrator_runs) {
+      const size_t length = std::strlen(each.arch);
+      for (const char *at = arch; each.capability == major * 10 + minor && (at = std::strstr(at, each.arch)); ++at) {
+        if (at[length] == ',' || !at[length]) return "";
+      }
     }
     const std::string found = std::to_string(index) + " is sm_" + std::to_string(major * 10 + minor);
     return std::string("it is built for ") + arch + ", and cuda:" + found;
@@ -53,7 +53,7 @@ struct Device : operators::Cpu {
 
   static const char *launch_error() {
     const int error = orchestrator_cuda_error();
-    return error ? orchestrator_cuda_message(error) : nullptr;
+    return error ? orchestrator_cuda_failure(error) : nullptr;
   }
 };
 }  // namespace

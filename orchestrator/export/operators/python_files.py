@@ -151,6 +151,9 @@ def _function(operator: Operator, namespace: str) -> str:
 
 def _stub(operator: Operator) -> str:
     def typed(argument: Argument, has_default: bool = True) -> str:
+        if argument.key >= 0 and argument in operator.arguments[operator.positional :]:
+            key = operator.family.keys[argument.key]
+            has_default = has_default and bool(key.fallback or key.readings or not key.chooses)
         annotation = _ANNOTATIONS.get(argument.kind, "float") + " | None" * argument.is_optional
         return f"{argument.keyword}: {annotation}{' = ...' * (has_default and bool(argument.default))}"
 

@@ -88,7 +88,7 @@ KnownDtype by_code[128];  // `define` fills it in.
 inline const KnownDtype &dtype_of(int32_t code) { return by_code[code & 127]; }
 
 inline int32_t code_of(const char *dtype) {
-  return std::find_if(dtypes.begin(), dtypes.end(), [&](auto &each) { return !std::strcmp(each.name, dtype); })->code();
+  return std::find_if(dtypes.begin(), dtypes.end(), [&](auto &each) { return is_same(each.name, dtype); })->code();
 }
 
 inline const char *device_name(int32_t type) {

@@ -159,7 +159,7 @@ def test_the_entry_checks_before_it_launches(built):
     program = built.link(FAKE_RUNTIME, "gpu", [f"-isystem{toolkit}/../include", *(f"-Wl,--wrap={e}" for e in wrapped)])
     assert built.execute([program]).out.splitlines() == [
         *("launched", "400"),
-        "main: the grid does not fit its type; make the sizes in it int64, or split the call",
+        "main: the grid does not fit its type; make the sizes in it int64, or split the work",
         *("launched", "main: 'x' is not aligned to 16 bytes"),
         *("launched", "1", "main: 'x' is host-mapped, so it must be pinned memory on the cpu"),
         *("launched", "launched"),

@@ -9,6 +9,7 @@ from torch.autograd import forward_ad
 
 from .shortcut import Shortcut
 
+_any_requires_grad = torch._C._any_requires_grad
 mark_changed = torch.autograd.graph.increment_version  # so that autograd notices if it had saved the old values
 
 
@@ -72,7 +73,7 @@ def register(library: Any, op: Any, shortcut: Shortcut, written: Sequence[int]) 
     def autograd(keys: Any, /, *arguments: Any, **keywords: Any) -> Any:
         if forward_ad._current_level >= 0:
             refuse_tangents(name, arguments)
-        if torch._C._any_requires_grad(*arguments) and torch.is_grad_enabled():
+        if _any_requires_grad(*arguments) and torch.is_grad_enabled():
             if not is_functional:
                 raise _no_backward(name)
             return _WithoutBackward.apply(name, partial(below_autograd, keys, **keywords), *arguments)

@@ -27,7 +27,7 @@ def by_name(op: Any, /, *arguments: Any) -> Any:
 
 class Shortcut:
     def __init__(self, library: Any, public: Any, twin: Any, device: str) -> None:
-        self.backend = {"cpu": "CPU", "cuda": "CUDA"}.get(device, "PrivateUse1")
+        self.backend = torch._C._dispatch_key_for_device(device)
         keys = [start + self.backend for start in ("", "Autograd", "Autocast")]
         keys += ["Autograd", "ADInplaceOrView", "CompositeExplicitAutograd"]
         self.keys = tuple(f"{library.ns}/{public._opname}/{key}" for key in keys)
