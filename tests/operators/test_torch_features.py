@@ -9,7 +9,7 @@ from support.project import Project
 
 torch = pytest.importorskip("torch")
 pytestmark = [pytest.mark.tilelang, pytest.mark.cxx, pytest.mark.xdist_group("calls")]
-pytestmark += [pytest.mark.filterwarnings("ignore:.*(torch.jit|Overriding a previously|performance drop)")]
+pytestmark += [pytest.mark.filterwarnings("ignore:.*(torch.jit|performance drop)")]
 
 
 @pytest.fixture
@@ -34,6 +34,11 @@ def test_a_backward_formula_holds(both, library):
     for twice in both:
         twice(x := torch.ones(2, requires_grad=True)).sum().backward()
         assert x.grad.tolist() == [2, 2]
+        with pytest.raises(NotImplementedError, match="no forward-mode derivative"):
+            torch.func.jacfwd(twice)(torch.ones(2))
+    torch._dynamo.reset()
+    torch.compile(lambda x: both[0](x), fullgraph=True, backend="aot_eager")(x).sum().backward()
+    assert x.grad.tolist() == [4, 4]
 
 
 def test_a_vmap_rule_holds(both, library):

@@ -15,15 +15,19 @@ extern "C" {
 const char *orchestrator_cuda_text(int error) __asm__("cudaGetErrorString");
 int orchestrator_cuda_driver_version(int *version) __asm__("cudaDriverGetVersion");
 }
-static inline const char *orchestrator_cuda_failure(int error) {
+static inline const char *orchestrator_cuda_explain(int error, char (&message)[256]) {
   int driver = 0;
   if (error != 35 || orchestrator_cuda_driver_version(&driver)) return orchestrator_cuda_text(error);
   if (!driver) return "this machine has no NVIDIA driver";
-  static __thread char message[256];
   __builtin_snprintf(message, sizeof message,
                      "this machine's NVIDIA driver is for CUDA %d.%d, and a later toolkit built these kernels. "
                      "Upgrade the driver, or build them with CUDA %d",
                      driver / 1000, driver % 1000 / 10, driver / 1000);
   return message;
+}
+// Each thread of a program gets this buffer, so code that every variant has brings its own.
+static inline const char *orchestrator_cuda_failure(int error) {
+  static __thread char message[256];
+  return orchestrator_cuda_explain(error, message);
 }
 """

@@ -23,7 +23,8 @@ static int orchestrator_failed(const char *what, cudaError_t error) {
     return ORCHESTRATOR_FAIL("%s: there is no kernel image for this GPU, %s (sm_%d%d); it was built for %s", what,
                              gpu.name, gpu.major, gpu.minor, orchestrator_arch);
   }
-  return ORCHESTRATOR_FAIL("%s: %s - %s", what, cudaGetErrorName(error), orchestrator_cuda_failure(error));
+  char message[256];
+  return ORCHESTRATOR_FAIL("%s: %s - %s", what, cudaGetErrorName(error), orchestrator_cuda_explain(error, message));
 }
 
 static cudaError_t orchestrator_prepare(orchestrator_kernel &kernel, const void *function, bool again) {

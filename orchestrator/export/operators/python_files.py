@@ -25,6 +25,7 @@ from torch.autograd import forward_ad as _forward_ad, profiler as _profiler
 {imports}
 from ._runtime import gradients as _gradients, loading as _loading
 from ._runtime.contract.values import text_of as _text_of
+from ._runtime.shortcut import call_boxed as _call_boxed, has_none_of as _has_none_of
 
 __all__ = {names}
 _package = _loading.Package(__name__, {namespace!r}, {device!r}, {digest!r}, {oldest})
@@ -47,7 +48,7 @@ OPERATORS = {{
 _FUNCTION = """
 
 _op_{name}, _shortcut, _ask_{name} = _package.register({name!r}, {written}, {aliased!r})
-_run_{name}, _has_none_of, _keys_{name} = _shortcut.run, _shortcut.has_none_of, _shortcut.keys
+_twin_{name}, _keys_{name} = _shortcut.twin, _shortcut.keys
 
 
 def {name}({parameters}):
@@ -57,9 +58,7 @@ def {name}({parameters}):
     except AttributeError:  # It is no tensor, as PyTorch will say.
         _is_plain = False
     if _is_plain and _has_none_of(_keys_{name}) and not _profiler._is_profiler_enabled:
-{versions}        return _run_{name}({in_order})
-    if not _is_compiling():
-        _gradients.refuse_tangents({label!r}, [{tensors}])
+{versions}        return _call_boxed(_twin_{name}, {in_order})
     return _op_{name}({by_name})
 
 
@@ -88,7 +87,7 @@ def python_files(
     opening = _OPENING.format(
         namespace=namespace, device=device, digest=digest, imports=lines, names=names, oldest=OLDEST_TORCH
     )
-    files["__init__.py"] = "".join([_NOTICE, opening, *(_function(each, namespace) for each in operators)])
+    files["__init__.py"] = "".join([_NOTICE, opening, *map(_function, operators)])
     start = f"\nimport typing as _typing\n\nimport torch as _torch\n\n__all__ = {names}\n"
     return files | {"__init__.pyi": "".join([_NOTICE, start, *map(_stub, operators)]), "py.typed": ""}
 
@@ -115,7 +114,7 @@ def _conversions(operator: Operator) -> str:
     return "".join(f"    {line}\n" for line in lines)
 
 
-def _function(operator: Operator, namespace: str) -> str:
+def _function(operator: Operator) -> str:
     arguments, variants = operator.arguments, operator.family.variants
     declared = [each.keyword + (f"={_default(each)}" if each.default else "") for each in arguments]
     tensors = [each for each in arguments if each.kind == "tensor"]
@@ -132,13 +131,11 @@ def _function(operator: Operator, namespace: str) -> str:
     ]
     return _FUNCTION.format(
         name=operator.name,
-        label=f"{namespace}.{operator.name}",
         written=operator.written,
         aliased=aliased_schema(operator),
         parameters=", ".join(_declared(declared, operator.positional, [f"{own}=..." for own in operator.aliases])),
         doc="\n".join([f"The kernel {operator.kernel}" + (", built for:" if shown else "."), *shown]) + more,
         conversions=_conversions(operator),
-        tensors=listed,
         is_special=f"_is_overridden({listed}) or (({tests}) and _is_grad_enabled())" if tensors else "True",
         by_name=", ".join(by_name),
         versions=f"        _gradients.{mark}(({', '.join(each.keyword for each in written)},))\n" if written else "",

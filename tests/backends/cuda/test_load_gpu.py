@@ -105,7 +105,7 @@ def test_a_gpu_tensor_comes_through_dlpack(torch, one):
 def test_faults_are_exceptions_and_leave_the_gpu_usable(torch, one, project):
     x = torch.zeros(2048, device="cuda")
     one(x[:8])
-    with pytest.raises(orchestrator.ArgumentError, match="'x' is on the device cpu"):
+    with pytest.raises(orchestrator.ArgumentError, match="'x' is on cpu"):
         one(torch.zeros(8))
     with pytest.raises(orchestrator.ArgumentError, match="'x' is not aligned to 16 bytes"):
         one(x[1:9])

@@ -5,9 +5,9 @@ from functools import partial
 from typing import Any
 
 import torch
-from torch.autograd import forward_ad
+from torch.autograd import forward_ad, profiler
 
-from .shortcut import Shortcut
+from .shortcut import Shortcut, call_boxed, has_none_of
 
 _any_requires_grad = torch._C._any_requires_grad
 mark_changed = torch.autograd.graph.increment_version  # so that autograd notices if it had saved the old values
@@ -61,7 +61,8 @@ class _WithoutBackward(torch.autograd.Function):  # type: ignore[misc]
 
 def register(library: Any, op: Any, shortcut: Shortcut, written: Sequence[int]) -> None:
     name, is_functional = f"{library.ns}.{op._opname}", not written and bool(op._schema.returns)
-    is_plain: dict[int, bool] = {}  # for each set of dispatch keys, whether only the device's kernel is still to come
+    twin, users_keys, backend = shortcut.twin, shortcut.keys, getattr(torch._C.DispatchKey, shortcut.backend)
+    plain: set[int] = set()  # the sets of dispatch keys in which only the device's kernel is still to come
 
     def mark(arguments: Sequence[Any]) -> None:
         mark_given(arguments[at] for at in written if at < len(arguments))
@@ -71,27 +72,36 @@ def register(library: Any, op: Any, shortcut: Shortcut, written: Sequence[int]) 
             return op.redispatch(keys & torch._C._after_autograd_keyset, *arguments, **keywords)
 
     def autograd(keys: Any, /, *arguments: Any, **keywords: Any) -> Any:
-        if forward_ad._current_level >= 0:
-            refuse_tangents(name, arguments)
+        if (
+            keys.raw_repr() in plain
+            and forward_ad._current_level < 0
+            and not (_any_requires_grad(*arguments) and torch.is_grad_enabled())
+            and has_none_of(users_keys)
+            and not profiler._is_profiler_enabled
+        ):
+            if written:
+                mark(arguments)
+            return call_boxed(twin, *arguments, **keywords)
+        refuse_tangents(name, arguments)
+        if torch._C._dispatch_has_kernel_for_dispatch_key(op.name(), "Autograd"):
+            formula = torch.library.get_kernel(op, "AutogradOther")
+            return formula.call_boxed(keys, *arguments, **keywords)
         if _any_requires_grad(*arguments) and torch.is_grad_enabled():
             if not is_functional:
                 raise _no_backward(name)
             return _WithoutBackward.apply(name, partial(below_autograd, keys, **keywords), *arguments)
-        if (bits := keys.raw_repr()) not in is_plain:
-            following = (keys & torch._C._after_ADInplaceOrView_keyset).highestPriorityTypeId()
-            is_plain[bits] = following == getattr(torch._C.DispatchKey, shortcut.backend)
-        if not (is_plain[bits] and shortcut.is_open()):
-            return below_autograd(keys, *arguments, **keywords)
-        if written:
-            mark(arguments)
-        return shortcut.run(*arguments, **keywords)
+        if (keys & torch._C._after_ADInplaceOrView_keyset).highestPriorityTypeId() == backend:
+            plain.add(keys.raw_repr())
+        return below_autograd(keys, *arguments, **keywords)
 
     def in_place(*arguments: Any, **keywords: Any) -> Any:
         mark(arguments)
         with torch._C._AutoDispatchBelowADInplaceOrView():
             return op(*arguments, **keywords)
 
-    library.impl(op._opname, autograd, "Autograd", with_keyset=True)
+    # A device's own key goes before `Autograd`, where a user's formula stands. That one would drop tangents in silence.
+    for device in {"CPU", "Meta", shortcut.backend}:
+        library.impl(op._opname, autograd, f"Autograd{device}", with_keyset=True)
     if written:
         library.impl(op._opname, in_place, "ADInplaceOrView")
     shortcut.disown()

@@ -1,8 +1,8 @@
 """The quick way to call an operator: a twin that has the same C++ and no autograd, which is Python.
 
-The twin is taken only where that changes nothing. Its caller rules out gradients, tangents and `__torch_function__`.
-`is_open` rules out the profiler, and anything that a user has registered for plain tensors. Every other feature of
-PyTorch sets a dispatch key, and under those the twin hands the call to the operator itself.
+The twin is taken only where that changes nothing. Its caller rules out gradients, tangents, `__torch_function__` and
+the profiler, and asks `has_none_of(keys)` whether a user has registered anything that plain tensors would reach. Every
+other feature of PyTorch sets a dispatch key, and under those the twin hands the call to the operator itself.
 """
 
 from functools import partial
@@ -10,12 +10,12 @@ from typing import Any
 
 import torch
 
-_HANDED_ON = ("Tracer", "PythonTLSSnapshot", "Meta", "FuncTorchDynamicLayerFrontMode", "Batched", "VmapMode")
-_HANDED_ON += ("Functionalize", "Negative", "Conjugate")  # type: ignore[assignment]
+_HANDED_ON = "Tracer PythonTLSSnapshot Meta FuncTorchDynamicLayerFrontMode Batched VmapMode Functionalize".split()
+_HANDED_ON += ["Negative", "Conjugate"]
 # These two are private. Without them there is no quick way, and every call is still right.
-registered: set[str] | None = getattr(torch.library, "_impls", None)
-_call_boxed = getattr(torch._C, "_dispatch_call_boxed", None)
-profiler = torch.autograd.profiler
+_registered: Any = getattr(torch.library, "_impls", None)
+call_boxed: Any = getattr(torch._C, "_dispatch_call_boxed", None)
+has_none_of = _registered.isdisjoint if isinstance(_registered, set) and call_boxed else lambda keys: False
 
 
 def by_name(op: Any, /, *arguments: Any) -> Any:
@@ -26,21 +26,18 @@ def by_name(op: Any, /, *arguments: Any) -> Any:
 
 
 class Shortcut:
+    """`call_boxed(twin, ...)` takes it."""
+
     def __init__(self, library: Any, public: Any, twin: Any, device: str) -> None:
-        self.backend = torch._C._dispatch_key_for_device(device)
+        self.twin, self.backend = getattr(twin, "_handle", None), torch._C._dispatch_key_for_device(device)
         keys = [start + self.backend for start in ("", "Autograd", "Autocast")]
         keys += ["Autograd", "ADInplaceOrView", "CompositeExplicitAutograd"]
-        self.keys = tuple(f"{library.ns}/{public._opname}/{key}" for key in keys)
-        self.run = partial(_call_boxed, twin._handle) if _call_boxed and hasattr(twin, "_handle") else twin
-        self.has_none_of = registered.isdisjoint if registered is not None else lambda _: False
+        self.keys = frozenset(f"{library.ns}/{public._opname}/{key}" for key in keys)
         library.impl(twin._opname, torch.library.fallthrough_kernel, "Autograd")
         for key in _HANDED_ON:
             library.impl(twin._opname, partial(by_name, public), key)
 
-    def is_open(self) -> bool:
-        return self.has_none_of(self.keys) and not profiler._is_profiler_enabled
-
     def disown(self) -> None:
-        """Takes our own kernels off PyTorch's list, so that a user can replace them and `is_open` sees only theirs."""
-        if registered is not None:
-            registered.difference_update(self.keys)
+        """Takes our own kernels off PyTorch's list, so that a user can replace them and only theirs are on it."""
+        if isinstance(_registered, set):
+            _registered.difference_update(self.keys)
