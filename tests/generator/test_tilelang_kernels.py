@@ -52,6 +52,8 @@ def test_the_registry_has_tensors_and_show_has_each_stage(own):
         "strides": [576, 1],
         "role": "inout",
         "allocated": False,
+        "alignment": 4,
+        "optional": False,
     }
     assert (parameters[3]["name"], parameters[3]["type"]) == ("rows", "int32_t")
     variant = "matmul:n=64,k=256"

@@ -58,7 +58,7 @@ def {name}({parameters}):
     except AttributeError:  # It is no tensor, as PyTorch will say.
         _is_plain = False
     if _is_plain and _has_none_of(_keys_{name}) and not _profiler._is_profiler_enabled:
-{versions}        return _call_boxed(_twin_{name}, {in_order})
+{versions}        return _call_boxed({for_the_twin})
     return _op_{name}({by_name})
 
 
@@ -139,6 +139,7 @@ def _function(operator: Operator) -> str:
         is_special=f"_is_overridden({listed}) or (({tests}) and _is_grad_enabled())" if tensors else "True",
         by_name=", ".join(by_name),
         versions=f"        _gradients.{mark}(({', '.join(each.keyword for each in written)},))\n" if written else "",
+        for_the_twin=", ".join([f"_twin_{operator.name}", *(each.keyword for each in arguments), "False"]),
         in_order=", ".join(each.keyword for each in arguments),
         orders=_ORDERS.format(name=operator.name, schema=jit_schema(operator), order=order, moved=moved)
         if order

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch.autograd import forward_ad, profiler
 
-from .shortcut import Shortcut, call_boxed, has_none_of
+from .shortcut import Shortcut, below_autograd, call_boxed, has_none_of
 
 _any_requires_grad = torch._C._any_requires_grad
 mark_changed = torch.autograd.graph.increment_version  # so that autograd notices if it had saved the old values
@@ -38,12 +38,11 @@ def _no_backward(name: str) -> RuntimeError:
     )
 
 
-def refuse_tangents(name: str, arguments: Iterable[Any]) -> None:
-    if forward_ad._current_level >= 0:
-        for each in arguments:
-            if isinstance(each, torch.Tensor) and forward_ad.unpack_dual(each).tangent is not None:
-                fix = "call it from a torch.autograd.Function that has a jvp"
-                raise NotImplementedError(f"{name} has no forward-mode derivative; {fix}")
+def _refuse_tangents(name: str, arguments: Iterable[Any]) -> None:
+    for each in arguments:
+        if isinstance(each, torch.Tensor) and forward_ad.unpack_dual(each).tangent is not None:
+            fix = "call it from a torch.autograd.Function that has a jvp"
+            raise NotImplementedError(f"{name} has no forward-mode derivative; {fix}")
 
 
 class _WithoutBackward(torch.autograd.Function):  # type: ignore[misc]
@@ -61,38 +60,26 @@ class _WithoutBackward(torch.autograd.Function):  # type: ignore[misc]
 
 def register(library: Any, op: Any, shortcut: Shortcut, written: Sequence[int]) -> None:
     name, is_functional = f"{library.ns}.{op._opname}", not written and bool(op._schema.returns)
-    twin, users_keys, backend = shortcut.twin, shortcut.keys, getattr(torch._C.DispatchKey, shortcut.backend)
-    plain: set[int] = set()  # the sets of dispatch keys in which only the device's kernel is still to come
+    twin, users_keys = shortcut.twin, shortcut.keys
 
     def mark(arguments: Sequence[Any]) -> None:
         mark_given(arguments[at] for at in written if at < len(arguments))
 
-    def below_autograd(keys: Any, /, *arguments: Any, **keywords: Any) -> Any:
-        with torch._C._AutoDispatchBelowAutograd():
-            return op.redispatch(keys & torch._C._after_autograd_keyset, *arguments, **keywords)
-
-    def autograd(keys: Any, /, *arguments: Any, **keywords: Any) -> Any:
-        if (
-            keys.raw_repr() in plain
-            and forward_ad._current_level < 0
-            and not (_any_requires_grad(*arguments) and torch.is_grad_enabled())
-            and has_none_of(users_keys)
-            and not profiler._is_profiler_enabled
-        ):
+    def autograd(*arguments: Any, **keywords: Any) -> Any:
+        if forward_ad._current_level >= 0:
+            _refuse_tangents(name, arguments)
+        needs_gradient = _any_requires_grad(*arguments) and torch.is_grad_enabled()
+        if not needs_gradient and has_none_of(users_keys) and not profiler._is_profiler_enabled:
             if written:
                 mark(arguments)
             return call_boxed(twin, *arguments, **keywords)
-        refuse_tangents(name, arguments)
         if torch._C._dispatch_has_kernel_for_dispatch_key(op.name(), "Autograd"):
-            formula = torch.library.get_kernel(op, "AutogradOther")
-            return formula.call_boxed(keys, *arguments, **keywords)
-        if _any_requires_grad(*arguments) and torch.is_grad_enabled():
-            if not is_functional:
-                raise _no_backward(name)
-            return _WithoutBackward.apply(name, partial(below_autograd, keys, **keywords), *arguments)
-        if (keys & torch._C._after_ADInplaceOrView_keyset).highestPriorityTypeId() == backend:
-            plain.add(keys.raw_repr())
-        return below_autograd(keys, *arguments, **keywords)
+            return op._op_dk(torch._C.DispatchKey.Autograd, *arguments, **keywords)
+        if not needs_gradient:
+            return below_autograd(op, *arguments, **keywords)
+        if not is_functional:
+            raise _no_backward(name)
+        return _WithoutBackward.apply(name, partial(below_autograd, op, **keywords), *arguments)
 
     def in_place(*arguments: Any, **keywords: Any) -> Any:
         mark(arguments)
@@ -101,7 +88,7 @@ def register(library: Any, op: Any, shortcut: Shortcut, written: Sequence[int]) 
 
     # A device's own key goes before `Autograd`, where a user's formula stands. That one would drop tangents in silence.
     for device in {"CPU", "Meta", shortcut.backend}:
-        library.impl(op._opname, autograd, f"Autograd{device}", with_keyset=True)
+        library.impl(op._opname, autograd, f"Autograd{device}")
     if written:
         library.impl(op._opname, in_place, "ADInplaceOrView")
     shortcut.disown()

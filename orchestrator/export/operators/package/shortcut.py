@@ -3,6 +3,9 @@
 The twin is taken only where that changes nothing. Its caller rules out gradients, tangents, `__torch_function__` and
 the profiler, and asks `has_none_of(keys)` whether a user has registered anything that plain tensors would reach. Every
 other feature of PyTorch sets a dispatch key, and under those the twin hands the call to the operator itself.
+
+The operator's own autograd takes the twin too, once it has found nothing to do. The twin's last argument says which of
+the two called it, so that a call which is handed on does not go through autograd again.
 """
 
 from functools import partial
@@ -11,7 +14,7 @@ from typing import Any
 import torch
 
 _HANDED_ON = "Tracer PythonTLSSnapshot Meta FuncTorchDynamicLayerFrontMode Batched VmapMode Functionalize".split()
-_HANDED_ON += ["Negative", "Conjugate"]
+_HANDED_ON += ["Negative", "Conjugate", "FuncTorchDynamicLayerBackMode", "PreDispatch"]
 # These two are private. Without them there is no quick way, and every call is still right.
 _registered: Any = getattr(torch.library, "_impls", None)
 call_boxed: Any = getattr(torch._C, "_dispatch_call_boxed", None)
@@ -25,6 +28,17 @@ def by_name(op: Any, /, *arguments: Any) -> Any:
     return op(*arguments[: len(arguments) - len(keywords)], **keywords)
 
 
+def below_autograd(op: Any, /, *arguments: Any, **keywords: Any) -> Any:
+    with torch._C._AutoDispatchBelowAutograd():
+        return op(*arguments, **keywords)
+
+
+def _hand_on(op: Any, /, *arguments: Any) -> Any:
+    """PyTorch leaves out a last argument that has its default, which here says that autograd is done."""
+    is_from_the_top = len(arguments) > len(op._schema.arguments)
+    return by_name(op, *arguments[:-1]) if is_from_the_top else below_autograd(by_name, op, *arguments)
+
+
 class Shortcut:
     """`call_boxed(twin, ...)` takes it."""
 
@@ -35,7 +49,7 @@ class Shortcut:
         self.keys = frozenset(f"{library.ns}/{public._opname}/{key}" for key in keys)
         library.impl(twin._opname, torch.library.fallthrough_kernel, "Autograd")
         for key in _HANDED_ON:
-            library.impl(twin._opname, partial(by_name, public), key)
+            library.impl(twin._opname, partial(_hand_on, public), key)
 
     def disown(self) -> None:
         """Takes our own kernels off PyTorch's list, so that a user can replace them and only theirs are on it."""
