@@ -28,10 +28,16 @@ from .families import by_family, count, parameter_lines, tally
 from .parser import workspace_of
 
 
+def _warn_about_the_manifest(view: View) -> None:
+    for warning in dict.fromkeys(warning for target in view.targets.values() for warning in target.warnings):
+        print(f"warning: {warning}", file=sys.stderr)
+
+
 def list_kernels(parsed: argparse.Namespace) -> None:
     view = View(workspace_of(parsed), parsed.kernels)
     for name, reason in view.unread.items():
         print(f"warning: {name} has families that cannot be listed here: {reason}", file=sys.stderr)
+    _warn_about_the_manifest(view)
     registries = {name: view.registry(name) for name in view.targets}
     if parsed.json:
         documents = {name: registry.document() for name, registry in registries.items()}
@@ -122,6 +128,7 @@ def validate(parsed: argparse.Namespace) -> None:
         missing = target.missing_compiler or target.missing_generator
         size = f"{count(len(kernels), 'kernel')}, {count(sum(len(k.variants) for k in kernels), 'variant')}"
         print(f"{name}: {size}" + (f"; cannot be built here: {missing}" if missing else ""))
+    _warn_about_the_manifest(view)
     print(f"{os.path.basename(view.workspace.manifest)} is valid")
 
 

@@ -115,7 +115,7 @@ class Builder:
             outcome.built, outcome.skipped = choose_targets(self.workspace, summaries, self.options.until)
             if not self.options.aside:
                 write_top_files(self.workspace, summaries, self.survey)
-            outcome.warnings = []
+            outcome.warnings = [warning for summary in outcome.built for warning in summary.warnings]
             stale = self._stale_steps(outcome)
             if not stale:
                 if self.options.is_partial and not self.options.aside:

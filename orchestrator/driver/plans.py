@@ -31,7 +31,7 @@ def summarise(workspace: Workspace, planned: PlannedTarget) -> Summary:
     variants = sum(len(kernel.variants) for kernel in planned.plan.kernels)
     missing = planned.missing_generator, planned.missing_compiler
     costs = toolchain.compile_seconds, toolchain.compile_megabytes
-    return Summary(*what, variants, *missing, *costs, context.declarations.inputs)
+    return Summary(*what, variants, *missing, *costs, planned.warnings, context.declarations.inputs)
 
 
 def _made_for(workspace: Workspace, target: str | None) -> list[str]:

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from ..model.kernel import DispatchKey, Variant
 from ..model.values import Scalar, parameter_name, scalar_of
 from .keys import Kernel
-from .nodes import Node, plain
+from .nodes import Node, Problems, plain
 from .variants import Matrices
 
 _WHOLE, _FLOAT, _NUMBER, _TEXT, _NULL = "whole numbers", "floats", "numbers", "text", "null"
@@ -57,6 +57,28 @@ def check_columns(
             )
             break
     return with_nulls
+
+
+def check_respelt_file(rows: Node, spec: Kernel, problems: Problems) -> None:
+    """A spreadsheet or a data frame writes every whole number as 64.0 or as "64", so that none is the odd one."""
+    cells = [(parameter_name(name), cell) for row in rows.value if row.keys for name, cell in row.value.items()]
+    columns: dict[str, list[Node]] = {}
+    for name, cell in (each for each in cells if isinstance(each[1].value, Scalar)):
+        columns.setdefault(name, []).append(cell)
+    types = {type(cell.value.value) for column in columns.values() for cell in column}
+    for name, column in columns.items() if int not in types else ():
+        values = [cell.value.value for cell in column]
+        have_a_point = all(type(value) is float and value.is_integer() for value in values)
+        are_quoted = float not in types and all(type(v) is str and type(scalar_of(v).value) is int for v in values)
+        if (have_a_point or are_quoted) and not name.startswith("x_") and spec.arg_types.get(name) != "any":
+            how = "with a point" if have_a_point else "in quotes"
+            problems.add(
+                column[0],
+                f"'{name}' has whole numbers {how}, and this file has none without, as a spreadsheet may save it. That "
+                "changes symbols and the lookup's type. Write them plainly, or give the kernel "
+                f"`arg_types: {{{name}: any}}`",
+            )
+            return
 
 
 def _nodes_of(node: Node, name: str, scalar: Scalar, is_named: bool = False) -> Iterator[Node]:

@@ -23,6 +23,7 @@ def join_kernels(by_arch: Mapping[str, list[ResolvedKernel]], problems: Problems
 
 def _join(forms: dict[str, ResolvedKernel], problems: Problems) -> ResolvedKernel:
     (first_arch, first), *others = forms.items()
+    first = first._replace(warnings=list(dict.fromkeys(each for form in forms.values() for each in form.warnings)))
     if not all(form.model.variants for form in forms.values()):  # unread, or an error has been told
         return first._replace(model=first.model._replace(variants=[]))
     for arch, other in others:

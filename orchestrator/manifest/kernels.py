@@ -1,6 +1,6 @@
 """One target's kernels with their variants and names, checked against each other."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from ..base.errors import suggest
@@ -11,11 +11,11 @@ from ..model.values import Scalar, parameter_name
 from ..tracking.inputs import Observer
 from . import keys
 from .arguments import placed_parameters
-from .columns import check_columns
+from .columns import check_columns, check_respelt_file
 from .declared import OF_THE_TARGET, Declaration, depends_on_target, reference_at
 from .defaults import expanded
 from .family import by_values, name_variants, read_dispatch, variants_place, with_symbols
-from .nodes import Node, Problems, SourceFile
+from .nodes import Node, Problems, SourceFile, show
 from .project import KernelEntry, Project, TargetEntry, items_of
 from .variants import Assignment, Matrices, without_excluded
 
@@ -30,6 +30,7 @@ class ResolvedKernel(NamedTuple):
     key_node: Node
     spec: keys.Kernel
     node: Node
+    warnings: Sequence[str] = ()
     row_types: Mapping[str, str] = {}  # as in `arg_types`, for the parameters of rows from Python
     settings: Mapping[str, Assignment] = {}  # by variant key: those of its winner, or of its first candidate
     tuned: TunedArgs | None = None
@@ -125,18 +126,32 @@ def _resolve(
     kernel = kernel._replace(entry_macro=spec.entry_macro or f"{macro}_ENTRY", find_macro=f"{macro}_FIND")
     kernel = kernel._replace(cmake_name=spec.cmake_name or entry.key, defines=dict(sorted(spec.defines.items())))
     kernel = kernel._replace(func_id=spec.func_id, core=spec.core)
-    row_types = dict(rows.arg_types) if rows else {}
+    row_types, warnings = dict(rows.arg_types) if rows else {}, []
     # One slip would often give each of these errors.
     if matrices and variants and len(problems.found) == known_problems:
         with_nulls = check_columns(variants, dispatch, matrices, spec, entry.node.get("variants"))
         row_types |= dict.fromkeys(with_nulls, AMONG_NUMBERS)
-    if matrices and len(problems.found) == known_problems:
+        for table in (each for each in matrices.written if each is not entry.node.get("variants") and not rows):
+            check_respelt_file(table, spec, problems)
+    if matrices and variants and len(problems.found) == known_problems:
+        warnings = _about_key_order(entry, kernel, matrices)
         kernel = kernel._replace(unsure_order=_unsure_order(entry, dispatch, matrices))
     if variants:
         kernel = kernel._replace(
             read_from=_read_from(entry, kernel, problems), placed=placed_parameters(spec, variants)
         )
-    return ResolvedKernel(kernel, entry.key_node, spec, entry.node, row_types)
+    return ResolvedKernel(kernel, entry.key_node, spec, entry.node, warnings, row_types)
+
+
+def _about_key_order(entry: KernelEntry, kernel: Kernel, matrices: Matrices) -> list[str]:
+    """Other symbols may surprise. They are no wrong result, since a program that uses the old ones does not link."""
+    file, names = entry.node.get("variants_from"), list(kernel.variants[0].params)
+    looked_up = [key.name for key in kernel.dispatch if key.name not in matrices.typed_names]
+    if not file or reference_at(file) or entry.spec.variant_key or looked_up == [n for n in names if n in looked_up]:
+        return []
+    template = "_".join(f"{name}{{{name}}}" for name in names)
+    cause = "this file's keys are not in the order of `dispatch`, as after a formatter, and symbols follow the file"
+    return [show(file, f"{cause}. To keep them as they are now, give the kernel `variant_key: {template}`")]
 
 
 def _unsure_order(entry: KernelEntry, dispatch: list[DispatchKey], matrices: Matrices) -> list[str]:

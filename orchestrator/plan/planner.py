@@ -33,6 +33,11 @@ class PlannedTarget(NamedTuple):
     missing_generator: str | None  # why nothing of it can be built here
     missing_compiler: str | None  # why it can be built only up to the rename step
 
+    @property
+    def warnings(self) -> list[str]:
+        """Those about the manifest."""
+        return [warning for kernel in self.context.kernels for warning in kernel.warnings]
+
 
 def load_project(
     manifest: str, overrides: Sequence[str], prober: Prober, copy: dict[str, str] | None = None

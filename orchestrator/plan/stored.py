@@ -25,6 +25,7 @@ class Summary(NamedTuple):
     missing_compiler: str | None
     compile_seconds: float
     compile_megabytes: int
+    warnings: list[str]  # about the manifest
     declared: dict[str, str]  # what the Python behind `variants_from` and `dispatch_from` read
 
     @property

@@ -64,3 +64,29 @@ def test_which_mixtures_are_odd(project, keys, said):
 def test_a_files_order_of_keys_never_decides_between_arguments_that_could_be_swapped(project, row, keys, line):
     project.write("rows.json", f"[{row}]")
     assert [line in error for error in errors_for(project, f"variants_from: rows.json\n{keys}")] == [True] * bool(line)
+
+
+@pytest.mark.parametrize(
+    ("rows", "said"),
+    [
+        ('[{"n": 32.0, "s": 0.5}, {"n": 64.0, "s": 1.0}]', "'n' has whole numbers with a point"),
+        ('[{"n": "32", "s": "0.5"}, {"n": "64", "s": "1.0"}]', "'n' has whole numbers in quotes"),
+        ('[{"n": 32, "s": 2.0}, {"n": 64, "s": 1.0}]', None),
+        ('[{"n": 1.0, "s": 2.0, "x-count": 3}]', None),
+    ],
+)
+def test_a_file_whose_numbers_were_all_respelt_is_refused(project, rows, said):
+    project.write("rows.json", rows)
+    keys = "variants_from: rows.json\ndispatch: [n, s]"
+    assert [said in error for error in errors_for(project, keys)] == [True] * bool(said)
+    assert errors_for(project, keys + "\narg_types: {n: any}") == []
+
+
+def test_symbols_that_a_sorted_file_has_changed_get_a_warning(project):
+    project.write("gen.py", "")
+    project.write("rows.json", '[{"k": 2, "n": 1}]')
+    keys, line = "variants_from: rows.json\ndispatch: [n, k]", "variant_key: k{k}_n{n}"
+    project.write("kernels.yaml", one_kernel(keys).encode())
+    assert f"`{line}`" in project.run("validate").err
+    project.write("kernels.yaml", one_kernel(f"{keys}\n{line}").encode())
+    assert not project.run("validate").err
