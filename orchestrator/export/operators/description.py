@@ -1,25 +1,19 @@
 """Makes the table of a kernel's operator from its variants' signatures."""
 
 import keyword
-import math
-import re
 from collections.abc import Sequence
-from typing import Any
 
-from ...base.c_text import ascii_name
 from ...base.errors import StepError
 from ...contract.checks import Form, Parameter
 from ...contract.choice import tree_of
-from ...contract.description import defaults_of, form_of, jit_order, parameters_of, shown_slots
-from ...contract.request import Family, Key, Variant
+from ...contract.description import form_of, parameters_of, shown_slots
+from ...contract.request import Family, Variant
 from ...contract.values import TORCH_DTYPES
 from ...model import kernel as model
 from ...model.signature import Signature, VendorNames
+from .arguments import operator_of
 from .keys import Unfit, keys_of
-from .package.table import Argument, Operator
-
-# torch.compile passes a mutating operator's arguments by name, beside arguments of its own.
-_TORCH_USES = ("mode", "ctx")
+from .package.table import Operator
 
 
 def describe(kernel: model.Kernel, vendor: VendorNames, needs_stream: bool, alignment: int) -> Operator:
@@ -47,7 +41,7 @@ def _describe(kernel: model.Kernel, vendor: VendorNames, needs_stream: bool, ali
     )
     tree = tree_of(rows, [key.mode for key in choosing])
     family = Family(parameters, tuple(places), tuple(keys), tree, tuple(variants), kernel.origin)
-    return _with_arguments(kernel, family, signatures[0], given)
+    return operator_of(kernel, family, signatures[0], given)
 
 
 def _check_entry(kernel: model.Kernel, signature: Signature, needs_stream: bool) -> None:
@@ -92,109 +86,3 @@ def _for_torch(form: Form, parameters: Sequence[Parameter], given: list[int]) ->
             raise Unfit(f"no argument shows the size {size.text} of '{parameter.name}'. Change its `outputs`")
         layouts.append(layout._replace(dtypes=dtypes))
     return form._replace(layouts=tuple(layouts))
-
-
-class _Names:
-    """Gives each argument a name that Python, the schema and torch.compile all accept."""
-
-    def __init__(self) -> None:
-        self.taken = {"self", "AttributeError"}
-
-    def both(self, written: str) -> tuple[str, str]:
-        """Returns its name in the schema, and in the package's function."""
-        name = ascii_name(written).lstrip("_")
-        name = name if name[:1].isalpha() else f"x{name}"
-        while keyword.iskeyword(name) or name in self.taken or (name in _TORCH_USES and f"{name}_" in self.taken):
-            name += "_"
-        names = name + "_" * (name in _TORCH_USES), name
-        self.taken.update(names)
-        return names
-
-
-def _with_arguments(kernel: model.Kernel, family: Family, signature: Signature, given: list[int]) -> Operator:
-    names, defaults = _Names(), defaults_of(signature)
-    shown = set.intersection(*(shown_slots(form, given) for form in family.forms))
-    of_function = list(kernel.function_parameters(kernel.variants[0]))
-    positions = jit_order(signature, of_function)
-    # A size that the tensors show is an argument only if the function has it as a parameter.
-    slots = [at for at, each in enumerate(family.parameters) if each.kind not in ("stream", "tensor") or at in given]
-    slots = [
-        at
-        for at in slots
-        if at not in shown or any(each.slot == at for each in positions) or family.parameters[at].name in of_function
-    ]
-    run_time = {at: _run_time(family, at, at in shown, defaults, names) for at in slots}
-    compiled_in = {key.name: _compiled_in(family, at, key, names) for at, key in enumerate(family.keys)}
-    short = [each for at, each in run_time.items() if at not in shown]
-    as_the_jit: list[Argument] = []
-    for each in positions:
-        if each.slot < 0 and each.name not in compiled_in:  # No call can pass this one, nor reach a place after it.
-            break
-        as_the_jit.append(run_time[each.slot] if each.slot >= 0 else compiled_in[each.name])
-    as_the_jit += [each for each in short if each not in as_the_jit]
-    # Two orders cannot be mistaken for each other while all that moves must be given.
-    moved = [each for place, each in enumerate(short) if as_the_jit[place] != each]
-    has_two = bool(moved) and not any(each.default for each in moved)
-    positional = _without_gaps(short if has_two else as_the_jit)
-    order = {name: place for place, name in enumerate(of_function)}
-    others = [
-        *run_time.values(),
-        *(compiled_in[n] for n in sorted(compiled_in, key=lambda n: order.get(n, len(order)))),
-    ]
-    arguments = [*positional, *(each for each in others if each.name not in (other.name for other in positional))]
-    places = {each.name: place for place, each in enumerate(arguments)}
-    own_names = {name: each.name for name, each in kernel.function_parameters(kernel.variants[0]).items()}
-    aliases = {own_names[name]: each.keyword for name, each in compiled_in.items() if own_names.get(name, name) != name}
-    aliases = {own: name for own, name in aliases.items() if names.both(own) == (own, own)}
-    second = tuple(places[each.name] for each in as_the_jit if has_two)
-    return Operator(
-        kernel.kernel_name, kernel.key, family, kernel.family, tuple(arguments), len(positional), second, aliases
-    )
-
-
-def _without_gaps(positional: list[Argument]) -> list[Argument]:
-    """Neither Python nor a schema lets an argument without a default follow one with a default."""
-    first = next((place for place, each in enumerate(positional) if each.default), len(positional))
-    later = [
-        each
-        if each.default
-        else each._replace(is_optional=True, none_is_left_out=each.kind != "tensor", default=(None,))
-        for each in positional[first:]
-    ]
-    return [*positional[:first], *later]
-
-
-def _run_time(family: Family, at: int, is_shown: bool, defaults: dict[int, Any], names: _Names) -> Argument:
-    parameter, layouts = family.parameters[at], [form.layouts[at] for form in family.forms]
-    argument = Argument(*names.both(parameter.name), parameter.kind, slot=at)
-    if parameter.kind == "tensor":
-        is_optional = at in defaults or any(each.is_optional for each in layouts)
-        default = (None,) * (at in defaults)
-        return argument._replace(
-            is_written=any(e.is_written for e in layouts), is_optional=is_optional, default=default
-        )
-    if at not in defaults and not is_shown:
-        return argument
-    value = {"integer": int, "boolean": bool}.get(parameter.kind, float)(defaults.get(at, 0))
-    if not is_shown and _can_be_spelt(value):
-        return argument._replace(default=(value,))
-    return argument._replace(
-        is_optional=True, none_is_left_out=True, default=(None,), fallback=(value,) * (not is_shown)
-    )
-
-
-def _compiled_in(family: Family, at: int, key: Key, names: _Names) -> Argument:
-    """The schema has the default itself wherever it can, so that a None which is passed stays a value."""
-    argument = Argument(*names.both(key.name), key.kind, key=at, is_optional=True)
-    if key.fallback and not key.readings and _can_be_spelt(key.fallback[0]):
-        return argument._replace(default=key.fallback)
-    if key.chooses and any(each.values[at] is None for each in family.variants):
-        return argument
-    return argument._replace(none_is_left_out=True, default=(None,))
-
-
-def _can_be_spelt(value: Any) -> bool:
-    """Whether a schema can have it as a default."""
-    if isinstance(value, str):
-        return bool(re.fullmatch(r"[ -~]*", value))
-    return value is None or (math.isfinite(value) and (isinstance(value, float) or abs(value) < 2**63))

@@ -121,6 +121,8 @@ def _function(operator: Operator) -> str:
     written = [each for each in tensors if each.is_written]
     tests = " or ".join(f"{f'{e.keyword} is not None and ' * e.is_optional}{e.keyword}.requires_grad" for e in tensors)
     listed = ", ".join(each.keyword for each in tensors)
+    special = f"_is_overridden({listed}) or (({tests}) and _is_grad_enabled())" if tensors else "True"
+    changed = (f"{each.keyword} != {_default(each)}" for each in arguments[len(operator.of_the_twin) :])
     mark = "mark_given" if any(each.is_optional for each in written) else "mark_changed"
     shown = [f"[{variant.description}]" for variant in variants[:12] if variant.description]
     more = f"\nand {len(variants) - 12} more" * (len(variants) > 12)
@@ -136,10 +138,10 @@ def _function(operator: Operator) -> str:
         parameters=", ".join(_declared(declared, operator.positional, [f"{own}=..." for own in operator.aliases])),
         doc="\n".join([f"The kernel {operator.kernel}" + (", built for:" if shown else "."), *shown]) + more,
         conversions=_conversions(operator),
-        is_special=f"_is_overridden({listed}) or (({tests}) and _is_grad_enabled())" if tensors else "True",
+        is_special=" or ".join([special, *changed]),
         by_name=", ".join(by_name),
         versions=f"        _gradients.{mark}(({', '.join(each.keyword for each in written)},))\n" if written else "",
-        for_the_twin=", ".join([f"_twin_{operator.name}", *(each.keyword for each in arguments), "False"]),
+        for_the_twin=", ".join([f"_twin_{operator.name}", *(each.keyword for each in operator.of_the_twin), "False"]),
         in_order=", ".join(each.keyword for each in arguments),
         orders=_ORDERS.format(name=operator.name, schema=jit_schema(operator), order=order, moved=moved)
         if order

@@ -14,7 +14,10 @@ def schemas(operator: Operator) -> dict[str, str]:
     unmarked = _declared([each._replace(is_written=False, default=()) for each in operator.arguments])
     forms = {
         name: (_with_keywords(declared, operator.positional), _returns(operator)),
-        f"_run_{name}": ([*_declared(_in_order(operator.arguments)), "bool after_autograd__=True"], _returns(operator)),
+        f"_run_{name}": (
+            [*_declared(_in_order(operator.of_the_twin)), "bool after_autograd__=True"],
+            _returns(operator),
+        ),
         f"_supports_{name}": (unmarked, "Tensor"),
     }
     return {name: f"{name}({', '.join(arguments)}) -> {result}" for name, (arguments, result) in forms.items()}

@@ -192,11 +192,13 @@ def operators_source(
     getters = (f"[] {{ return SHIM({'aoti_' * (n not in _SINCE_2_11)}torch_dtype_{n})(); }}" for n in TORCH_DTYPES)
     dtypes = tables.span("Dtype", zip(map(c_string, TORCH_DTYPES), getters, strict=True))
     described = [f"const Operator of_{each.name} = {_literal(tables.operator(each, k))};" for each, k in pairs]
-    boxed = "[](StableIValue *stack, uint64_t, uint64_t) {{ {}<Device, Limits>(of_{}, stack); }}"
+    boxed = "[](StableIValue *stack, uint64_t count, uint64_t) {{ {}<Device, Limits>(of_{}, stack, {}); }}"
+    # The twin's last argument is for Python alone.
+    actions = [("run", "count"), ("run", "count - 1"), ("supports", "count")]
     rows = [
-        _literal((c_string(name), c_string(schema), boxed.format(action, each.name)))
+        _literal((c_string(name), c_string(schema), boxed.format(action, each.name, count)))
         for each in operators
-        for action, (name, schema) in zip(("run", "run", "supports"), schemas(each).items(), strict=True)
+        for (action, count), (name, schema) in zip(actions, schemas(each).items(), strict=True)
     ]
     return "\n".join(
         [

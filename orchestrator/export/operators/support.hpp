@@ -120,8 +120,8 @@ inline bool would_lose_a_gradient(AtenTensorHandle) { return false; }
 template <class Device, class Limits> class Invocation {
  public:
   // It takes over the tensors, the strings and the optional values on the stack.
-  Invocation(const Operator &op, const StableIValue *stack) : op_(op), request_(op.family, Device::name) {
-    for (int at = 0; at < op.arguments.size; ++at) {
+  Invocation(const Operator &op, const StableIValue *stack, uint64_t count) : op_(op), request_(op.family, Device::name) {
+    for (int at = 0; at < int(count); ++at) {
       const Argument &each = op.arguments[at];
       if (!each.is_optional) {
         take(each, stack[at]);
@@ -300,15 +300,15 @@ template <class Device, class Limits> class Invocation {
   DeviceGuardHandle guard_ = nullptr;
 };
 
-template <class Device, class Limits> void run(const Operator &op, StableIValue *stack) {
-  Invocation<Device, Limits> call(op, stack);
+template <class Device, class Limits> void run(const Operator &op, StableIValue *stack, uint64_t count) {
+  Invocation<Device, Limits> call(op, stack, count);
   if (!call.settle()) throw std::runtime_error(call.complaint());
   call.run(stack);
 }
 
 // The answer is a tensor's length, since torch.compile can branch on a shape and not on an operator's bool.
-template <class Device, class Limits> void supports(const Operator &op, StableIValue *stack) {
-  const int64_t length = Invocation<Device, Limits>(op, stack).settle(), stride = 1;
+template <class Device, class Limits> void supports(const Operator &op, StableIValue *stack, uint64_t count) {
+  const int64_t length = Invocation<Device, Limits>(op, stack, count).settle(), stride = 1;
   AtenTensorHandle answer;
   check(SHIM(aoti_torch_empty_strided)(1, &length, &stride, SHIM(aoti_torch_dtype_uint8)(), Cpu::type(), 0, &answer), "make a tensor");
   stack[0] = reinterpret_cast<StableIValue>(answer);

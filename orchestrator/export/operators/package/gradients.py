@@ -60,7 +60,7 @@ class _WithoutBackward(torch.autograd.Function):  # type: ignore[misc]
 
 def register(library: Any, op: Any, shortcut: Shortcut, written: Sequence[int]) -> None:
     name, is_functional = f"{library.ns}.{op._opname}", not written and bool(op._schema.returns)
-    twin, users_keys = shortcut.twin, shortcut.keys
+    twin, users_keys, names, most = shortcut.twin, shortcut.keys, shortcut.names, len(shortcut.names)
 
     def mark(arguments: Sequence[Any]) -> None:
         mark_given(arguments[at] for at in written if at < len(arguments))
@@ -69,7 +69,8 @@ def register(library: Any, op: Any, shortcut: Shortcut, written: Sequence[int]) 
         if forward_ad._current_level >= 0:
             _refuse_tangents(name, arguments)
         needs_gradient = _any_requires_grad(*arguments) and torch.is_grad_enabled()
-        if not needs_gradient and has_none_of(users_keys) and not profiler._is_profiler_enabled:
+        fits_the_twin = len(arguments) <= most and (not keywords or names.issuperset(keywords))
+        if fits_the_twin and not needs_gradient and has_none_of(users_keys) and not profiler._is_profiler_enabled:
             if written:
                 mark(arguments)
             return call_boxed(twin, *arguments, **keywords)

@@ -33,9 +33,9 @@ def below_autograd(op: Any, /, *arguments: Any, **keywords: Any) -> Any:
         return op(*arguments, **keywords)
 
 
-def _hand_on(op: Any, /, *arguments: Any) -> Any:
+def _hand_on(op: Any, taken: int, /, *arguments: Any) -> Any:
     """PyTorch leaves out a last argument that has its default, which here says that autograd is done."""
-    is_from_the_top = len(arguments) > len(op._schema.arguments)
+    is_from_the_top = len(arguments) > taken
     return by_name(op, *arguments[:-1]) if is_from_the_top else below_autograd(by_name, op, *arguments)
 
 
@@ -44,12 +44,13 @@ class Shortcut:
 
     def __init__(self, library: Any, public: Any, twin: Any, device: str) -> None:
         self.twin, self.backend = getattr(twin, "_handle", None), torch._C._dispatch_key_for_device(device)
+        self.names = {each.name for each in twin._schema.arguments[:-1]}  # It may lack the operator's last.
         keys = [start + self.backend for start in ("", "Autograd", "Autocast")]
         keys += ["Autograd", "ADInplaceOrView", "CompositeExplicitAutograd"]
         self.keys = frozenset(f"{library.ns}/{public._opname}/{key}" for key in keys)
         library.impl(twin._opname, torch.library.fallthrough_kernel, "Autograd")
         for key in _HANDED_ON:
-            library.impl(twin._opname, partial(_hand_on, public), key)
+            library.impl(twin._opname, partial(_hand_on, public, len(self.names)), key)
 
     def disown(self) -> None:
         """Takes our own kernels off PyTorch's list, so that a user can replace them and only theirs are on it."""

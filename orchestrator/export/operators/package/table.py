@@ -35,5 +35,13 @@ class Operator(NamedTuple):
         return sum(each.result >= 0 for each in self.family.parameters)
 
     @property
+    def of_the_twin(self) -> tuple[Argument, ...]:
+        """The twin lacks the last arguments that only check a value, since converting each would slow every call."""
+        count = len(self.arguments)
+        while count and (key := self.arguments[count - 1].key) >= 0 and not self.family.keys[key].chooses:
+            count -= 1
+        return self.arguments[:count]
+
+    @property
     def written(self) -> list[int]:
         return [at for at, each in enumerate(self.arguments) if each.is_written]
