@@ -15,7 +15,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from orchestrator.backends.cuda.toolchain import Cuda
-from orchestrator.driver.build import Builder, Options, Reporter
+from orchestrator.driver.build.builder import Builder, Options, Reporter
 from orchestrator.driver.workspace import open_workspace
 from orchestrator.model.sharing import CacheSettings, ClusterSettings, SharingSettings
 from orchestrator.plan.groups import stable_groups

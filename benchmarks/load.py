@@ -27,7 +27,7 @@ def _loaders(device: str) -> dict[str, str]:
 
 _CALLS = """
 import statistics, torch
-from orchestrator.runtime.timing import seconds_per_call
+from orchestrator.runtime.verify.timing import seconds_per_call
 {load}; ours = kernel
 {jit}; theirs = kernel
 a, b, out = torch.randn(3, 8, device='{device}')

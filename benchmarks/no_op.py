@@ -22,7 +22,7 @@ def cpu(variant):
 _PLAN = """\
 import os, sys
 from orchestrator.cli import main
-from orchestrator.driver.build import Builder
+from orchestrator.driver.build.builder import Builder
 Builder._run = lambda *_: os._exit(0)
 main(sys.argv[1:])
 """

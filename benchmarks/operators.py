@@ -25,7 +25,7 @@ kernels:
 """
 _CALLS = """
 import statistics, torch, demo
-from orchestrator.runtime.timing import seconds_per_call
+from orchestrator.runtime.verify.timing import seconds_per_call
 a, b = torch.randn(2, 1024, device='{device}')
 assert torch.equal(demo.vector_add(a, b), a + b)
 wait = torch.cuda.synchronize if a.is_cuda else lambda: None

@@ -14,7 +14,7 @@ from pathlib import Path
 import yaml
 
 import orchestrator
-from orchestrator.runtime.timing import seconds_per_call
+from orchestrator.runtime.verify.timing import seconds_per_call
 
 from .timing import REPOSITORY, gpu_target, last_line, report
 

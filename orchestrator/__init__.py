@@ -12,20 +12,20 @@ if TYPE_CHECKING:
     from .base.errors import OrchestratorError as OrchestratorError
     from .base.version import __version__ as __version__
     from .driver.loaded import Kernel as Kernel
-    from .generator.lowering import lower as lower
-    from .runtime.cases import Case as Case
-    from .runtime.cases import InOut as InOut
-    from .runtime.cases import Out as Out
+    from .generator.tilelang.lowering import lower as lower
+    from .runtime.verify.cases import Case as Case
+    from .runtime.verify.cases import InOut as InOut
+    from .runtime.verify.cases import Out as Out
 
 _PUBLIC = {
     **dict.fromkeys(["ArgumentError", "LaunchError", "LoadError", "OrchestratorError"], ".base.errors"),
-    **dict.fromkeys(["Case", "InOut", "Out"], ".runtime.cases"),
+    **dict.fromkeys(["Case", "InOut", "Out"], ".runtime.verify.cases"),
     "Kernel": ".driver.loaded",
     "KernelTable": ".api.table",
     "__version__": ".base.version",
     "compile": ".api.compiling",
     "load": ".api.loading",
-    "lower": ".generator.lowering",
+    "lower": ".generator.tilelang.lowering",
 }
 
 

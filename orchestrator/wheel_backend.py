@@ -10,11 +10,11 @@ from .backends.common.backend import all_backends
 from .base.errors import OrchestratorError
 from .base.typed_json import Json
 from .cli import print_error
-from .cli.wheel import make_sdist, make_wheel
-from .driver.plans import plan_in_memory
-from .driver.pyproject import read_pyproject, settings_of
+from .cli.commands.wheel import make_sdist, make_wheel
+from .driver.build.plans import plan_in_memory
+from .driver.packaging.pyproject import read_pyproject, settings_of
 from .driver.workspace import MANIFEST_NAME, Workspace, open_workspace
-from .export.operators.source import OLDEST_TORCH
+from .export.pytorch.source import OLDEST_TORCH
 from .plan.planner import load_project
 from .tracking.records import survey_of
 

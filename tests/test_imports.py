@@ -9,8 +9,9 @@ from support.project import source
 
 NOTHING_TO_DO = """
 base base.code base.errors base.files base.locks base.typed_json base.version
-cli cli.build cli.families cli.options cli.parser cli.progress cli.values
-driver driver.build driver.folder driver.plans driver.workspace
+cli cli.commands cli.commands.build cli.display cli.display.families cli.display.progress
+cli.options cli.parser cli.values
+driver driver.build driver.build.builder driver.build.folder driver.build.plans driver.workspace
 model model.sharing plan plan.stored
 tracking tracking.editable tracking.inputs tracking.records tracking.saved_digests
 """

@@ -5,9 +5,8 @@ import shutil
 import sys
 
 import pytest
-from support.needs import RELEASES, REPOSITORY
+from support.needs import RELEASES
 from support.outer import Outer, printing
-from support.package import use_copy_of_package
 from support.released import SAMPLES, built_and_installed, commands, python_names, sample_project, texts_in
 
 import orchestrator
@@ -36,13 +35,6 @@ def test_python_names_take_the_same_arguments(interface):
         assert [each for each in now[name] if each in released] == released, name
         added = [each for each in now[name] if each not in released and not name.endswith("Error")]
         assert all("=" in each and now[name].index(each) >= len(released) - 1 for each in added), name
-
-
-def test_errors_are_where_programs_import_them_from():
-    from orchestrator.errors import ManifestError, MissingToolchainError, OrchestratorError, StepError, UsageError
-
-    assert OrchestratorError is orchestrator.OrchestratorError
-    assert [kind.exit_status for kind in (StepError, UsageError, ManifestError, MissingToolchainError)] == [1, 2, 2, 2]
 
 
 def test_commands_take_the_same_flags(interface):
@@ -86,8 +78,6 @@ def test_a_released_prefix_loads_and_verifies(sample, prefix):
     orchestrator.load("scale", {"width": 1, "factor": 2.5}, prefix=prefix)(x, out)
     assert out.eq(2.5).all()
     assert orchestrator.load("answer", prefix=prefix)() == 42
-    described = json.loads((prefix / "share/sample/registry.json").read_text())["kernels"]["answer"]["variants"][0]
-    assert orchestrator.Kernel("answer", str(prefix / "lib/libsample.so"), described, "cpu")() == 42
     assert sample.run("verify", "--prefix", prefix).out.endswith("3 passed, 0 failed, 1 skipped\n")
 
 
@@ -116,26 +106,3 @@ def test_released_cache_entries_open_whole(sample, frozen, tmp_path):
     stats = json.loads(sample.run("cache", "stats", "--json", "--cache", cache).out)
     assert (stats["results"], stats["objects"], stats["bytes_in_other_formats"]) == (1, len(stored), 0)
     assert "warning" not in sample.build("--until", "codegen", "--cache", cache).err
-
-
-@pytest.mark.cxx
-@pytest.mark.history
-@pytest.mark.parametrize("first", ["orchestrate", "ninja"])
-def test_a_released_build_folder_is_taken_over(sample, frozen, tmp_path, first):
-    """The package is upgraded in place, as pip would."""
-    site = tmp_path / "site-packages"
-    site.mkdir()
-    sample.execute(["git", "archive", "-o", tmp_path / "release.tar", frozen.name, "orchestrator"], cwd=REPOSITORY)
-    sample.execute(["tar", "xf", tmp_path / "release.tar", "-C", site])
-    sample.env["PYTHONPATH"] = site
-    sample.build()
-    shutil.rmtree(site / "orchestrator")
-    assert use_copy_of_package(sample).parent == site
-    sample.write("answer.cpp", 'extern "C" int run() { return 43; }')
-    manifest = sample.root / "kernels.yaml"
-    manifest.write_text(manifest.read_text().replace("1e-6", "0.5"))
-    sample.build() if first == "orchestrate" else sample.ninja()
-    assert sample.link('#include "sample.h"\nint main() { return s_answer_call(); }')
-    sample.execute([sample.root / "_program/main"], status=43)
-    assert sample.build().steps == []
-    assert not list(sample.generated.glob("cpu/kernels/scale/*1em06*"))

@@ -10,11 +10,11 @@ from typing import NamedTuple
 from ..base.errors import ManifestError, MissingToolchainError, OrchestratorError, StepError, UsageError, suggest
 from ..base.files import digest_of, read_bytes, write_file
 from ..base.typed_json import dumps
-from ..cxx.flags import with_absolute_paths
+from ..cxx.compiler.flags import with_absolute_paths
 from ..cxx.includes import may_look_beside_itself
 from ..driver.catalogs import PathLike, project_catalogs
 from ..driver.workspace import Workspace
-from ..export.prototypes import with_interfaces
+from ..export.c.prototypes import with_interfaces
 from ..tracking.inputs import UNSETTLED
 from .object_cache import ObjectCache
 

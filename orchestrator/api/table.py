@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from ..backends.common.backend import all_toolchains, vendor_names
 from ..base.errors import LoadError, StepError, UsageError, abridge, suggest
 from ..base.typed_json import read_as
-from ..cxx.elf import read_sections, read_symbols
+from ..cxx.compiler.elf import read_sections, read_symbols
 from ..driver.catalogs import PathLike
 from ..driver.loaded import Kernel
 from ..model.kernel import FUNC_IDS, Variant

@@ -13,7 +13,7 @@ from ..base.servers import socket_in, socket_parent
 from ..base.typed_json import dumps, read_as
 from ..model.sharing import BrokerSettings, SharingSettings
 from ..steps.broker_start import start_broker
-from ..steps.declarations import Answer, Question
+from ..steps.codegen.declarations import Answer, Question
 
 
 class BrokerProcess:

@@ -72,7 +72,7 @@ class Broker:
         elif order.startswith("jobs="):
             return False, str(self.sharing.remote_jobs(int(order[5:])) if self.sharing else 0)
         elif order.startswith("ask="):
-            from ..steps.declarations import Question, answer
+            from ..steps.codegen.declarations import Question, answer
 
             path = os.path.join(services.private_folder, os.path.basename(order[4:]))
             write_file(path, dumps(answer(loads(Question, read_bytes(path)), services)))
@@ -112,7 +112,7 @@ class Broker:
             ours = [pair for pair in self._steps.values() if pair[0].target == waiting.target]
         for step, roots in ours:
             if isinstance(step.args, CompileArgs) and step.args.precompile:
-                from ..steps.precompiled import make_in_background
+                from ..steps.compile.precompiled import make_in_background
 
                 make_in_background(Job(step._replace(kind="precompile"), roots, self.runner.services))
                 return

@@ -140,7 +140,7 @@ def cache(parser: ArgumentParser) -> None:
     stats = actions.add_parser("stats", help="say what the cache holds")
     stats.add_argument("--json", action="store_true")
     prune = actions.add_parser("prune", help="remove what was used least recently")
-    prune.set_defaults(handler="cli.cache:prune")
+    prune.set_defaults(handler="cli.commands.cache:prune")
     add = prune.add_argument
     add("--max-size", type=values.size, metavar="SIZE", help="keep at most this much, as in 20G")
     add("--older-than", type=values.age, metavar="AGE", help="remove what was unused this long, as in 30d")

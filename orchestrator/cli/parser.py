@@ -20,28 +20,40 @@ class Command(NamedTuple):
 
 
 COMMANDS = {
-    "build": Command("cli.build:run", "build the libraries, or only the named kernels", options.build),
-    "explain": Command("cli.inspect:explain", "say what the next build would run, and why", options.explain),
-    "graph": Command("cli.graph:run", "print the build graph, with discovered inputs", options.graph),
-    "list": Command("cli.inspect:list_kernels", "list the kernels and their variants", options.listing),
-    "show": Command("cli.inspect:show", "print one variant's source, IR or commands", options.show),
-    "validate": Command("cli.inspect:validate", "check the manifest"),
-    "doctor": Command("cli.inspect:doctor", "say which tools were found for each target, and how to get the rest"),
-    "clean": Command("cli.build:clean", "remove what builds have made, and nothing else"),
-    "init": Command("cli.new_project:init", "write a small project that builds at once", options.init),
-    "schema": Command("cli.new_project:schema", "print the manifest's JSON Schema", options.schema),
-    "install": Command(
-        "cli.install:run", "build one target, and copy it into a prefix that can be moved", options.install
+    "build": Command("cli.commands.build:run", "build the libraries, or only the named kernels", options.build),
+    "explain": Command("cli.commands.inspect:explain", "say what the next build would run, and why", options.explain),
+    "graph": Command("cli.commands.graph:run", "print the build graph, with discovered inputs", options.graph),
+    "list": Command("cli.commands.inspect:list_kernels", "list the kernels and their variants", options.listing),
+    "show": Command("cli.commands.inspect:show", "print one variant's source, IR or commands", options.show),
+    "validate": Command("cli.commands.inspect:validate", "check the manifest"),
+    "doctor": Command(
+        "cli.commands.inspect:doctor", "say which tools were found for each target, and how to get the rest"
     ),
-    "wheel": Command("cli.wheel:run", "build one target, and make a wheel of its PyTorch operators", options.wheel),
-    "record": Command("cli.record:run", "run a program, and write the variants that it asks for", options.record),
-    "tune": Command("cli.tune:run", "build, check and time each variant's candidates, and keep the best", options.tune),
-    "completion": Command("cli.completion:run", "print a shell's completion script", options.completion),
-    "cmake": Command("cli.cmake:run", "what orchestrator_add_library runs; not for use by hand", options.cmake),
-    "cache": Command("cli.cache:stats", "measure or prune the shared cache", options.cache),
-    "verify": Command("cli.verify:run", "run built kernels against their references", options.verify),
+    "clean": Command("cli.commands.build:clean", "remove what builds have made, and nothing else"),
+    "init": Command("cli.commands.new_project:init", "write a small project that builds at once", options.init),
+    "schema": Command("cli.commands.new_project:schema", "print the manifest's JSON Schema", options.schema),
+    "install": Command(
+        "cli.commands.install:run", "build one target, and copy it into a prefix that can be moved", options.install
+    ),
+    "wheel": Command(
+        "cli.commands.wheel:run", "build one target, and make a wheel of its PyTorch operators", options.wheel
+    ),
+    "record": Command(
+        "cli.commands.record:run", "run a program, and write the variants that it asks for", options.record
+    ),
+    "tune": Command(
+        "cli.commands.tune:run", "build, check and time each variant's candidates, and keep the best", options.tune
+    ),
+    "completion": Command("cli.commands.completion:run", "print a shell's completion script", options.completion),
+    "cmake": Command(
+        "cli.commands.cmake:run", "what orchestrator_add_library runs; not for use by hand", options.cmake
+    ),
+    "cache": Command("cli.commands.cache:stats", "measure or prune the shared cache", options.cache),
+    "verify": Command("cli.commands.verify:run", "run built kernels against their references", options.verify),
     "compile": Command(
-        "cli.compile:run", "compile one source file, with no manifest, and print the object's path", options.compile
+        "cli.commands.compile:run",
+        "compile one source file, with no manifest, and print the object's path",
+        options.compile,
     ),
 }
 

@@ -35,11 +35,13 @@ def in_either_order(function: Callable[..., Any], order: Sequence[str], moved: S
     """Returns a function that also takes its arguments in that order. torch.compile can trace it.
 
     `moved` has the places in `order` of the arguments that the function takes earlier. None of them has a default, so
-    a call is in that order just if it then gives them all.
+    a call is in that order if it then gives them all, or has more positional arguments than the function takes.
     """
+    most = function.__code__.co_argcount
 
     def either(*arguments: Any, **named: Any) -> Any:
-        if len(arguments) <= len(order) and all(at < len(arguments) or order[at] in named for at in moved):
+        gives_all = all(at < len(arguments) or order[at] in named for at in moved)
+        if len(arguments) <= len(order) and (gives_all or len(arguments) > most):
             return function(**dict(zip(order, arguments, strict=False)), **named)
         return function(*arguments, **named)
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from ..base.errors import StepError
 from ..model.signature import Parameter, Signature, VendorNames
-from .flags import values_of
+from .compiler.flags import values_of
 from .outline import ATTRIBUTES, Item, Outline
 from .tokens import tokenize
 

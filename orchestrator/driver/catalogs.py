@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from ..base.errors import LoadError, MissingToolchainError, StepError, UsageError, suggest
 from ..base.files import read_json
-from ..export.checks import installed_checks
-from ..export.prototypes import with_interfaces
+from ..export.c.prototypes import with_interfaces
+from ..export.packaging.checks import installed_checks
 from ..model.kernel import Check, Kernel, Target, Variant
 from ..model.registry import parse_registry
 from ..model.selector import Selector
@@ -19,10 +19,10 @@ from ..plan.stored import Summary, read_plan
 from ..runtime.variants import Params, choose_variant
 from ..steps.report import describe_failure
 from . import loaded
-from .build_process import Order, build_apart
+from .build.child_process import Order, build_apart
+from .build.folder import surveyed
+from .build.plans import current_summaries
 from .caller_environment import build_environment
-from .folder import surveyed
-from .plans import current_summaries
 from .workspace import MANIFEST_NAME, Workspace, open_workspace
 
 PathLike = str | os.PathLike[str]

@@ -10,8 +10,8 @@ from ..base.roots import Roots
 from ..model.graph import Graph, GraphInput, GraphStep, GraphTarget, Uses
 from ..model.steps import Step
 from ..tracking.inputs import ABSENT, is_installed
+from .build.plans import summarise
 from .explain import NOT_BUILT, UNFINISHED, Verdict, explain, origin_of, package_of
-from .plans import summarise
 from .view import View
 
 SYSTEM_FILES = ("system", "system headers and files")

@@ -8,7 +8,7 @@ from importlib.util import find_spec
 from ..backends.common.backend import all_toolchains
 from ..base.errors import UsageError, abridge
 from ..base.files import read_text, write_file
-from ..export.cmake_text import quoted
+from ..export.cmake.text import quoted
 from ..manifest.schema import schema_text
 
 _TEMPLATES = os.path.join(os.path.dirname(os.path.dirname(__file__)), "starter")

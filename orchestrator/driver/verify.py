@@ -20,7 +20,7 @@ from ..base.processes import describe_exit
 from ..model.kernel import Check, Target, Variant
 from ..model.results import CheckOutcome, VariantResult
 from ..model.selector import Selector, check_selectors, narrowed
-from ..runtime.cases import CheckedVariant
+from ..runtime.verify.cases import CheckedVariant
 from .catalogs import Catalog
 
 _forks = multiprocessing.get_context("fork")
@@ -83,7 +83,7 @@ def _verify_target(catalog: Catalog, chosen: list[tuple[str, Variant]], settings
 def import_checking() -> None:
     """Once, before any fork."""
     try:
-        load("runtime.checking:check_variant")
+        load("runtime.verify.checking:check_variant")
     except ImportError as error:
         raise UsageError(f"verify needs PyTorch ({error}); run `pip install torch`") from None
 
@@ -184,7 +184,7 @@ class _Worker:
 
     def _check_here(self, key: str, variant_key: str, connection: Connection) -> CheckOutcome:
 
-        from ..runtime.checking import check_variant
+        from ..runtime.verify.checking import check_variant
 
         catalog, settings = self.catalog, self.settings
         if absence := device_named(catalog.target.device).absence_in_torch():

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 
 from ..base.errors import MissingToolchainError, UsageError, abridge
-from ..export.prototypes import with_latest_interfaces
+from ..export.c.prototypes import with_latest_interfaces
 from ..model.kernel import Kernel, Variant
 from ..model.registry import Registry, registry_of
 from ..model.selector import Selector, check_selectors, narrowed
 from ..model.steps import Step
 from ..plan.selection import select_steps
 from ..tracking.records import survey_of
-from .plans import plan_in_memory
+from .build.plans import plan_in_memory
 from .workspace import Workspace
 
 

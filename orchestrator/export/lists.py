@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 
 from ..base.roots import Roots
-from ..cxx.flags import runtimes_for
+from ..cxx.compiler.flags import runtimes_for
 from ..model.kernel import Kernel, Target
 from ..model.signature import Interface
 

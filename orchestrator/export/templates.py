@@ -15,7 +15,7 @@ from ..base.files import display, read_text
 from ..base.typed_json import Json
 from ..model.values import pascal_case
 from ..tracking.inputs import ABSENT, Observer
-from .c_text import c_name, c_value
+from .c.text import c_name, c_value
 
 
 def _text(value: object) -> str:

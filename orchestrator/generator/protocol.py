@@ -89,7 +89,7 @@ class Notice(NamedTuple):
 class Lowering(NamedTuple):
     """A back end's choices for lowering.py. They reach `orchestrator.lower` in ORCHESTRATOR_LOWERING."""
 
-    lowerer: str  # a function, as in base/code.py, from a Kernel and these settings to a Lowered
+    lowerer: str  # a function, as in base/code.py, from a JitFunction and these settings to a Lowered
     target: str | dict[str, str] = "c"
     platform: str | None = None  # only tilelang's fork has one
     flags_for_pass_configs: dict[str, str] | None = None  # options that are really compiler flags; {} takes the value

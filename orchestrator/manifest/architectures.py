@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 
 from ..base.errors import suggest
 from ..model.values import Scalar
-from .nodes import Node, Problems
+from .text.nodes import Node, Problems
 
 MOST_ARCHS = 32
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 
 from ..model.values import Scalar, pascal_case
-from .nodes import Node
+from .text.nodes import Node
 
 _NAME = re.compile(r"(?<!\$)\{(kernel|KERNEL|Kernel)\}")
 

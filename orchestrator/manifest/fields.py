@@ -11,7 +11,7 @@ from ..base.typed_json import Json
 from ..contract.sizes import Token, parse
 from ..model.values import Scalar, parameter_name, scalar_of
 from .architectures import MOST_ARCHS
-from .nodes import plain
+from .text.nodes import plain
 
 _ANY_SCALAR = {"type": ["string", "number", "boolean"]}
 

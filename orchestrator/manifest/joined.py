@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 
 from ..model.kernel import Files, Variant
-from .family import by_values, variants_place
+from .families.names import by_values, variants_place
 from .kernels import ResolvedKernel, check_collisions
-from .nodes import Node, Problems, plain
+from .text.nodes import Node, Problems, plain
 
 # They name or describe the kernel in the library, which has it once.
 _SHARED_KEYS = "kernel_name entry_macro cmake_name defines wrappers templates check torch exports variant_order".split()

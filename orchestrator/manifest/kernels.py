@@ -10,14 +10,14 @@ from ..model.tuning import TunedArgs
 from ..model.values import Scalar, parameter_name
 from ..tracking.inputs import Observer
 from . import keys
-from .arguments import placed_parameters
-from .columns import check_columns, check_respelt_file
-from .declared import OF_THE_TARGET, Declaration, depends_on_target, reference_at
 from .defaults import expanded
-from .family import by_values, name_variants, read_dispatch, variants_place, with_symbols
-from .nodes import Node, Problems, SourceFile, show
+from .families.arguments import placed_parameters
+from .families.columns import check_columns, check_respelt_file
+from .families.declared import OF_THE_TARGET, Declaration, depends_on_target, reference_at
+from .families.names import by_values, name_variants, read_dispatch, variants_place, with_symbols
+from .families.variants import Assignment, Matrices, without_excluded
 from .project import KernelEntry, Project, TargetEntry, items_of
-from .variants import Assignment, Matrices, without_excluded
+from .text.nodes import Node, Problems, SourceFile, show
 
 Declared = Mapping[tuple[str, str], Declaration]  # by kernel, and `variants` or `dispatch`
 _OWN_ENDINGS = ("call", "last_error", "ready", "run_init", "own_init", "find", "fn", "variant", "variants", "origin")
@@ -28,7 +28,7 @@ class ResolvedKernel(NamedTuple):
 
     model: Kernel
     key_node: Node
-    spec: keys.Kernel
+    spec: keys.KernelSpec
     node: Node
     warnings: Sequence[str] = ()
     row_types: Mapping[str, str] = {}  # as in `arg_types`, for the parameters of rows from Python

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, SkipValidation
 
 from . import fields as f
-from .nodes import plain
+from .text.nodes import plain
 
 DISPATCH_MODES = ("exact", "at_least", "at_most", "clamp")
 Mode = Literal["exact", "at_least", "at_most", "clamp"]
@@ -192,7 +192,7 @@ class KernelKeys(Model):
     )
 
 
-class Kernel(KernelKeys):
+class KernelSpec(KernelKeys):
     """A kernel, or a family of variants."""
 
     targets: SkipValidation[list[str] | dict[str, KernelKeys | None] | str | None] = Field(
@@ -208,7 +208,7 @@ class Included(Model):
     version: Annotated[Literal[1], BeforeValidator(plain)] = Field(1, description="The manifest's format.")
     python_path: f.Paths = Field([], description="Folders from which generators can import.")
     include: f.Paths = Field([], description="Further manifests, or globs, which add kernels.")
-    kernels: dict[str, Kernel | None] = Field({}, description="The kernels, by key.")
+    kernels: dict[str, KernelSpec | None] = Field({}, description="The kernels, by key.")
 
 
 class Manifest(Included):
@@ -220,7 +220,7 @@ class Manifest(Included):
     symbol_prefix: f.Prefix = Field(
         "", description="Put before every symbol, so that two libraries fit in one program."
     )
-    defaults: Kernel | None = Field(
+    defaults: KernelSpec | None = Field(
         None, description="Keys that each kernel starts from. `{kernel}`, `{KERNEL}` and `{Kernel}` stand for its key."
     )
     templates: dict[f.OutputName, f.PathText] = Field(

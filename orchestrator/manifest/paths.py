@@ -5,7 +5,7 @@ import os
 
 from ..base.roots import expand_variables
 from ..tracking.inputs import Observer
-from .nodes import Node
+from .text.nodes import Node
 
 
 def path_at(node: Node, observer: Observer, text: str | None = None) -> str:

@@ -14,19 +14,19 @@ from ..model.tuning import CANDIDATES
 from ..model.values import Scalar, scalar_of
 from ..tracking.inputs import Observer
 from .architectures import arch_nodes, check_chip, for_arch, scopes_of
-from .declared import depends_on_target, reference_at
-from .decoding import note_version, read_source
 from .defaults import with_defaults
-from .family import variants_place
+from .families.declared import depends_on_target, reference_at
+from .families.names import variants_place
+from .families.recorded import rows_in
+from .families.variants import Matrices, unread_rows
 from .fields import NAME_PATTERN, NAME_RULE, PATH_PATTERN
-from .keys import Included, Kernel, Manifest, Target
-from .limits import MOST_DEPTH, MOST_TARGETS, MOST_VALUES, Budget, describe_excess
-from .nodes import Node, Problems, SourceFile, fatal
+from .keys import Included, KernelSpec, Manifest, Target
 from .paths import matches_at, path_at
-from .reader import parse
-from .recorded import rows_in
+from .text.decoding import note_version, read_source
+from .text.limits import MOST_DEPTH, MOST_TARGETS, MOST_VALUES, Budget, describe_excess
+from .text.nodes import Node, Problems, SourceFile, fatal
+from .text.reader import parse
 from .validation import describe, is_mapping, known_keys_of, validate
-from .variants import Matrices, unread_rows
 
 _ORIGINS = ("script", "module", "source")
 _DISPATCHES = ("dispatch", "dispatch_from")
@@ -46,7 +46,7 @@ class KernelEntry(NamedTuple):
 
     key: str
     key_node: Node
-    spec: Kernel
+    spec: KernelSpec
     node: Node
 
 
@@ -163,7 +163,7 @@ def read_project(path: str, overrides: Sequence[str], observer: Observer) -> Pro
                 project.problems.add(key, f"the kernel '{name}' is already at {first.place}; rename one", first)
     project.kernels = {scope: [] for scopes in project.scopes.values() for scope in scopes.values()}
     if (defaults := root.get("defaults")) and is_mapping(defaults, "`defaults`", project.problems):
-        _apply_defaults(known_keys_of(Kernel, defaults, "`defaults`", project.problems), kernels, budget)
+        _apply_defaults(known_keys_of(KernelSpec, defaults, "`defaults`", project.problems), kernels, budget)
     _count_variants(project, kernels)
     for name, (key, node) in sorted(kernels.items()):
         _read_kernel(project, name, key, node)
@@ -300,7 +300,7 @@ def _apply_override(project: Project, nodes: dict[str, Node], override: str) -> 
 
 def _read_kernel(project: Project, name: str, key: Node, node: Node) -> None:
     what = f"the kernel '{name}'"
-    base = validate(Kernel, node, what, project.problems)
+    base = validate(KernelSpec, node, what, project.problems)
     if base is None:
         return
     chosen = _targets_of(project, node)
@@ -310,8 +310,8 @@ def _read_kernel(project: Project, name: str, key: Node, node: Node) -> None:
         merged, spec = node, base
         for override in overrides:
             dropped, merged = _replaced_by(override), _overridden(merged, override)
-            own = validate(Kernel, override, what, project.problems) or base
-            changed = Kernel.model_fields.keys() & {*dropped, *override.value}
+            own = validate(KernelSpec, override, what, project.problems) or base
+            changed = KernelSpec.model_fields.keys() & {*dropped, *override.value}
             spec = spec.model_copy(update={field: getattr(own, field) for field in changed})
             if "targets" in override.value:
                 project.problems.add(override.key("targets"), "a target's overrides cannot hold `targets`")
@@ -366,11 +366,11 @@ def _scopes_named(project: Project, name: str, key: Node) -> list[str]:
     return [scope for each, scope in project.scopes[target].items() if not slash or each == arch]
 
 
-def _has_one_origin(problems: Problems, what: str, key: Node, node: Node, spec: Kernel) -> bool:
+def _has_one_origin(problems: Problems, what: str, key: Node, node: Node, spec: KernelSpec) -> bool:
     given = [origin for origin in _ORIGINS if node.get(origin)]
     if len(given) > 1:
         problems.add(node.key(given[1]), f"{what} has both `{given[0]}` and `{given[1]}`; keep one")
-    elif not given and all(name in Kernel.model_fields for name in node.value):  # else it may be misspelt
+    elif not given and all(name in KernelSpec.model_fields for name in node.value):  # else it may be misspelt
         problems.add(key, f"{what} needs one of `script`, `module` and `source`")
     elif given == ["source"]:
         is_of_use = {"outputs": spec.shapes, "arg_types": set(spec.arg_types.values()) == {"any"}} if spec else {}

@@ -26,7 +26,7 @@ def reference_page(toolchains: Iterable[str]) -> str:
     sections = [
         ("Top level", f"An included manifest may have only {included}. Keys that start with `x-` are ignored.", schema),
         ("A target", models["Target"]["description"], models["Target"]),
-        ("A kernel", models["Kernel"]["description"], models["Kernel"]),
+        ("A kernel", models["KernelSpec"]["description"], models["KernelSpec"]),
         ("A chip", models["Chip"]["description"], models["Chip"]),
         ("torch", models["Torch"]["description"], models["Torch"]),
         ("A range", models["Range"]["description"], models["Range"]),

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 from ..base.errors import suggest
 from ..model.values import Scalar, scalar_of
 from .keys import Manifest, Model
-from .nodes import Node, Problems
+from .text.nodes import Node, Problems
 
 M = TypeVar("M", bound=Model)
 

@@ -68,7 +68,7 @@ class CompileArgs(NamedTuple):
     library_search: list[str]
     precompile: str | None
     depfile: bool
-    workplace: str  # a class, as in steps/compiler.py
+    workplace: str  # a class, as in steps/compile/compiler.py
     ld: list[str]
     objcopy: list[str] | None
     generator_folder: str = "${project}"  # where a relative path in a decorator's flags starts
@@ -145,7 +145,7 @@ class TemplateArgs(NamedTuple):
 class TorchDevice(NamedTuple):
     """What PyTorch operators need of a back end."""
 
-    source: str = ""  # a C++ file of this package that defines `Device`: see export/operators/support.hpp
+    source: str = ""  # a C++ file of this package that defines `Device`: see export/pytorch/support.hpp
     packages: Sequence[str] = ()  # that add the device to torch, each with a library of its name
     prelude: str = ""  # a back end's code, which gets the target's `arch` and writes the C++ that `source` needs
 

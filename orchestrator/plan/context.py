@@ -2,52 +2,31 @@
 
 import glob
 import json
-import os
 from collections.abc import Iterable
 from functools import cache, cached_property
 
-from ..backends.common.backend import all_toolchains
-from ..backends.common.interpreter import Interpreter, find_interpreter
-from ..backends.common.machine import Machine
 from ..backends.common.toolchain import Tools
 from ..base.code import PACKAGE
-from ..base.errors import MissingToolchainError, suggest
+from ..base.errors import MissingToolchainError
 from ..base.files import digest_of
-from ..base.roots import Roots, UnsetVariableError, expand_variables, literal
-from ..cxx.flags import with_absolute_paths
+from ..base.roots import Roots, literal
+from ..cxx.compiler.flags import with_absolute_paths
 from ..manifest.joined import join_kernels
 from ..manifest.kernels import ResolvedKernel, resolve_kernels
-from ..manifest.nodes import Node, Problems
-from ..manifest.paths import matches_at, path_at
 from ..manifest.project import Project, TargetEntry, items_of
 from ..model.steps import Step
-from ..tracking.inputs import Observer
 from .code_digest import code_digest, modules_named_in
 from .declarations import Asker, Declarations
+from .setting import TargetSetting
 from .tuning import with_tuning
 
 
-class TargetContext:
+class TargetContext(TargetSetting):
     """Looks for the target's tools. What is missing is kept as a reason, since a build may not need it."""
 
     def __init__(self, project: Project, target: TargetEntry, build: str, asker: Asker | None = None) -> None:
-        self.project = project
-        self.target = target
-        self.name = target.name
-        self.observer = Observer(project.observer.prober, project.observer.copy)
-        self.observer.seen.update(project.observer.seen)
-        self.machine = Machine(target.spec, project.folder, self.observer)
-        self.toolchain = all_toolchains()[target.spec.toolchain](target, self.machine)
-        self.env = dict(sorted(target.spec.env.items()))  # as written: steps expand it
-        # Files that the manifest names and this machine lacks; no error for a target that is skipped anyway.
-        self.absent = Problems()
-        self.python_path = [self.path_at(node) for node in project.python_path]
-        self.interpreter: Interpreter | None = None
+        super().__init__(project, target, build)
         self.tools: Tools | None = None
-        self.missing_interpreter = self._find_interpreter()
-        self.checkout = {"project": project.folder, "build": build}
-        if repository := _repository_above(project.folder):
-            self.checkout["repository"] = repository
         self.declarations = Declarations(self, build, asker)
         self.kernels: list[ResolvedKernel] = []
         self.archs: dict[str, TargetContext] = {}  # if it has several
@@ -68,7 +47,7 @@ class TargetContext:
     def _read_kernels(self) -> None:
         self.kernels = resolve_kernels(self.project, self.target, self.observer, self.declarations.read)
         self.toolchain.check(self.kernels, self.project.problems)
-        self.kernels = with_tuning(self, self.kernels)
+        self.kernels = with_tuning(self, self.declarations, self.kernels)
 
     @cached_property
     def kernel_named(self) -> dict[str, ResolvedKernel]:
@@ -89,13 +68,6 @@ class TargetContext:
                 uses.setdefault(path, {})[kernel.model.key] = kernel.spec.entry, frozenset(own)
         split = {path: sorted(users) for path, users in uses.items() if len(set(users.values())) > 1}
         return {key: [split.get(path, []) for path in paths] for key, paths in files.items()}
-
-    def _find_interpreter(self) -> str | None:
-        try:
-            self.interpreter = find_interpreter(self.machine, self.python_path)
-        except MissingToolchainError as error:
-            return str(error)
-        return None
 
     def _generator_problem(self) -> str | None:
         generated = [kernel for kernel in self._all_kernels() if not kernel.spec.source]
@@ -132,48 +104,6 @@ class TargetContext:
             programs["objcopy"] = host.objcopy
             roots |= {**tools.roots, **{name: command[0] for name, command in programs.items()}}
         return Roots(roots)
-
-    def path_at(self, node: Node, text: str | None = None) -> str:
-        try:
-            return path_at(node, self.observer, text)
-        except UnsetVariableError as error:
-            self.absent.add(node, str(error))
-            return self.project.folder
-
-    def text_at(self, node: Node) -> str:
-        try:
-            return expand_variables(node.value.text, self.observer.env)
-        except UnsetVariableError as error:
-            self.absent.add(node, str(error))
-            return ""
-
-    def file_at(self, node: Node, text: str | None = None) -> str:
-        path = self.path_at(node, text)
-        if not self.observer.is_file(path) and path != self.project.folder:
-            folder, name = os.path.split(path)
-            hint = suggest(name, os.listdir(folder)) if os.path.isdir(folder) else ""
-            hint = hint if hint.startswith("did") else f"paths start at the folder of {node.file.name}"
-            hint = "write / between folders, not \\" if "\\" in name else hint
-            self.absent.add(node, f"there is no file {path}; {hint}")
-        return path
-
-    def files_at(self, node: Node | None) -> list[str]:
-        """The files that a list of files, folders and globs stands for."""
-        files: set[str] = set()
-        for item in items_of(node):
-            try:
-                matches = matches_at(item, self.observer)
-            except UnsetVariableError as error:
-                self.absent.add(item, str(error))
-                continue
-            if not matches:
-                self.absent.add(
-                    item, f"'{item.value.text}' matches no file; paths start at the folder of {item.file.name}"
-                )
-            for match in matches:
-                inside = self.observer.glob(f"{glob.escape(match)}/**") if os.path.isdir(match) else [match]
-                files.update(filter(os.path.isfile, inside))
-        return sorted(files)
 
     def portable_flags(self, flags: Iterable[str], folder: str) -> list[str]:
         """Flags for a step. A relative path in one starts at `folder`."""
@@ -217,11 +147,3 @@ class _ArchContext(TargetContext):
 
     def __getattr__(self, name: str) -> object:
         return getattr(self._whole, name)
-
-
-def _repository_above(folder: str) -> str | None:
-    """Helpers often live beside the manifest's folder. Under a root, their paths are the same in every checkout."""
-    above = folder
-    while above != "/" and not os.path.exists(os.path.join(above, ".git")):
-        above = os.path.dirname(above)
-    return None if above in (folder, "/") else above

@@ -11,18 +11,18 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from ..base.files import digest_of, display, read_marshalled, state_path, text_if_there, write_marshalled
 from ..base.roots import literal
 from ..base.typed_json import from_json, to_json
-from ..manifest.declared import Declaration, parse_declared, reference_at
+from ..manifest.families.declared import Declaration, parse_declared, reference_at
 from ..manifest.kernels import ResolvedKernel
-from ..manifest.nodes import Node, SourceFile
 from ..manifest.project import KernelEntry
+from ..manifest.text.nodes import Node, SourceFile
 from ..model.steps import CodegenArgs, Step
 from ..tracking.inputs import UNSETTLED, Observer
 from .code_digest import code_digest, modules_named_in
 from .generators import GENERATOR_VARIABLES, generator_args
+from .setting import TargetSetting
 
 if TYPE_CHECKING:
-    from ..steps.declarations import Answer, Ask, Question
-    from .context import TargetContext
+    from ..steps.codegen.declarations import Answer, Ask, Question
 
 
 class Asker(NamedTuple):
@@ -41,7 +41,7 @@ class _Wanted(NamedTuple):
 
 
 class Declarations:
-    def __init__(self, context: TargetContext, build: str, asker: Asker | None) -> None:
+    def __init__(self, context: TargetSetting, build: str, asker: Asker | None) -> None:
         """Without `asker`, such families have no variants: that is enough to find a target's tools."""
         self._context, self._build, self._asker = context, build, asker
         # Apart from the plan's other inputs, whose variables CMake stores and workers get.
@@ -63,7 +63,7 @@ class Declarations:
         return {(each.kernel.key, each.kind): declaration for each, declaration in found if declaration}
 
     def configs(self, kernel: ResolvedKernel, calls: list[Any]) -> Node | None:
-        """Of its `@tilelang.autotune`, for each call's arguments and keywords: see generator/declarations.py."""
+        """Of its `@tilelang.autotune`, for each call's arguments and keywords: see generator/server/declarations.py."""
         context, spec, script = self._context, kernel.spec, kernel.node.get("script")
         if not context.interpreter or not self._asker:
             return None
@@ -91,11 +91,11 @@ class Declarations:
         return self._asking(wanted, args)
 
     def _asking(self, wanted: _Wanted, args: CodegenArgs) -> Question:
-        from ..steps.declarations import Question
+        from ..steps.codegen.declarations import Question
 
         context, (kernel, kind, _) = self._context, wanted
         assert context.interpreter
-        step = Step(kind, "steps.declarations:answer", args, kernel.key, [], ["declared.json"], kernel.key)
+        step = Step(kind, "steps.codegen.declarations:answer", args, kernel.key, [], ["declared.json"], kernel.key)
         depends = list(map(literal, context.files_at(kernel.node.get("depends"))))
         step = step._replace(target=context.name, env=context.env, variables=GENERATOR_VARIABLES, depends=depends)
         return Question(step, context.checkout | {"python": context.interpreter.path})
@@ -103,7 +103,7 @@ class Declarations:
     def _answers(self, questions: list[Question], asker: Asker) -> list[Answer]:
         from concurrent.futures import ThreadPoolExecutor
 
-        from ..steps.declarations import Answer
+        from ..steps.codegen.declarations import Answer
 
         context = self._context
         assert context.interpreter

@@ -3,23 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from ..backends.common import interpreter
 from ..backends.common.backend import all_backends
 from ..base.typed_json import dumps
 from ..manifest.kernels import placeholders
-from ..manifest.keys import Kernel
+from ..manifest.keys import KernelSpec
 from ..model.steps import CodegenArgs
-
-if TYPE_CHECKING:
-    from .context import TargetContext
+from .setting import TargetSetting
 
 # tilelang's compiled code reads variables where no trace can see it.
 GENERATOR_VARIABLES = ["TL_*", "TILELANG_*", "TVM_*", *interpreter.VARIABLES]
 
 
-def generator_args(context: TargetContext, shorten: Callable[[str], str], spec: Kernel, folder: str) -> CodegenArgs:
+def generator_args(context: TargetSetting, shorten: Callable[[str], str], spec: KernelSpec, folder: str) -> CodegenArgs:
     """Without what is to run in that folder, and its arguments."""
     chip = context.target.spec.chip.model_dump(exclude_none=True) if context.target.spec.chip else {}
     return CodegenArgs(

@@ -88,7 +88,7 @@ class _Joined(KernelSteps):
         subject = members[0].label if len(group) == 1 else f"{key} ({len(group)} variants, {name}.o)"
         inputs = [*objects, *_unique(form.interface_file for form in compiled)]
         outputs = [group[0].files.object, f"{self.folder}/{name}.dispatcher.cpp", group[0].interface_file]
-        step = Step("join", "steps.join:join", args, subject, inputs, outputs, name=name, env=context.env)
+        step = Step("join", "steps.compile.join:join", args, subject, inputs, outputs, name=name, env=context.env)
         self._add(step._replace(variants=[each.key for each in group]))
 
 

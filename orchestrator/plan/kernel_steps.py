@@ -8,9 +8,9 @@ from ..backends.common.backend import vendor_names
 from ..backends.common.toolchain import Tools
 from ..base.files import digest_of
 from ..base.typed_json import dumps
-from ..cxx.flags import HEADER_OPTIONS, SEARCH_OPTIONS, for_language, values_of
-from ..export.prototypes import interface_files
-from ..manifest.arguments import Filler, command_line, function_arguments
+from ..cxx.compiler.flags import HEADER_OPTIONS, SEARCH_OPTIONS, for_language, values_of
+from ..export.c.prototypes import interface_files
+from ..manifest.families.arguments import Filler, command_line, function_arguments
 from ..manifest.kernels import ResolvedKernel, placeholders
 from ..manifest.project import items_of
 from ..model.kernel import Check, Files, Kernel, Variant
@@ -144,7 +144,7 @@ class KernelSteps:
             files = Files(files.source, f"{base}.lowered{toolchain.suffix}", f"{base}.tir")
             step = Step(
                 "codegen",
-                "steps.codegen:codegen",
+                "steps.codegen.generate:codegen",
                 self._codegen(self._filler(variant)),
                 label,
                 [],
@@ -179,7 +179,9 @@ class KernelSteps:
         further = [f"{base}.{number}{self._suffix(file)}" for number, file in enumerate(self.files[1:], 2)]
         variant = variant._replace(files=files, reading_file=f"{base}.entry.json", further_sources=further)
         inputs, outputs = [files.lowered] if files.lowered else [], variant.compiled_from
-        step = Step("rename", "steps.rename:rename", args, label, inputs, outputs, name=name, variants=[variant.key])
+        step = Step(
+            "rename", "steps.compile.rename:rename", args, label, inputs, outputs, name=name, variants=[variant.key]
+        )
         self._add(step._replace(after=[each.outputs[0] for each in refusals]))
         return variant
 
@@ -303,13 +305,15 @@ class KernelSteps:
         )._replace(records=context.target.spec.record)
         inputs = interface_files(self.data)
         outputs = [f"{self.folder}/{key}.lookup{suffix}" for suffix in (".o", ".cpp")]
-        self._add(Step("lookup", "steps.exports:build_lookup", args, key, inputs, outputs, env=context.env))
+        self._add(Step("lookup", "steps.library.exports:build_lookup", args, key, inputs, outputs, env=context.env))
 
     def _check_step(self) -> None:
         kernel = self._with_only("wrappers", "defines", "entry_macro", "find_macro")
         args = CheckArgs(values_of(self.shared_flags, SEARCH_OPTIONS), vendor_names(), kernel)
         output = f"{self.folder}/{kernel.key}.wrappers.txt"
-        step = Step("check", "steps.wrappers:check_wrappers", args, kernel.key, interface_files(kernel), [output])
+        step = Step(
+            "check", "steps.library.wrappers:check_wrappers", args, kernel.key, interface_files(kernel), [output]
+        )
         self._add(step)
         if self.context.tools:  # a build that stops before the compiler has only the guess
             kernel = kernel._replace(variants=[each._replace(interface_file="") for each in kernel.variants])

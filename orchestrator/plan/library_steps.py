@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from ..backends.common.toolchain import Tools
-from ..export.device_table import table_stem
+from ..export.c.device_table import table_stem
+from ..export.c.prototypes import interface_files
 from ..export.lists import LIST_NAMES, archived_objects
 from ..export.package import defines_header
-from ..export.prototypes import interface_files
 from ..manifest.kernels import symbol_prefix
 from ..manifest.project import items_of
 from ..model.kernel import Kernel, Target
@@ -54,11 +54,11 @@ def library_steps(
     yield from tables
     subjects = {step.outputs[0]: step.subject for step in (*steps, *tables)}
     archiving = ArchiveArgs(context.portable(tools.host.ar), identity, [subjects[path] for path in objects])
-    yield Step("archive", "steps.archive:archive", archiving, f"lib{library}.a", objects, [archive], env=env)
+    yield Step("archive", "steps.library.archive:archive", archiving, f"lib{library}.a", objects, [archive], env=env)
     headers = (f"include/{name}" for name in (f"{library}.h", *defines_header(library, kernels)))
     exports = ["registry.json", *headers, f"{library}Config.cmake", *(f"lists/{name}.txt" for name in LIST_NAMES)]
     yield Step(
-        *("export", "steps.exports:write_exports", ExportArgs(target, kernels), library),
+        *("export", "steps.library.exports:write_exports", ExportArgs(target, kernels), library),
         inputs=interface_files(*kernels),
         outputs=[f"{folder}/{name}" for name in exports],
         # So that a failed build leaves exports that match the archive it leaves.
@@ -67,7 +67,7 @@ def library_steps(
     interfaces = interface_files(*kernels)
     shared, glue = f"lib{library}.so", context.toolchain.shared_glue
     linking = LinkArgs(context.host_command(tools), identity, list(target.link_libraries), glue, interfaces)
-    link = Step("link", "steps.archive:link_shared", linking, shared, [archive], [f"{folder}/shared/{shared}"])
+    link = Step("link", "steps.library.archive:link_shared", linking, shared, [archive], [f"{folder}/shared/{shared}"])
     yield (link := link._replace(optional=True, env=env))
     # For `load`, which builds only the group that it needs.
     for step in steps:
@@ -84,4 +84,4 @@ def _table_step(context: TargetContext, tools: Tools, target: Target, kernels: l
     args = TableArgs(context.host_command(tools, *OWN_FLAGS), tools.host.identity, table_stem(target), kernels)
     inputs = [variant.files.binary for kernel in kernels for variant in kernel.variants]
     outputs = [output, output.removesuffix(".o") + ".cpp"]
-    return Step("table", "steps.exports:build_table", args, "by func_id", inputs, outputs, env=context.env)
+    return Step("table", "steps.library.exports:build_table", args, "by func_id", inputs, outputs, env=context.env)

@@ -61,7 +61,7 @@ def _preamble(targets: Iterable[str]) -> list[str]:
 
 def build_text(targets: list[str], complete: list[str]) -> str:
     """build.ninja, for plain ninja: it builds whole targets, and remakes itself when the manifest changes."""
-    regenerate = _command(usual_spelling(sys.executable), BOOTSTRAP, "driver.regenerate")
+    regenerate = _command(usual_spelling(sys.executable), BOOTSTRAP, "driver.build.regenerate")
     rule = ["rule regenerate", f"  command = {regenerate}", "  description = reading the manifest"]
     rule += [f"  depfile = {REGENERATION_DEPFILE}", "  generator = 1", "build build.ninja: regenerate"]
     return "\n".join([*_preamble(targets), *rule, f"build .all: phony {' '.join(complete)}", "default .all\n"])

@@ -9,8 +9,8 @@ from ..backends.common.backend import all_backends, device_named, vendor_names
 from ..backends.common.toolchain import Tools
 from ..base.errors import MissingToolchainError
 from ..base.files import text_if_there
-from ..export.operators.python_files import LIBRARY, NAMES
-from ..export.operators.source import OLDEST_TORCH
+from ..export.pytorch.python_files import LIBRARY, NAMES
+from ..export.pytorch.source import OLDEST_TORCH
 from ..model.kernel import Files, Kernel, Target
 from ..model.steps import BindArgs, LinkArgs, OperatorArgs, Step, TorchDevice
 from .context import TargetContext
@@ -54,11 +54,13 @@ def operator_steps(
     name, alignment = target.namespace, device_named(target.device).alignment
     args = OperatorArgs(name, target.device, str(target.arch or ""), alignment, device, vendor_names(), chosen)
     source, compiled = (f"{target.name}/torch/operators{suffix}" for suffix in (".cpp", ".o"))
-    yield Step("operators", "steps.operators:write_source", args, name, export.inputs, [source], after=export.after)
+    yield Step(
+        "operators", "steps.library.operators:write_source", args, name, export.inputs, [source], after=export.after
+    )
     flags, libraries, version, missing = _find_torch(context, device)
     binding = BindArgs(context.host_command(tools, *flags), tools.host.identity, version, missing)
     # An engine that links libtorch needs only the source.
-    yield Step("bind", "steps.operators:compile_source", binding, name, [source], [compiled])._replace(
+    yield Step("bind", "steps.library.operators:compile_source", binding, name, [source], [compiled])._replace(
         variables=context.toolchain.variables, optional=bool(missing), env=context.env
     )
     assert isinstance(link.args, LinkArgs)
@@ -67,7 +69,9 @@ def operator_steps(
     link = link._replace(name="operators", subject=f"{name}/{LIBRARY}", args=linking, optional=bool(missing))
     yield link._replace(inputs=[compiled, *link.inputs], outputs=[f"{package}/{LIBRARY}"], code="", digest="", local="")
     files = [f"{package}/{each}" for each in NAMES]
-    step = Step("package", "steps.operators:write_package", args, name, export.inputs, files, optional=bool(missing))
+    step = Step(
+        "package", "steps.library.operators:write_package", args, name, export.inputs, files, optional=bool(missing)
+    )
     yield step._replace(after=[f"{package}/{LIBRARY}"])
 
 

@@ -23,7 +23,7 @@ from .template_steps import template_steps, templates_of
 from .tuning import candidate_steps
 
 if TYPE_CHECKING:
-    from ..steps.declarations import Ask
+    from ..steps.codegen.declarations import Ask
 
 
 class PlannedTarget(NamedTuple):
@@ -70,7 +70,7 @@ def plan_targets(
     with ExitStack() as started:
 
         def ask_here() -> Ask:
-            from ..steps.declarations import asking_here
+            from ..steps.codegen.declarations import asking_here
 
             return started.enter_context(asking_here(project.observer.prober))
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ..export.prototypes import interface_files
-from ..manifest.nodes import Node
+from ..export.c.prototypes import interface_files
+from ..manifest.text.nodes import Node
 from ..model.kernel import Kernel, Target
 from ..model.steps import ExportArgs, Step, TemplateArgs
 from .context import TargetContext
@@ -50,14 +50,16 @@ def template_steps(
     early_registry = f"{folder}/kernels/unbuilt.registry.json"
     if templates:
         unbuilt = [each._replace(variants=[v._replace(interface_file="") for v in each.variants]) for each in kernels]
-        action, args = "steps.templates:write_registry", ExportArgs(target, unbuilt)
+        action, args = "steps.library.templates:write_registry", ExportArgs(target, unbuilt)
         step = Step("registry", action, args, target.library, interface_files(*unbuilt), [early_registry])
         yield step._replace(optional=has_compiler)
     for output, arguments in templates:
         registry, name = f"{folder}/registry.json" if has_compiler else early_registry, output.replace("/", "+")
         made = [f"{folder}/include/{output}"]
-        step = Step("template", "steps.templates:render_template", arguments, output, [registry], made, name=name)
+        step = Step(
+            "template", "steps.library.templates:render_template", arguments, output, [registry], made, name=name
+        )
         yield step
         if has_compiler:  # ninja allows a file one step, so this one's own output is a copy
-            step = step._replace(action="steps.templates:render_early", name=f"+{name}", optional=True)
+            step = step._replace(action="steps.library.templates:render_early", name=f"+{name}", optional=True)
             yield step._replace(inputs=[early_registry], outputs=[f"{folder}/kernels/unbuilt.include/{output}"])

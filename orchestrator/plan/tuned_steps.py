@@ -1,6 +1,6 @@
 """What tuning adds to a kernel's steps."""
 
-from ..cxx.flags import HEADER_OPTIONS, SEARCH_OPTIONS, values_of
+from ..cxx.compiler.flags import HEADER_OPTIONS, SEARCH_OPTIONS, values_of
 from ..model.steps import CodegenArgs, Step
 from ..model.tuning import Choice, RefusalArgs, TunedArgs, TunedCode
 
@@ -11,18 +11,20 @@ def checked_codegen(step: Step, choice: Choice, default: CodegenArgs, flags: lis
     headers = values_of(flags, SEARCH_OPTIONS), values_of(flags, HEADER_OPTIONS)
     tuned = TunedCode(*headers, choice.checked, [default.arguments, default.keywords], choice.notice, choice.refusal)
     outputs = [*step.outputs, step.outputs[-1].removesuffix(".tir") + ".digest"]
-    return step._replace(action="steps.tuned:codegen_checked", args=step.args._replace(tuned=tuned), outputs=outputs)
+    return step._replace(
+        action="steps.codegen.tuned:codegen_checked", args=step.args._replace(tuned=tuned), outputs=outputs
+    )
 
 
 def refusal_steps(choice: Choice | None, label: str, base: str) -> list[Step]:
     """One that fails, for a variant with nothing to ship. An error of the plan's would stop `tune` itself."""
     if not choice or choice.checked or not choice.refusal:
         return []
-    step = Step("winner", "steps.tuned:refuse", RefusalArgs(choice.refusal), label, [], [f"{base}.winner"])
+    step = Step("winner", "steps.codegen.tuned:refuse", RefusalArgs(choice.refusal), label, [], [f"{base}.winner"])
     return [step._replace(name=base.rpartition("/")[2], variants=[choice.key])]
 
 
 def notice_step(args: TunedArgs, kernel: str, folder: str) -> Step:
     """`tune` also learns from it what there is to tune."""
-    step = Step("tuned", "steps.tuned:give_notices", args, kernel, [], [f"{folder}/{kernel}.tuned.txt"])
+    step = Step("tuned", "steps.codegen.tuned:give_notices", args, kernel, [], [f"{folder}/{kernel}.tuned.txt"])
     return step._replace(optional=not args.notices, variants=[choice.key for choice in args.choices])

@@ -1,7 +1,7 @@
 """Gives each variant of a tuned kernel its winner's settings, or puts its candidates in its place.
 
 A winner is built only on what it was checked on. All of that is known here, except for a generator's code, which
-steps/tuned.py compares.
+steps/codegen/tuned.py compares.
 """
 
 from __future__ import annotations
@@ -9,26 +9,25 @@ from __future__ import annotations
 import json
 import os
 from functools import cache
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from ..base.errors import abridge
 from ..base.files import digest_of
-from ..cxx.flags import HEADER_OPTIONS, SEARCH_OPTIONS, with_absolute_paths
+from ..cxx.compiler.flags import HEADER_OPTIONS, SEARCH_OPTIONS, with_absolute_paths
 from ..generator.protocol import AUTOTUNE_CONFIG
-from ..manifest.arguments import Filler, function_arguments
+from ..manifest.families.arguments import Filler, function_arguments
+from ..manifest.families.variants import Assignment, Matrices
 from ..manifest.kernels import ResolvedKernel, placeholders
-from ..manifest.nodes import Node, plain
 from ..manifest.project import items_of
-from ..manifest.variants import Assignment, Matrices
+from ..manifest.text.nodes import Node, plain
 from ..model.kernel import Variant
 from ..model.steps import Step
 from ..model.tuning import Choice, Result, TunedArgs, Values, identity, label_of, name_of
 from ..model.values import Scalar, parameter_name, scalar_for
 from ..tracking.fingerprints import LENGTH
+from .declarations import Declarations
+from .setting import TargetSetting
 from .winners import KernelResults
-
-if TYPE_CHECKING:
-    from .context import TargetContext
 
 MOST_CANDIDATES = 10_000
 _OTHER_CODE = "its code has changed"
@@ -46,9 +45,15 @@ def _candidates(arguments: list[Assignment], settings: list[Values]) -> Candidat
     return Candidates(arguments, settings, numbers, digest_of("\n".join(sorted(numbers)))[:16])
 
 
-def with_tuning(context: TargetContext, kernels: list[ResolvedKernel]) -> list[ResolvedKernel]:
+def with_tuning(
+    context: TargetSetting, declarations: Declarations, kernels: list[ResolvedKernel]
+) -> list[ResolvedKernel]:
     wanted = context.project.candidates.get(context.name)
-    return [_Tuning(context, each).resolved(wanted) for each in kernels if wanted is None or each.model.key in wanted]
+    return [
+        _Tuning(context, declarations, each).resolved(wanted)
+        for each in kernels
+        if wanted is None or each.model.key in wanted
+    ]
 
 
 def candidate_steps(steps: list[Step]) -> list[Step]:
@@ -58,7 +63,8 @@ def candidate_steps(steps: list[Step]) -> list[Step]:
 
 
 class _Tuning:
-    def __init__(self, context: TargetContext, kernel: ResolvedKernel) -> None:
+    def __init__(self, context: TargetSetting, declarations: Declarations, kernel: ResolvedKernel) -> None:
+        self.declarations = declarations
         self.context, self.kernel, self.problems = context, kernel, context.project.problems
         self.key, self.variants = kernel.model.key, kernel.model.variants
         self.arch = "/".join(filter(None, [context.target.spec.toolchain, context.target.spec.arch]))
@@ -109,7 +115,7 @@ class _Tuning:
             return []
         fillers = (Filler(variant.params, placeholders(self.context.target)) for variant in self.variants)
         calls = [function_arguments(spec.codegen_args, filler) for filler in fillers]
-        if not calls or not (answer := self.context.declarations.configs(self.kernel, calls)):
+        if not calls or not (answer := self.declarations.configs(self.kernel, calls)):
             return []
         *lists, places = plain(answer.data())
         distinct = [_candidates([{AUTOTUNE_CONFIG: scalar_for(each)} for each in items], items) for items in lists]
@@ -152,7 +158,7 @@ class _Tuning:
         return forced, tuple(word.value for word in words if word.option in SEARCH_OPTIONS and word.value)
 
     def _digest_of_files(self, forced: tuple[str, ...], folders: tuple[str, ...]) -> str:
-        from ..steps.tuned import written_digest
+        from ..steps.codegen.tuned import written_digest
 
         context = self.context
         files = list(map(context.path_at, items_of(self.kernel.node.get("source"))))
@@ -162,7 +168,7 @@ class _Tuning:
         return written_digest(files, list(forced), [os.path.dirname(files[0]), *included, *folders], context.observer)
 
     def _with_winners(self, fields: list[Candidates]) -> ResolvedKernel:
-        results = KernelResults(self.context, self.kernel, self._file(), self.arch)
+        results = KernelResults(self.context, self.kernel, self._file(), self.arch, self.declarations.inputs)
         pairs = list(zip(self.variants, fields, strict=True))
         choices = [self._best(variant, field, results) for variant, field in pairs]
         settings = {each.key: field.arguments[each.number] for each, field in zip(choices, fields, strict=True)}

@@ -7,22 +7,20 @@ import glob
 import os
 from collections.abc import Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from ..backends.common.backend import all_toolchains
 from ..base.errors import ManifestError
 from ..base.files import display
-from ..manifest.decoding import note_version, read_source
+from ..manifest.families.tuned import results_in
 from ..manifest.kernels import ResolvedKernel
-from ..manifest.nodes import Problems
-from ..manifest.reader import parse
-from ..manifest.tuned import results_in
+from ..manifest.text.decoding import note_version, read_source
+from ..manifest.text.nodes import Problems
+from ..manifest.text.reader import parse
 from ..model.tuning import Result, Values, check_name, identity, name_of
 from ..tracking.fingerprints import fingerprint
 from ..tracking.inputs import Observer
-
-if TYPE_CHECKING:
-    from .context import TargetContext
+from .setting import TargetSetting
 
 
 class Found(NamedTuple):
@@ -33,7 +31,11 @@ class Found(NamedTuple):
 class KernelResults:
     """The results for one kernel and architecture."""
 
-    def __init__(self, context: TargetContext, kernel: ResolvedKernel, path: str, arch: str) -> None:
+    def __init__(
+        self, context: TargetSetting, kernel: ResolvedKernel, path: str, arch: str, unnamed: dict[str, str]
+    ) -> None:
+        """`unnamed` collects those of the plan's inputs that the manifest does not name."""
+        self._unnamed = unnamed
         self._context, self._kernel, self._path, self._arch = context, kernel, path, arch
         self.file = display(path, context.project.folder)
         self._all = self._read()
@@ -80,7 +82,7 @@ class KernelResults:
         if not name.startswith("$"):
             return fingerprint(name, os.path.dirname(check), context.observer)
         # The manifest does not name this variable, so it stays apart from those that workers get.
-        observer = Observer(context.observer.prober, context.declarations.inputs)
+        observer = Observer(context.observer.prober, self._unnamed)
         return fingerprint(name, "", observer)
 
     def under_earlier_names(self, params: Values, default: Values) -> list[Found]:

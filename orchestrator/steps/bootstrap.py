@@ -1,7 +1,6 @@
 """Runs one of our functions under any interpreter: `python bootstrap.py MODULE[:FUNCTION] [ARGUMENT...]`.
 
 The interpreter need not have this package installed, and nothing else that lies beside it becomes importable.
-Build folders of every release name this file and client.py in their build.ninja, so both stay where they are.
 """
 
 import os

@@ -20,7 +20,7 @@ from ..tracking.records import RecordStore
 from .excerpts import first_errors
 from .report import shell_line
 from .slots import Slots
-from .warm import WarmServers
+from .warm_servers import WarmServers
 
 _NOT_INHERITED = frozenset({"ORCHESTRATOR_BROKER", "NINJA_STATUS", "MAKEFLAGS", "MFLAGS"})
 _writing_elsewhere = threading.Lock()

@@ -10,7 +10,7 @@ from ..base.code import load
 from ..base.errors import StepError, UnjudgeableError
 from ..base.files import describe_os_error, digest_of, remove, remove_made
 from ..base.roots import Roots
-from ..cxx.depfile import format_depfile
+from ..cxx.compiler.depfile import format_depfile
 from ..model.steps import Event, Step
 from ..tracking.inputs import ABSENT, is_installed
 from ..tracking.records import Record, Survey, argument_digests, depfile_path, record_path

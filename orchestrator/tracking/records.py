@@ -66,12 +66,12 @@ def depfile_path(step: Step) -> str:
 
 
 def kept_lowering_path(step: Step) -> str:
-    """Of a codegen step: see steps/kept_lowering.py."""
+    """Of a codegen step: see steps/codegen/kept_lowering.py."""
     return record_path(step).removesuffix("json") + "lowering"
 
 
 def part_named(step: Step, variant: Variant) -> Step:
-    """One variant's share of a compile step, as far as its files go: see steps/parts.py."""
+    """One variant's share of a compile step, as far as its files go: see steps/compile/parts.py."""
     part = step._replace(name=os.path.basename(variant.reading_file).removesuffix("entry.json") + "part")
     return part._replace(outputs=[record_path(part).removesuffix("json") + suffix for suffix in ("code", "entries")])
 
@@ -148,7 +148,7 @@ class RecordStore:
         return state_path(self.build, "shared", f"{name}.json")
 
     def contested(self) -> dict[str, list[str]]:
-        """Side outputs that several steps write differently, with those steps' targets: see driver/contested.py."""
+        """Returns the side outputs that several steps write differently, each with those steps' targets."""
         if self._contested is None:
             stored = read_json(state_path(self.build, "contested.json"))
             self._contested = stored if isinstance(stored, dict) else {}

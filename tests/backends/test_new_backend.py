@@ -75,12 +75,12 @@ def test_code_outside_the_back_ends_names_no_accelerator():
         "cli/options.py",  # help text
         "manifest/keys.py",  # the released key `cuda_runtime`
         "runtime/dlpack.py",  # DLPack's own table of devices
-        "generator/lowering.py",  # TileLang's API
-        "generator/stand_ins.py",  # the packages that make up torch
+        "generator/tilelang/lowering.py",  # TileLang's API
+        "generator/server/stand_ins.py",  # the packages that make up torch
         "backends/common/toolchain.py",  # the name of TileLang's fork
-        "generator/untouched.py",  # the packages that make up torch
-        "steps/codegen.py",  # a message
-        "cli/determinism.py",  # a message
-        "generator/callers.py",  # the packages that make up torch
-        "generator/reserved_names.py",  # macros
+        "generator/tilelang/reuse/untouched.py",  # the packages that make up torch
+        "steps/codegen/generate.py",  # a message
+        "cli/commands/determinism.py",  # a message
+        "generator/tracing/callers.py",  # the packages that make up torch
+        "generator/tilelang/reserved_names.py",  # macros
     }

@@ -9,7 +9,7 @@ from support.needs import REPOSITORY
 from support.project import Project, script, source
 
 import orchestrator
-from orchestrator.driver.jobs import default_jobs
+from orchestrator.driver.build.jobs import default_jobs
 from orchestrator.plan.groups import stable_groups
 
 NO_NVCC = {"toolchain": "cuda", "arch": "sm_80", "compiler": "/nowhere/nvcc"}

@@ -9,8 +9,8 @@ from support.ascend import NO_CANN
 from support.project import script, source
 from support.terminal import left_on_screen, on_a_terminal
 
-from orchestrator.cli.families import mistake_in
-from orchestrator.cli.meter import Meter
+from orchestrator.cli.display.families import mistake_in
+from orchestrator.cli.display.meter import Meter
 from orchestrator.model.steps import Event, Step
 from orchestrator.tracking.records import RecordStore
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from orchestrator.cxx.flags import SEARCH_OPTIONS, machine_flags, values_of, with_absolute_paths
+from orchestrator.cxx.compiler.flags import SEARCH_OPTIONS, machine_flags, values_of, with_absolute_paths
 
 
 @pytest.mark.parametrize(

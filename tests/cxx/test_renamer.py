@@ -5,10 +5,10 @@ import re
 import pytest
 from support.sources import renamed
 
+from orchestrator.base.errors import StepError
 from orchestrator.cxx.batching import split
 from orchestrator.cxx.tokens import tokenize
-from orchestrator.errors import StepError
-from orchestrator.export.prototypes import prototype
+from orchestrator.export.c.prototypes import prototype
 
 ENTRY = '\nextern "C" int @call() { return 0; }\n'
 

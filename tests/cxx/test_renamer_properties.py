@@ -10,11 +10,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.sources import renamed
 
+from orchestrator.base.errors import StepError
 from orchestrator.cxx import skimming
 from orchestrator.cxx.batching import join, split
 from orchestrator.cxx.skimming import skim
 from orchestrator.cxx.tokens import tokenize
-from orchestrator.errors import StepError
 
 ROUNDS = int(os.environ.get("RENAMER_ROUNDS", 1000))
 WORDS = """call init get_last_error x T int void float const static inline extern "C" "C++" struct class enum namespace

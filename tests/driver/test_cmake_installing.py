@@ -8,8 +8,8 @@ from support.outer import AWKWARD_DEFINES, AWKWARD_TEXTS, Outer, printing
 from support.project import Project, source
 from support.runtime import kernel, tensor
 
-from orchestrator.driver.cmake_configurations import for_configuration
-from orchestrator.errors import UsageError
+from orchestrator.base.errors import UsageError
+from orchestrator.driver.cmake.configurations import for_configuration
 
 pytestmark = pytest.mark.cmake
 

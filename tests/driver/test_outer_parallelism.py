@@ -6,7 +6,7 @@ import pytest
 from support.outer import ORCHESTRATE_PROGRAM, Outer
 from support.project import script
 
-from orchestrator.driver.outer_build import jobserver_path, make_only_pretends, outer_jobs
+from orchestrator.driver.build.outer_build import jobserver_path, make_only_pretends, outer_jobs
 
 # Each generator waits until WANTED of them have started, lingers to let others join, and notes how many are running.
 COUNTING = """

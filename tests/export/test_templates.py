@@ -4,7 +4,7 @@ import pytest
 from support.outer import AWKWARD_TEXTS, Outer, printing
 from support.project import script, source
 
-from orchestrator.errors import StepError
+from orchestrator.base.errors import StepError
 from orchestrator.export.templates import render
 from orchestrator.tracking.inputs import Observer, Prober
 

@@ -5,8 +5,8 @@ import textwrap
 
 import pytest
 
-from orchestrator.generator.function_parameters import python_function
-from orchestrator.generator.shown_parameters import Reader
+from orchestrator.generator.tilelang.function_parameters import python_function
+from orchestrator.generator.tilelang.shown_parameters import Reader
 
 MAIN = "@T.prim_func\ndef main(x: T.Tensor({})): ..."
 FIRST, SECOND, DTYPE = [("x", 0)], [("x", 1)], [("x", -1)]

@@ -4,8 +4,8 @@ from types import ModuleType
 
 import pytest
 
-from orchestrator.generator import words
-from orchestrator.generator.snapshot import Snapshot
+from orchestrator.generator.tilelang.reuse import memory_words
+from orchestrator.generator.tilelang.reuse.object_graph import Snapshot
 
 PACKAGE = """
 import math
@@ -36,7 +36,7 @@ CHANGES = [
 def test_a_change_shows(monkeypatch, change, reads_memory):
     monkeypatch.setattr("math.inf", float("inf"))
     if not reads_memory:
-        monkeypatch.setattr(words, "can_read", lambda: False)
+        monkeypatch.setattr(memory_words, "can_read", lambda: False)
     module = ModuleType("package")
     exec(PACKAGE, vars(module))
     snapshot = Snapshot([module], ("package",), {})

@@ -3,7 +3,7 @@
 import pytest
 from support.manifests import one_kernel
 
-from orchestrator.errors import ManifestError
+from orchestrator.base.errors import ManifestError
 from orchestrator.manifest.kernels import resolve_kernels
 from orchestrator.plan.planner import load_project
 from orchestrator.tracking.inputs import Prober

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from support.manifests import HEAD, error_of, one_kernel, plans_of
 
-from orchestrator.errors import UsageError
+from orchestrator.base.errors import UsageError
 
 BROKEN = Path(__file__).parent / "broken"
 # A file that is missing is no error for a target that is skipped.

@@ -7,7 +7,7 @@ import pytest
 from support.manifests import HEAD, arguments_of, expanded, one_kernel, plans_of
 from support.project import script, source
 
-from orchestrator.errors import ManifestError
+from orchestrator.base.errors import ManifestError
 from orchestrator.model.values import scalar_of
 
 

@@ -7,7 +7,7 @@ import pytest
 import yaml
 from support.manifests import HEAD, error_of, one_kernel
 
-from orchestrator.errors import ManifestError
+from orchestrator.base.errors import ManifestError
 from orchestrator.manifest.kernels import resolve_kernels
 from orchestrator.plan.planner import load_project
 from orchestrator.tracking.inputs import Prober

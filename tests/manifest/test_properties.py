@@ -12,10 +12,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.manifests import plans_of
 
-from orchestrator.errors import ManifestError
-from orchestrator.manifest.keys import Kernel, Manifest, Target
-from orchestrator.manifest.nodes import Problems, SourceFile, plain
-from orchestrator.manifest.reader import parse
+from orchestrator.base.errors import ManifestError
+from orchestrator.manifest.keys import KernelSpec, Manifest, Target
+from orchestrator.manifest.text.nodes import Problems, SourceFile, plain
+from orchestrator.manifest.text.reader import parse
 
 ROUNDS = int(os.environ.get("MANIFEST_ROUNDS", 80))
 GOOD = """\
@@ -46,7 +46,7 @@ kernels:
     check: gen.py:cases
     targets: {cpu: {flags: -DX, depends: "*.py", wrappers: [gen.py]}}
 """
-KEYS = [*Manifest.model_fields, *Target.model_fields, *Kernel.model_fields, "n", "from", "to", "step", "[key]", ""]
+KEYS = [*Manifest.model_fields, *Target.model_fields, *KernelSpec.model_fields, "n", "from", "to", "step", "[key]", ""]
 VALUES = [
     None,
     True,

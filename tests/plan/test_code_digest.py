@@ -31,15 +31,15 @@ def test_a_teams_cache_survives_edits_to_code_that_its_steps_do_not_run(project,
         return done_here(project.build("--cache", tmp_path / "cache"))
 
     assert misses() == CODEGEN + COMPILE
-    for name in "cli/options manifest/keys plan/ninja export/header base/version backends/cuda/toolchain".split():
+    for name in "cli/options manifest/keys plan/ninja export/c/header base/version backends/cuda/toolchain".split():
         append(package / f"{name}.py")
     assert misses() == []
-    append(package / "generator/trace.py")
+    append(package / "generator/tracing/tracer.py")
     assert misses() == CODEGEN
-    append(package / "cxx/elf.py", "def later():\n    from .new import helper\n")
-    (package / "cxx/new.py").touch()
+    append(package / "cxx/compiler/elf.py", "def later():\n    from .new import helper\n")
+    (package / "cxx/compiler/new.py").touch()
     assert misses() == COMPILE
-    append(package / "cxx/new.py")
+    append(package / "cxx/compiler/new.py")
     assert done_here(project.build("--cache", tmp_path / "cache")) == COMPILE
 
 
@@ -67,7 +67,8 @@ import os, sys, tempfile
 from orchestrator.base.roots import Roots
 from orchestrator.base.typed_json import read_as
 from orchestrator.model.steps import Plan
-from orchestrator.steps import job, runner
+from orchestrator.steps import job
+from orchestrator.steps import runner
 from orchestrator.tracking.inputs import Prober
 plan = read_as(Plan, sys.argv[1])
 services = job.Services(Prober(os.environ, plan.roots["build"]), tempfile.mkdtemp(dir="."))
@@ -85,5 +86,5 @@ def test_no_step_loads_code_that_is_not_in_its_key(project):
         loaded = project.execute([sys.executable, "-c", ONE_STEP, plan, number]).out.split()
         if step["kind"] == "codegen":
             loaded += next(project.generated.rglob("*.codegen.log")).read_text().split()
-            assert "orchestrator.generator.trace" in loaded
+            assert "orchestrator.generator.tracing.tracer" in loaded
         assert set(map(file_of, loaded)) <= files_run_by(modules_named_in(json.dumps(step))).keys(), step["kind"]

@@ -5,7 +5,7 @@ import json
 import pytest
 from support.project import Project, script, source
 
-from orchestrator.cxx.depfile import format_depfile, parse_depfile
+from orchestrator.cxx.compiler.depfile import format_depfile, parse_depfile
 
 ODD = "a b$c #d:e 'é'"
 ARGUMENTS = ["$(touch x); y", "", "two\nlines", "${HOME}", "$$", "`touch x`", '{"tile": {"m": 1}}', "é\\", "*"]
@@ -93,7 +93,13 @@ def test_five_thousand_objects_fit_in_one_archive(project):
         project.write(f"generated/{name}", template.replace(b"symbol_0000", b"symbol_%04d" % number))
     (project.generated / ".orchestrate" / "tmp").mkdir(parents=True)
     step = Step(
-        "archive", "steps.archive:archive", ArchiveArgs(["ar"], "", objects), "", objects, ["all.a"], target="cpu"
+        "archive",
+        "steps.library.archive:archive",
+        ArchiveArgs(["ar"], "", objects),
+        "",
+        objects,
+        ["all.a"],
+        target="cpu",
     )
     runner = Runner(Services(Prober(project.environment(), str(project.generated)), str(project.root)))
     event = runner.run(step, Roots({"build": str(project.generated), "project": str(project.root)}))

@@ -58,7 +58,7 @@ def test_a_cached_build_does_not_import_tilelang(project, cache, tmp_path):
     project.write("gen.py", "import tilelang\n" + script("value = len(tilelang.__version__)"))
     project.manifest({"gen": {"script": "gen.py"}}, {"cpu": {"toolchain": "host", "python": str(python)}})
     project.build()
-    assert "generator.server:main" in starts.read_text()
+    assert "generator.server.warm:main" in starts.read_text()
     starts.write_text("")
     other = checkout(project, tmp_path / "a" / "b")
     assert not done_here(other.build())

@@ -7,9 +7,9 @@ from unittest import mock
 import pytest
 
 from orchestrator.backends.common.machine import Machine
+from orchestrator.base.errors import ManifestError
 from orchestrator.base.roots import Roots
 from orchestrator.base.typed_json import to_json
-from orchestrator.errors import ManifestError
 from orchestrator.plan.planner import load_project, plan_targets
 from orchestrator.tracking.inputs import Prober
 

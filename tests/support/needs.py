@@ -115,10 +115,3 @@ def generator_python():
 def shared_memory():
     """a writable /dev/shm"""
     return not os.access("/dev/shm", os.W_OK)
-
-
-@need
-def history():
-    """a git checkout that has the released commits"""
-    command = ["git", "cat-file", "-e", RELEASES[0]]
-    return not shutil.which("git") or subprocess.run(command, cwd=REPOSITORY, capture_output=True).returncode != 0

@@ -9,7 +9,7 @@ from support.manifests import arguments_of, error_of, plans_of
 from support.project import Project
 
 import orchestrator
-from orchestrator.driver.recorded_rows import RecordedRows
+from orchestrator.driver.recording.rows import RecordedRows
 from orchestrator.driver.tuning.results_file import ResultsFile
 
 FROZEN = Path(__file__).parents[1] / "formats"

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from orchestrator.driver.recorded_rows import RecordedRows
+from orchestrator.driver.recording.rows import RecordedRows
 from orchestrator.driver.tuning.results_file import ResultsFile
 from orchestrator.model.tuning import Result
 

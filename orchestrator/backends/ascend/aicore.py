@@ -3,7 +3,7 @@
 from typing import ClassVar
 
 from ...manifest.kernels import ResolvedKernel
-from ...manifest.nodes import Problems
+from ...manifest.text.nodes import Problems
 from ..common.interpreter import Interpreter
 from ..common.toolchain import Tools
 from .cann import STACK_SIZES, Cann

@@ -1,7 +1,7 @@
 """What tilelang-ascend generates for A5, compiled as xLLM compiles it: with PTO's line, and not the 950's."""
 
 from ...manifest.kernels import ResolvedKernel
-from ...manifest.nodes import Problems
+from ...manifest.text.nodes import Problems
 from ..common.interpreter import Interpreter
 from .ascendc import FOR_THE_FORK
 from .pto import Pto

@@ -33,7 +33,7 @@ class Cann(Ascend):
     variables: ClassVar[list[str]] = [*Toolchain.variables, *_ROOT_VARIABLES, "BISHENG_HOME"]
     # The device code is embedded in the object and registered by name, so the object must stay as it is.
     hides_symbols = False
-    workplace = "steps.compiler:Workplace"
+    workplace = "steps.compile.compiler:Workplace"
     # CANN's headers define this global in every object.
     unique_flags: ClassVar[list[str]] = ["-Dg_tilingKey={stem}_tiling_key"]
 

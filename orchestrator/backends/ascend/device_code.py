@@ -5,12 +5,12 @@ import struct
 
 from ...base.errors import StepError, abridge
 from ...base.files import read_bytes
-from ...cxx.elf import read_sections, read_symbols, used_by_code
-from ...cxx.mangling import names_of
-from ...steps.alone import compile_source
-from ...steps.compile import reporting
-from ...steps.compiler import Compile, Compiler
-from ...steps.members import members_of, write_entries
+from ...cxx.compiler.elf import read_sections, read_symbols, used_by_code
+from ...cxx.compiler.mangling import names_of
+from ...steps.compile.compiler import Compile, Compiler
+from ...steps.compile.group import reporting
+from ...steps.compile.members import members_of, write_entries
+from ...steps.compile.single_source import compile_source
 
 # A core's own variables are no part of the image: the link turns each into an offset, which is all that code needs.
 _BLOCK_LOCAL = (".bl.uninit", ".bl_uninit")

@@ -9,12 +9,12 @@ from typing import Any, ClassVar
 
 from ...base.c_text import c_string
 from ...base.errors import StepError
-from ...generator import lowering
-from ...generator.ir import attribute, tir
-from ...generator.launcher import Launcher
-from ...generator.lowering import Kernel, Lowered, lower_and_launch
 from ...generator.protocol import Lowering
-from ...generator.tensors import describe_tensor, describe_tensors
+from ...generator.tilelang import lowering
+from ...generator.tilelang.ir import attribute, tir
+from ...generator.tilelang.launcher import Launcher
+from ...generator.tilelang.lowering import JitFunction, Lowered, lower_and_launch
+from ...generator.tilelang.tensors import describe_tensor, describe_tensors
 from .stand_in import as_with_an_npu
 
 # Without these, a kernel that places no flags silently has no synchronisation. They damage one that places its own.
@@ -28,7 +28,7 @@ _ANY_SYNCHRONISATION = re.compile(
 )
 
 
-def lower_with_fork(kernel: Kernel, chosen: Lowering) -> Lowered:
+def lower_with_fork(kernel: JitFunction, chosen: Lowering) -> Lowered:
     """tilelang-ascend writes the entry itself."""
     import tilelang.utils.target
 
@@ -104,7 +104,7 @@ def _language_of(given: Any) -> str | None:
     return "pto" if "pto" in keys else str(kind)
 
 
-def lower_for_950(kernel: Kernel, chosen: Lowering) -> Lowered:
+def lower_for_950(kernel: JitFunction, chosen: Lowering) -> Lowered:
     _check_decorator("target", _language_of(kernel.target), "ascend", "toolchain")
     lowered = lower_and_launch(kernel, chosen, AscendLauncher, shlex.split)
     header = "#include <tl_templates/ascend/common.h>\n"

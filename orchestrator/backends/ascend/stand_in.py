@@ -5,7 +5,8 @@ from __future__ import annotations
 from types import ModuleType
 from typing import Any
 
-from ...generator.stand_ins import Properties, answer, answer_in_torch, cannot_answer, imports
+from ...generator.import_watcher import imports
+from ...generator.server.stand_ins import Properties, answer, answer_in_torch, cannot_answer
 
 _KEYS = {"cube_core_num": "cores", "vector_core_num": "cores", "name": "name", "total_memory": "memory"}
 _KEYS["L2_cache_size"] = "l2_cache"

@@ -5,7 +5,7 @@ from typing import ClassVar
 from ...base.errors import MissingToolchainError, suggest
 from ...generator.protocol import Lowering
 from ...manifest.kernels import ResolvedKernel
-from ...manifest.nodes import Problems
+from ...manifest.text.nodes import Problems
 from ..common.interpreter import Interpreter
 from ..common.toolchain import Toolchain
 

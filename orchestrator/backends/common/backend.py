@@ -30,7 +30,7 @@ class Backend(NamedTuple):
     vendor: VendorNames = VendorNames()
     device_files: Sequence[str] = ()  # a generator that has one open has asked the hardware
     device_modules: Sequence[str] = ()  # the ends of the paths of Python files that ask it
-    stand_in: str | None = None  # answers a generator's questions about it; see generator/stand_ins.py
+    stand_in: str | None = None  # answers a generator's questions about it; see generator/server/stand_ins.py
     torch: TorchDevice | None = None  # without it, its kernels are no operators
     misjudged: Mapping[str, Sequence[str]] = {}  # by toolchain, the dtypes that its simulator computes wrongly
 

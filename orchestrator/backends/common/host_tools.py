@@ -4,7 +4,7 @@ import os
 import re
 
 from ...base.errors import MissingToolchainError
-from ...cxx.flags import machine_flags
+from ...cxx.compiler.flags import machine_flags
 from .machine import Machine, is_launcher
 from .toolchain import HostTools, Tools
 

@@ -12,8 +12,8 @@ from .machine import Machine
 
 if TYPE_CHECKING:
     from ...manifest.kernels import ResolvedKernel
-    from ...manifest.nodes import Problems
     from ...manifest.project import TargetEntry
+    from ...manifest.text.nodes import Problems
 
 
 class HostTools(NamedTuple):
@@ -42,7 +42,7 @@ class Tools(NamedTuple):
     roots: Mapping[str, str] = {}  # "toolchain" is the toolkit's folder, if there is one
     env: Mapping[str, str] = {}
     writes_depfiles: bool = True
-    precompile: str | None = None  # a header that generated sources start with: see steps/precompiled.py
+    precompile: str | None = None  # a header that generated sources start with: see steps/compile/precompiled.py
     launcher_compiler: Sequence[str] = ()  # a command and one -I, if device code can be compiled apart
     needs_to_run: Sequence[str] = ()  # beyond Linux, each as a wheel's Requires-External
 
@@ -59,13 +59,13 @@ class Toolchain(ABC):
     hides_symbols: ClassVar[bool] = True
     # Code by name, as in base/code.py. An adapter takes a source and RenameArgs, and gives a source and its entry.
     adapter: ClassVar[str | None] = None
-    compile_action: ClassVar[str] = "steps.compile:compile_group"
-    workplace: ClassVar[str] = "steps.compiler:MappedPaths"
+    compile_action: ClassVar[str] = "steps.compile.group:compile_group"
+    workplace: ClassVar[str] = "steps.compile.compiler:MappedPaths"
     language_for_x: ClassVar[str] = "c++"
     quote_include_flag: ClassVar[str] = "-iquote"
     shared_glue: ClassVar[str] = ""  # C++ that is linked into its shared libraries, for `load`
     current_device: ClassVar[str] = ""  # a C++ statement that sets `device`
-    # With this, `arch` may be a list. It writes the code that chooses among them: see steps/join.py.
+    # With this, `arch` may be a list. It writes the code that chooses among them: see steps/compile/join.py.
     dispatcher: ClassVar[str | None] = None
     # Flags that must differ in every compiler call; {stem} is the symbol stem of a variant in it.
     unique_flags: ClassVar[list[str]] = []

@@ -9,8 +9,8 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from ...generator.expressions import bits_of
-from ...generator.ir import attribute, identity, kind_of, nodes_in, operation_of
+from ...generator.tilelang.expressions import bits_of
+from ...generator.tilelang.ir import attribute, identity, kind_of, nodes_in, operation_of
 
 _TAKE_AN_ADDRESS = ("tvm_access_ptr", "access_ptr", "address_of")
 _SAYS_ITS_BITS = re.compile(r"(?:ldg|stg)(32|64|128|256)")

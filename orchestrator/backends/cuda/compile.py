@@ -11,12 +11,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 from ...base.files import read_bytes, read_text, write_file
 from ...base.roots import literal
-from ...cxx.flags import SEARCH_OPTIONS, may_force_a_header, names_side_files, with_host_flags, words_of
-from ...steps.compile import compile_members, reporting
-from ...steps.compiler import Call, Compile, CompileError, Compiler
-from ...steps.members import Compiled, Member, members_of, publish
-from ...steps.objects import hide
-from ...steps.parts import part_of, run_parts
+from ...cxx.compiler.flags import SEARCH_OPTIONS, may_force_a_header, names_side_files, with_host_flags, words_of
+from ...steps.compile.compiler import Call, Compile, CompileError, Compiler
+from ...steps.compile.group import compile_members, reporting
+from ...steps.compile.members import Compiled, Member, members_of, publish
+from ...steps.compile.objects import hide
+from ...steps.compile.parts import part_of, run_parts
 from . import ptx
 from .embedding import images_text, launcher_unit
 from .lowered_source import LoweredSource, split
@@ -44,7 +44,7 @@ def compile_group(job: Compile) -> None:
 
 
 def compile_device_code(job: Compile) -> None:
-    """A part: see steps/parts.py."""
+    """A part: see steps/compile/parts.py."""
     (member,) = members_of(job)
     source = _apart(job, member)
     assert source is not None
@@ -100,7 +100,7 @@ def _launcher_assembly(job: Compile, members: list[Member], sources: list[Lowere
     flags, *others = (for_the_host(list(map(literal, member.flags))) for member in members)
     if any(each != flags for each in others):
         return None
-    own = _with(job, compiler=job.args.launcher_compiler, workplace="steps.compiler:MappedPaths", search=[])
+    own = _with(job, compiler=job.args.launcher_compiler, workplace="steps.compile.compiler:MappedPaths", search=[])
     own = _with(own, flags=["-std=c++17", "-O1", *flags, "-w"])
     own.scratch = os.path.join(job.scratch, "launchers")
     unit = os.path.join(own.scratch, "launchers.cpp")

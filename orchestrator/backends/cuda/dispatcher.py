@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from ...base.c_text import c_string
-from ...export.header import INCLUDES
-from ...export.prototypes import prototype
+from ...export.c.header import INCLUDES
+from ...export.c.prototypes import prototype
 from ...model.signature import Signature
 from .architectures import best_first
 from .drivers import TOO_OLD_A_DRIVER
 
 if TYPE_CHECKING:
-    from ...steps.join import Dispatched
+    from ...steps.compile.join import Dispatched
 
 # It declares what it uses: CUDA's headers would take ten times as long to compile as all the rest.
 _SUPPORT = """\

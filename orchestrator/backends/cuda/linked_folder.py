@@ -11,9 +11,9 @@ import tempfile
 from itertools import islice
 
 from ...base.errors import StepError
-from ...cxx.elf import read_symbols
-from ...cxx.flags import HEADER_OPTIONS, SEARCH_OPTIONS, is_relocatable
-from ...steps.compiler import Call, Compile, Compiler, Workplace
+from ...cxx.compiler.elf import read_symbols
+from ...cxx.compiler.flags import HEADER_OPTIONS, SEARCH_OPTIONS, is_relocatable
+from ...steps.compile.compiler import Call, Compile, Compiler, Workplace
 from ...tracking.inputs import find_program
 
 _PLAIN = re.compile(r"[\w./+-]*", re.ASCII)

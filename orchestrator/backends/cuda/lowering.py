@@ -10,11 +10,11 @@ from typing import Any, ClassVar
 
 from ...base.c_text import c_string
 from ...base.errors import StepError
-from ...generator.expressions import bits_of
-from ...generator.ir import attribute, identity, kind_of, nodes_in
-from ...generator.launcher import Launcher
-from ...generator.lowering import Kernel, Lowered, lower_and_launch, settings
 from ...generator.protocol import Lowering
+from ...generator.tilelang.expressions import bits_of
+from ...generator.tilelang.ir import attribute, identity, kind_of, nodes_in
+from ...generator.tilelang.launcher import Launcher
+from ...generator.tilelang.lowering import JitFunction, Lowered, lower_and_launch, settings
 from . import stand_in
 from .alignment import alignment_of
 from .drivers import TOO_OLD_A_DRIVER
@@ -172,7 +172,7 @@ def _arch() -> str:
     return target["arch"] if isinstance(target, dict) else target
 
 
-def lower(kernel: Kernel, chosen: Lowering) -> Lowered:
+def lower(kernel: JitFunction, chosen: Lowering) -> Lowered:
     lowered = lower_and_launch(kernel, chosen, CudaLauncher, shlex.split)
     prelude = _FLOAT4_FOR_THE_HOST if "<tl_templates/cuda/cuda_fp4.h>" in lowered.source else ""
     if "fp8_e" in lowered.source and _FLOAT8 not in lowered.source:  # only the entry names the type

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from ...base.files import read_text, write_file
 from ...model.steps import CompileArgs
-from ...steps.compiler import Call, Compile, CompileError, Compiler
+from ...steps.compile.compiler import Call, Compile, CompileError, Compiler
 from ...steps.job import Job
 from ...steps.slots import Slots
 from . import ptx

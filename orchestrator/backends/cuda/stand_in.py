@@ -6,7 +6,8 @@ import re
 import sys
 from typing import Any
 
-from ...generator.stand_ins import Properties, answer, answer_in_torch, cannot_answer, imports
+from ...generator.import_watcher import imports
+from ...generator.server.stand_ins import Properties, answer, answer_in_torch, cannot_answer
 
 # By compute capability: KiB of shared memory, and resident threads, for each multiprocessor.
 _LIMITS = {70: (96, 2048), 75: (64, 1024), 80: (164, 2048), 86: (100, 1536), 87: (164, 1536), 89: (100, 1536)}

@@ -7,10 +7,10 @@ from collections.abc import Mapping
 from typing import ClassVar
 
 from ...base.errors import MissingToolchainError
-from ...cxx.flags import runtimes_for, values_of
+from ...cxx.compiler.flags import runtimes_for, values_of
 from ...generator.protocol import Lowering
 from ...manifest.kernels import ResolvedKernel
-from ...manifest.nodes import Problems
+from ...manifest.text.nodes import Problems
 from ..common.host_tools import host_tools, private_symbol_flags
 from ..common.interpreter import Interpreter
 from ..common.toolchain import Toolchain, Tools

@@ -7,10 +7,10 @@ import re
 from typing import Any, ClassVar
 
 from ...base.errors import StepError
-from ...generator.ir import identity, kind_of, nodes_in, operation_of, size_variables
-from ...generator.launcher import Launcher
-from ...generator.lowering import Kernel, Lowered, lower_and_launch
 from ...generator.protocol import Lowering
+from ...generator.tilelang.ir import identity, kind_of, nodes_in, operation_of, size_variables
+from ...generator.tilelang.launcher import Launcher
+from ...generator.tilelang.lowering import JitFunction, Lowered, lower_and_launch
 
 _OPTIMISES, _NAMES_A_PROCESSOR = r"-O([2-9sz]|fast)|-fopenmp", r"-m(arch|fma|cpu).*"
 # The code generator's name for an element may differ from the entry's, as for bool.
@@ -78,7 +78,7 @@ def _grid_of(node: Any) -> Any:
     return node.value if kind_of(node) == "AttrStmt" and node.attr_key == "thread_extent" else None
 
 
-def lower(kernel: Kernel, chosen: Lowering) -> Lowered:
+def lower(kernel: JitFunction, chosen: Lowering) -> Lowered:
     lowered = lower_and_launch(kernel, chosen, HostLauncher, str.split)
     # Where the JIT itself optimises for a processor that has them, its compiler fuses multiply-adds.
     if all(any(re.fullmatch(wanted, flag) for flag in lowered.flags) for wanted in (_OPTIMISES, _NAMES_A_PROCESSOR)):

@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Mapping
 
-from ...cxx.flags import runtimes_for
+from ...cxx.compiler.flags import runtimes_for
 from ...generator.protocol import Lowering
 from ...manifest.kernels import ResolvedKernel
 from ..common.host_tools import compiling_with, default_compiler, host_tools

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from ...base.files import digest_of, is_within, read_bytes, text_if_there
-from ...export.prototypes import with_interfaces
+from ...export.c.prototypes import with_interfaces
 from ...model.kernel import Check, Variant
 from ...model.selector import Selector
 from ...model.steps import Event, Plan, Step
@@ -15,7 +15,7 @@ from ...model.tuning import CANDIDATES, Choice, Contest, Entrant, TunedArgs, in_
 from ...plan.stored import read_plan
 from ...tracking.fingerprints import fingerprint
 from ...tracking.inputs import ABSENT, Observer
-from ..build import Builder, Options, Reporter
+from ..build.builder import Builder, Options, Reporter
 from ..workspace import Workspace
 from .check_inputs import name_from
 

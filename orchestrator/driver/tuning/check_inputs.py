@@ -7,8 +7,8 @@ from types import CodeType, FrameType
 from typing import Any
 
 from ...base.files import is_within
-from ...generator.callers import OURS, is_pythons, is_stdlib
-from ...generator.paths import absolute
+from ...generator.tracing.callers import OURS, is_pythons, is_stdlib
+from ...generator.tracing.paths import absolute
 from ...model.kernel import Check
 from ...tracking.fingerprints import fingerprint
 from ...tracking.inputs import Observer, Prober, is_installed

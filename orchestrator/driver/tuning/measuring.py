@@ -176,7 +176,7 @@ class _Child:
             signal.signal(ending, signal.SIG_DFL)
         try:
             with contextlib.suppress(Exception):  # the first contest reports it
-                load("runtime.contest:warm_up")(device_named(self.venue.target.device))
+                load("runtime.verify.contest:warm_up")(device_named(self.venue.target.device))
             while True:
                 self.connection.send(("done", self._contest(*self.connection.recv())))
                 signal.setitimer(signal.ITIMER_REAL, 0)
@@ -187,7 +187,7 @@ class _Child:
         os._exit(1)
 
     def _contest(self, contest: Contest, field: list[int], passed: set[tuple[int, int]]) -> dict[int, float] | str:
-        from ...runtime.contest import Field
+        from ...runtime.verify.contest import Field
 
         venue, target, kernels = self.venue, self.venue.target, {}
         self.enter(None)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ...base.errors import UsageError
 from ...base.files import write_file
 from ...base.typed_json import dumps, read_as
-from ...export.checks import install_checks, installed_checks
+from ...export.packaging.checks import install_checks, installed_checks
 from ...model.kernel import Check, Kernel, Target, Variant
 from ...model.selector import Selector, check_selectors, narrowed
 from ...model.steps import Plan

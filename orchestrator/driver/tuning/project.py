@@ -14,7 +14,7 @@ from ...model.selector import Selector, check_selectors, narrowed
 from ...model.tuning import Contest, Result, Verdict, identity
 from ...runtime.variants import Params
 from ...tracking.records import RecordStore
-from ..build import Builder, Options, Reporter
+from ..build.builder import Builder, Options, Reporter
 from ..catalogs import Planned, project_catalogs
 from ..verify import probe_device
 from ..workspace import Workspace

@@ -4,10 +4,10 @@ import os
 from collections.abc import Mapping, Sequence
 
 from ...base.users_files import exclusively, rewrite
-from ...manifest.decoding import read_source
-from ...manifest.nodes import Node, Problems
-from ...manifest.reader import parse
-from ...manifest.tuned import Results, results_in, results_text
+from ...manifest.families.tuned import Results, results_in, results_text
+from ...manifest.text.decoding import read_source
+from ...manifest.text.nodes import Node, Problems
+from ...manifest.text.reader import parse
 from ...model.tuning import Result
 
 

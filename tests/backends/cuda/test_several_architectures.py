@@ -10,7 +10,7 @@ import orchestrator
 from orchestrator.backends.cuda.architectures import best_first
 from orchestrator.base.errors import StepError
 from orchestrator.model.signature import Interface, Parameter, Signature, Tensor
-from orchestrator.steps.join import common_interface
+from orchestrator.steps.compile.join import common_interface
 
 # As a .c file it needs none of CUDA's headers, which keeps these builds short.
 WHICH = """\

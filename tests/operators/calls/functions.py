@@ -51,6 +51,17 @@ def affine(x, bias=None, factor: T.float32 = 2.0, with_bias: bool = False):
 
 
 @tilelang.jit
+def gapped(offset: int, x, width: int, bias, factor: T.float32):
+    """The tensor shows `width`, so a call can leave it out from among the others."""
+    x: T.Tensor((width,), "float32")
+    bias: T.Tensor((width,), "float32")
+    y = T.empty((width,), "float32")
+    with T.Kernel(width) as i:
+        y[i] = x[i] * factor + offset
+    return y
+
+
+@tilelang.jit
 def moved(x, offset: int, factor: T.float32):
     """A parameter that is compiled in stands before one that is not."""
     x: T.Tensor((2,), "float32")

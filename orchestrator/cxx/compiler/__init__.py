@@ -1,0 +1,1 @@
+"""What a compiler takes and gives: flags, messages, depfiles and objects."""

@@ -1,0 +1,1 @@
+"""Runs a build for CMake."""

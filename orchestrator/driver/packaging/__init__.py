@@ -1,0 +1,1 @@
+"""Makes a prefix, a wheel or an sdist of a build."""

@@ -1,0 +1,1 @@
+"""Records the variants that a program asks for."""

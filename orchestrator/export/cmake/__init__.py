@@ -1,0 +1,1 @@
+"""The CMake that we write for a library."""

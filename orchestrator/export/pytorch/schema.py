@@ -1,0 +1,70 @@
+"""An operator's schemas, in PyTorch's notation."""
+
+from collections.abc import Sequence
+
+from ...contract.values import TORCH_DTYPES
+from .arguments import without_gaps
+from .package.table import Argument, Operator
+
+_TYPES = {"tensor": "Tensor", "integer": "SymInt", "boolean": "bool", "text": "str", "dtype": "ScalarType"}
+
+
+def schemas(operator: Operator) -> dict[str, str]:
+    """Returns those that the C++ implements: the operator, its twin without autograd, and the one behind `supports`."""
+    name, declared = operator.name, _declared(operator.arguments)
+    unmarked = _declared([each._replace(is_written=False, default=()) for each in operator.arguments])
+    forms = {
+        name: (_with_keywords(declared, operator.positional), _returns(operator)),
+        f"_run_{name}": (
+            [*_declared(_in_order(operator.of_the_twin)), "bool after_autograd__=True"],
+            _returns(operator),
+        ),
+        f"_supports_{name}": (unmarked, "Tensor"),
+    }
+    return {name: f"{name}({', '.join(arguments)}) -> {result}" for name, (arguments, result) in forms.items()}
+
+
+def jit_schema(operator: Operator) -> str:
+    """Returns the overload that takes the arguments in the JIT's order."""
+    ordered = [operator.arguments[at] for at in operator.jit_order]
+    arguments = [*without_gaps(ordered), *(each for each in operator.arguments if each not in ordered)]
+    return (
+        f"{operator.name}.jit({', '.join(_with_keywords(_declared(arguments), len(ordered)))}) -> {_returns(operator)}"
+    )
+
+
+def aliased_schema(operator: Operator) -> str:
+    """See package/aliasing.py. It is empty unless the operator writes one tensor and only reads another."""
+    if len({each.is_written for each in operator.arguments if each.kind == "tensor"}) < 2:
+        return ""
+    may_be_none = [each._replace(is_optional=each.is_optional or each.kind == "tensor") for each in operator.arguments]
+    arguments = ["Tensor(b!)[] aliased__", "int[] places__", *_declared([e._replace(default=()) for e in may_be_none])]
+    return f"_aliased_{operator.name}({', '.join(arguments)}) -> {_returns(operator)}"
+
+
+def _in_order(arguments: Sequence[Argument]) -> list[Argument]:
+    """Where all are positional, those before one without a default cannot have theirs."""
+    last = max((place for place, each in enumerate(arguments) if not each.default), default=0)
+    return [each._replace(default=()) if place < last else each for place, each in enumerate(arguments)]
+
+
+def _returns(operator: Operator) -> str:
+    return "Tensor" if operator.results == 1 else f"({', '.join(['Tensor'] * operator.results)})"
+
+
+def _with_keywords(declared: list[str], positional: int) -> list[str]:
+    return [*declared[:positional], *["*"] * (positional < len(declared)), *declared[positional:]]
+
+
+def _declared(arguments: Sequence[Argument]) -> list[str]:
+    return [
+        f"{_TYPES.get(each.kind, 'float')}{f'(a{place}!)' * each.is_written}{'?' * each.is_optional} {each.name}"
+        + "".join(f"={_spelt(value, each.kind)}" for value in each.default)
+        for place, each in enumerate(arguments)
+    ]
+
+
+def _spelt(value: object, kind: str) -> str:
+    if not isinstance(value, str):
+        return repr(value)
+    return str(TORCH_DTYPES[value]) if kind == "dtype" else '"' + value.replace("\\", "\\\\").replace('"', '\\"') + '"'

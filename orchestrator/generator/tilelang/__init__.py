@@ -1,0 +1,1 @@
+"""All that knows TileLang: taking a kernel from its function, lowering it, and writing its launcher."""

@@ -1,0 +1,46 @@
+"""The configs of a `@tilelang.autotune`. A plan holds each in plain values, and the kernel gets the objects again."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from ...base.errors import StepError
+
+
+class Listed(BaseException):
+    """Leaves the user's function with the configs, once it has reached the decorator."""
+
+    def __init__(self, configs: list[dict[str, Any]]) -> None:
+        self.configs = configs
+
+
+def configs_of(tuned: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    """By the JSON of their plain form, and less what the call itself gives."""
+    given = {*list(tuned.jit_impl.signature.parameters)[: len(arguments)], *keywords}
+    configs: dict[str, dict[str, Any]] = {}
+    for config in tuned.configs(*arguments, **keywords) if callable(tuned.configs) else tuned.configs:
+        own = {name: value for name, value in config.items() if name not in given}
+        configs.setdefault(json.dumps(plain(own), sort_keys=True), own)
+    return configs
+
+
+def config_like(wanted: Any, configs: dict[str, dict[str, Any]]) -> dict[str, Any]:
+    if (found := configs.get(json.dumps(wanted, sort_keys=True))) is None:
+        raise StepError(
+            f"its @tilelang.autotune no longer has the config {wanted}; make its configs the same each time"
+        )
+    return dict(found)
+
+
+def plain(value: Any) -> Any:
+    if type(value) in (str, int, bool, type(None)) or (type(value) is float and value - value == 0):
+        return value
+    if isinstance(value, Mapping):
+        return {str(getattr(name, "value", name)): plain(each) for name, each in value.items()}
+    if isinstance(value, (list, tuple)):
+        return list(map(plain, value))
+    if hasattr(type(value), "__members__"):  # an enum's `str` differs between versions of Python
+        return f"{type(value).__name__}.{value.name}"
+    return getattr(value, "__qualname__", None) or "".join(str(value)).partition(" at 0x")[0]

@@ -1,0 +1,1 @@
+"""Decides whether a variant's last lowering can stand in for a new one."""

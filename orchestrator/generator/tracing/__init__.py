@@ -1,0 +1,1 @@
+"""Sees what a generator reads and writes."""

@@ -1,0 +1,1 @@
+"""Checks what a built kernel computes, and times it."""

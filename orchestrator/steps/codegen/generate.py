@@ -1,0 +1,258 @@
+"""The codegen step: run a generator, warm if that cannot change its result, and note what it read.
+
+A generator runs in one of three ways:
+
+    warm     in a child of a server that has imported tilelang
+    plain    in a new interpreter that stops at `import tilelang`, to start again warm
+    fresh    in a new interpreter
+"""
+
+import json
+import os
+import shutil
+import subprocess
+import tempfile
+import time
+from functools import partial
+from typing import NamedTuple
+
+from ...base import processes
+from ...base.code import BOOTSTRAP
+from ...base.errors import StepError
+from ...base.files import (
+    STATE_FOLDER,
+    can_write_in,
+    digest_of,
+    read_bytes,
+    read_json,
+    remove,
+    text_if_there,
+    write_file,
+)
+from ...base.roots import Roots
+from ...base.typed_json import dumps, loads, read_as
+from ...generator.protocol import ANEW, Lowering, Request, Result
+from ...model.steps import CodegenArgs, Step
+from ...tracking.inputs import Observer
+from ..excerpts import generator_failure, tvm_failure
+from ..job import Job
+from ..report import shell_line
+from ..warm_servers import ServerLostError, WarmServer
+from .kept_lowering import KeptLowering
+from .side_outputs import keep_side_outputs
+
+_IMPORT_TIMEOUT = 120.0
+_CACHES_IN_HOME = {"TILELANG_CACHE_DIR": ".tilelang/cache", "TVM_FFI_CACHE_DIR": ".cache/tvm-ffi"}
+
+
+Codegen = Job[CodegenArgs]
+
+
+class GeneratorError(StepError):
+    def __init__(self, message: str, result: Result | None) -> None:
+        super().__init__(message)
+        self.cause, self.places = (result.cause, result.places) if result else ("", ())
+
+
+class Generated(NamedTuple):
+    """A generator's run, whose files are still in the job's scratch folder."""
+
+    request: Request
+    result: Result
+
+
+def codegen(job: Codegen) -> None:
+    publish(job, run_generator(job))
+
+
+def run_generator(job: Codegen) -> Generated:
+    request = request_of(job)
+    job.repeat = typed_command(job.step, job.args, job.roots)
+    job.commands += filter(None, [job.repeat])
+    try:
+        result = generate(job, request)
+        _check_output(job, request.output, result)
+    except StepError:
+        for output in job.step.outputs:
+            remove(job.path(output))
+        raise
+    return Generated(request, result)
+
+
+def publish(job: Codegen, generated: Generated) -> None:
+    (request, result), (source, ir, *_) = generated, job.step.outputs
+    if result.used_device:
+        job.unshareable = "their generator opens a GPU or an NPU"
+    keep_side_outputs(job, request.output, dict(result.side_outputs), os.path.dirname(request.result))
+    job.warnings += [f"{job.step.subject}: {warning}" for warning in result.warnings]
+    job.publish(source, request.output)
+    job.write(ir, result.ir)
+    if os.path.getsize(job.log_path) == 0:
+        remove(job.log_path)
+
+
+def typed_command(step: Step, args: CodegenArgs, roots: Roots) -> str:
+    """How to run a script or a module by hand. A `function` has no command of its own."""
+    if args.function:
+        return ""
+    what = [roots.expand(args.script)] if args.script else ["-m", args.module or ""]
+    output = os.path.join(tempfile.gettempdir(), os.path.basename(step.outputs[0]))
+    command = [roots.expand(args.python), *what, "--output", output, *args.arguments]
+    return shell_line(step, command, roots.expand(args.cwd), _interpreter_env(args, roots, None) | _step_env(args))
+
+
+def request_of(job: Codegen) -> Request:
+    args = job.args
+    return Request(
+        *(args.script and job.roots.expand(args.script), args.module, args.function, args.arguments, args.keywords),
+        arg_types=args.arg_types,
+        cwd=job.roots.expand(args.cwd),
+        output=os.path.join(job.scratch, os.path.basename(job.step.outputs[0])),
+        result=os.path.join(job.scratch, STATE_FOLDER, "result.json"),
+        log=job.log_path,
+        build=job.build,
+        env=_step_env(args),
+        device_files=args.device_files,
+        device_modules=args.device_modules,
+        stand_ins=args.stand_ins,
+        chip=args.chip,
+        checkout=[job.project, job.roots.paths.get("repository", job.project)],
+        locks=job.services.private_folder,
+    )
+
+
+def _step_env(args: CodegenArgs) -> dict[str, str]:
+    lowering = loads(Lowering, args.lowering)._replace(pass_configs=args.pass_configs)
+    return {**args.step_env, "ORCHESTRATOR_LOWERING": dumps(lowering)}
+
+
+def _interpreter_env(args: CodegenArgs, roots: Roots, inherited_path: str | None) -> dict[str, str]:
+    """What must be set before the interpreter starts or imports tilelang."""
+    # The import starts a BLAS thread otherwise, and a process with threads cannot be forked safely.
+    env = {"PYTHONHASHSEED": "0", "OPENBLAS_NUM_THREADS": "1", "TILELANG_DISABLE_CACHE": "1", **args.import_env}
+    if folders := roots.expand_all(args.python_path):
+        env["PYTHONPATH"] = os.pathsep.join([*folders, *([inherited_path] if inherited_path else [])])
+    return env
+
+
+def _cache_folders(job: Codegen) -> dict[str, str]:
+    """`import tilelang` makes these even with its cache off, and fails where the home folder cannot be written."""
+    home = job.environ.get("HOME", os.path.expanduser("~"))
+    return {
+        variable: os.path.join(job.services.private_folder, usual)
+        for variable, usual in _CACHES_IN_HOME.items()
+        if variable not in job.environ and not can_write_in(f"{home}/{usual}")
+    }
+
+
+def generate(job: Codegen, request: Request) -> Result:
+    os.makedirs(os.path.dirname(job.log_path), exist_ok=True)
+    script, python = request.script, job.roots.expand(job.args.python)
+    content = job.observer.note(f"file:{script}") if script else ""
+    memory = f"{STATE_FOLDER}/modes/{digest_of(f'{python} {script} {request.module} {content}')}"
+    names_tilelang = script and job.observer.prober.imports(script).startswith("tilelang")
+    mode = (read_json(job.path(memory)) or ("warm" if names_tilelang else "plain")) if job.args.warm else "fresh"
+    env = job.target_env | _interpreter_env(job.args, job.roots, job.environ.get("PYTHONPATH"))
+    env |= _cache_folders(job)
+    kept = KeptLowering(job)
+    while True:
+        shutil.rmtree(job.scratch)  # what an earlier try has left
+        os.makedirs(os.path.dirname(request.result))
+        try:
+            run = partial(_run_warm, kept) if mode == "warm" else _run_new
+            status, shared = run(job, python, env, request._replace(stops_at_tilelang=mode == "plain"))
+        except ServerLostError:
+            mode = "fresh"  # if the import itself fails, this run shows how
+            continue
+        except TimeoutError:
+            raise _failure(job, f"was ended after its timeout of {job.args.timeout:g} seconds") from None
+        if result := read_as(Result, request.result):  # also of a run that failed, for `--watch`
+            _adopt(job.observer, result.inputs, result.started_ns, overridden=env | request.env)
+        if result and result.restart == ANEW:
+            kept.forget()
+        elif result and result.restart:
+            mode = result.restart
+            job.write(memory, json.dumps(mode))
+        elif status:
+            job.shared += shared  # an edit to what the import read may mend it
+            raise _failure(job, processes.describe_exit(status), result)
+        elif result is None:
+            raise _failure(job, "ended without saying what it had read (is the disk full?)")
+        else:
+            job.shared += shared
+            kept.settle(result)
+            if result.untraced and not job.step.depends:  # with `depends`, the author has said what that reads
+                _run_again_in_each_build(job, min(result.untraced))
+            return result
+
+
+def _run_again_in_each_build(job: Codegen, what: str) -> None:
+    job.observer.note_unseen(what)
+    job.unshareable = f"their generator {what}, and the kernel has no `depends`"
+    job.commands.append(f"# this generator runs in every build, since it {what} and its kernel has no `depends`")
+
+
+def _run_new(job: Codegen, python: str, env: dict[str, str], request: Request) -> tuple[int, list[str]]:
+    request_file = os.path.join(job.scratch, STATE_FOLDER, "request.json")
+    write_file(request_file, dumps(request))
+    with open(job.log_path, "wb") as log:
+        command = [python, BOOTSTRAP, "generator.server.fresh:main", request_file]
+        child = processes.start(command, cwd=request.cwd, env=job.environ | env | request.env, stdout=log)
+    try:
+        return child.wait(job.args.timeout), []
+    except subprocess.TimeoutExpired:
+        processes.kill_tree(child.pid)
+        child.wait()
+        raise TimeoutError from None
+    finally:
+        processes.kill_group(child.pid)
+
+
+def _run_warm(
+    kept: KeptLowering, job: Codegen, python: str, env: dict[str, str], request: Request
+) -> tuple[int, list[str]]:
+    """Beside the exit status, returns the name under which the import's inputs are stored."""
+    services, timeout, started = job.services, job.args.timeout, time.monotonic()
+    identity, main = json.dumps([python, env], sort_keys=True), [python, BOOTSTRAP, "generator.server.warm:main"]
+    server = services.warm.get(identity, lambda: WarmServer(main, job.environ | env, job.project, services.prober))
+    services.on_warm_wait(job.step)
+    # The import is shared, so it does not count towards one kernel's timeout.
+    read = server.wait_until_ready(timeout and max(timeout, _IMPORT_TIMEOUT))
+    with server.lock:
+        if server.imported is None:
+            observer = Observer(services.prober)
+            _adopt(observer, read, server.started_ns, overridden=env)
+            server.imported = observer.seen
+        server.import_record = import_record = server.import_record or services.store.share(server.imported)
+    job.waited = time.monotonic() - started
+    request = request._replace(earlier_lowering=kept.offer(import_record, env))
+    return server.run(request, timeout), [import_record]
+
+
+def _adopt(observer: Observer, inputs: dict[str, str | None], started_ns: int, overridden: dict[str, str]) -> None:
+    """Take over a generator's trace. It leaves variables and installed files for us to answer."""
+    for question, answer in inputs.items():
+        kind, _, subject = question.partition(":")
+        if answer is not None:
+            observer.seen.setdefault(question, answer)
+        elif kind == "file":
+            observer.note_after(subject, started_ns)
+        elif kind != "env" or subject not in overridden:
+            observer.note(question)
+
+
+def _check_output(job: Codegen, path: str, result: Result) -> None:
+    if not os.path.isfile(path):
+        what = "exited with status 0 but wrote no output; it must write its source to the --output file"
+        raise _failure(job, what, result)
+    if not read_bytes(path).strip():
+        raise _failure(job, "exited with status 0 but its output is empty")
+
+
+def _failure(job: Codegen, what_happened: str, result: Result | None = None) -> GeneratorError:
+    generator = job.roots.expand(job.args.script) if job.args.script else job.args.module or ""
+    if result and result.failed_in_tvm:
+        return GeneratorError(tvm_failure(result.cause, result.places, job.display), result)
+    shown = [f"{job.display(generator)} {what_happened}", generator_failure(job.log_path, generator)]
+    advice = result.cause if result and result.cause not in text_if_there(job.log_path) and not result.places else ""
+    return GeneratorError("\n".join(filter(None, [*shown, advice])), result)

@@ -1,0 +1,1 @@
+"""The steps that turn a variant's source into an object."""

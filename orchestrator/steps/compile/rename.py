@@ -1,0 +1,74 @@
+"""The rename step: a variant's source with its own symbols, what we compile of it, and a description of its entry."""
+
+import os
+
+from ...base.code import load
+from ...base.errors import StepError
+from ...base.typed_json import dumps
+from ...cxx.batching import line_marker
+from ...cxx.includes import own_headers
+from ...cxx.kernel_source import KernelSource, Settings
+from ...cxx.unit import NAMED_BY_A_FLAG
+from ...model.signature import Interface, Reading, Signature
+from ...model.steps import RenameArgs
+from ..job import Job
+from .metadata import Metadata, described, split_metadata
+
+
+def rename(job: Job[RenameArgs]) -> None:
+    paths = job.roots.expand_all([job.args.source, *job.args.further_sources])
+    # A compiler's message about a hand-written source should name the file that the user can edit.
+    markers = ["" if job.step.inputs else line_marker(os.path.relpath(path, job.project)) + "\n" for path in paths]
+    try:
+        source, metadata, is_lowered = _read(job, paths)
+        reading, units = _for_the_compiler(job.args, source, metadata, is_lowered, markers)
+        first, *further = map(str.__add__, markers, source.renamed())
+    except StepError as error:
+        error.args = (f"{', '.join(map(job.display, paths))}: {error}",)  # its class may say more
+        raise
+    for output, text in zip(job.step.outputs, [first, dumps(reading), *further, *units], strict=True):
+        job.write(output, text)
+
+
+def _read(job: Job[RenameArgs], paths: list[str]) -> tuple[KernelSource, Metadata, bool]:
+    args = job.args
+    text, metadata = split_metadata(job.read(paths[0]))
+    texts = [text, *map(job.read, paths[1:])]
+    forced = "".join(f'#include "{name}"\n' for name in job.roots.expand_all(args.forced))
+    search = job.roots.expand_all(args.search)
+    headers = [
+        header
+        for path, each in zip(paths, texts, strict=True)
+        for header in own_headers(forced + each, os.path.dirname(path), search, job.observer)
+    ]
+    texts[0], entry = load(args.adapter)(text, args) if args.adapter else (text, args.entry)
+    flags = [*job.roots.expand_all(args.flags), *metadata.flags]
+    settings = Settings(args.stem, entry, args.vendor, args.exports, headers, flags, args.current_device)
+    settings = settings._replace(renames_everything=args.renames_everything, device_only=args.device_only)
+    outputs = [job.step.outputs[0], *job.step.outputs[2 : len(paths) + 1]]
+    source = KernelSource(texts, [output.endswith(".c") for output in outputs], settings)
+    return source, metadata, len(paths) == 1 and not source.setup and metadata.vouches_for(text)
+
+
+def _for_the_compiler(
+    args: RenameArgs, source: KernelSource, metadata: Metadata, is_lowered: bool, markers: list[str]
+) -> tuple[Reading, list[str]]:
+    def with_tensors(symbol: str, signature: Signature) -> Signature:
+        if symbol != source.public[0].symbol:
+            return signature
+        return described(signature, metadata, args)
+
+    # Where objects cannot be rewritten, the compiler is a vendor's, which gets nothing but the renamed source.
+    has_units = not (is_lowered or args.device_only or args.renames_everything)
+    read = source.signatures(is_compiler_asked=has_units)
+    signatures = {symbol: with_tensors(symbol, signature) for symbol, signature in read.items()}
+    can_batch = source.is_c == [False] and (args.batchable or is_lowered)
+    reading = Reading(Interface.of(args.stem, signatures, list(metadata.flags)), is_lowered, can_batch)
+    if not has_units:
+        return reading, [""]
+    units, setup = source.units([each or NAMED_BY_A_FLAG for each in markers], can_batch)
+    guesses = {
+        name: guess._replace(signature=with_tensors(guess.symbol, guess.signature))
+        for name, guess in source.unit.guesses().items()
+    }
+    return reading._replace(guesses=guesses, setup=setup, is_c=source.is_c), units
