@@ -110,7 +110,7 @@ def test_the_jits_order_works_beside_the_entrys(calls, load):
     assert load("moved", by=2)(x, 2, 3.0)[0] == load("moved", by=2)(x, 3.0)[0] == 5
     for gapped in ways(calls, "gapped"):
         assert gapped(1, x, bias=None, factor=3.0)[0] == gapped(1, x, 2, None, 3.0)[0] == 4
-        with pytest.raises((RuntimeError, TypeError), match="factor|failed to bind arguments"):
+        with pytest.raises((RuntimeError, TypeError), match=r"factor|failed to bind arguments"):
             gapped(1, x, 2, None)
     for with_size in (*ways(calls, "with_size"), load("with_size")):
         assert with_size(x, 2, 7).tolist() == with_size(x, 7).tolist() == with_size(x, 7, n=2).tolist() == [8, 8]
