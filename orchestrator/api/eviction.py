@@ -57,9 +57,8 @@ def evict(cache: str, limit: int) -> None:
     if excess <= 0:
         return
     excess += limit // 10
-    in_use = set(_open_in(cache))
     with Lock(f"{cache}/lock").held():
-        in_use |= _claims_of_the_living(cache)
+        in_use = _claims_of_the_living(cache)
         for name in sorted(sizes.keys() - in_use, key=sizes.__getitem__):
             if excess > 0:
                 shutil.rmtree(f"{cache}/{name}", ignore_errors=True)
@@ -94,12 +93,3 @@ def _claims_of_the_living(cache: str) -> set[str]:
                 shutil.rmtree(f"{cache}/{name}", ignore_errors=True)
         claims.update(text_if_there(cache, name, "claims").split())
     return claims
-
-
-def _open_in(cache: str) -> Iterator[str]:
-    """What programs on this machine have loaded or opened after `orchestrate compile` gave them its path."""
-    paths = [line.partition(" /")[2] for maps in glob("/proc/[0-9]*/maps") for line in text_if_there(maps).splitlines()]
-    for link in glob("/proc/[0-9]*/fd/*"):
-        with contextlib.suppress(OSError):
-            paths.append(os.readlink(link)[1:])
-    return ("/".join(path[len(cache) :].split("/")[:2]) for path in paths if path.startswith(f"{cache[1:]}/"))

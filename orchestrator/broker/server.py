@@ -21,13 +21,12 @@ from ..base.roots import Roots
 from ..base.servers import serving
 from ..base.typed_json import dumps, loads, read_as
 from ..model.sharing import BrokerSettings, SharingSettings, cache_settings
-from ..model.steps import CompileArgs, Plan, Step
+from ..model.steps import CompileArgs, Event, Plan, Step
 from ..steps.job import Job, Services
 from ..steps.report import describe_failure
 from ..steps.runner import Runner, perform_locally
 from ..tracking.records import DUE_FILE, plan_path
 from ..tracking.saved_digests import load_prober, save_prober
-from .ahead import Ahead
 
 if TYPE_CHECKING:
     from .sharing import Sharing
@@ -42,13 +41,12 @@ class Broker:
         if settings.sharing.cluster:  # its groups stay whole: here, they already hold one of the local jobs
             Runner(services)
         else:
-            services.slots.limit = None
+            services.scheduler.limit = None
         self._steps: dict[str, tuple[Step, Roots]] = {}
         self._loading = threading.Lock()
         self._precompiled: set[str] = set()  # targets, in this run of ninja
-        self._ahead: Ahead | None = None
+        self._is_planned = False  # whether the scheduler has been told what this run of ninja will ask for
         services.on_warm_wait = self._precompile
-        services.on_shared_call = lambda step: self._ahead.on_shared_call(step) if self._ahead else None
 
     def serve(self, connection: socket.socket) -> None:
         with connection, contextlib.suppress(OSError):
@@ -77,13 +75,13 @@ class Broker:
             path = os.path.join(services.private_folder, os.path.basename(order[4:]))
             write_file(path, dumps(answer(loads(Question, read_bytes(path)), services)))
         elif order.startswith("slots="):
-            services.slots.limit = int(order[6:]) or None
-        elif order == "ahead":
-            self._ahead = Ahead(self.runner, self._due)
+            services.scheduler.limit = int(order[6:]) or None
+        elif order == "due":
+            services.scheduler.begin(self._due(), self._run)
+            self._is_planned = True
         else:
-            if self._ahead:
-                self._ahead.stop()
-                self._ahead = None
+            services.scheduler.stop()
+            self._is_planned = False
             save_prober(services.prober)  # so that the check after ninja need not read large files again
         return False, ""
 
@@ -91,7 +89,7 @@ class Broker:
         found = self._find(step_id, local)
         if found is None:
             return True, f"error: {step_id} is no longer in the plan; run `orchestrate build`\n"
-        event = (self._ahead or self.runner).run(*found)
+        event = self.runner.services.scheduler.run(found[0]) if self._is_planned else self.runner.run(*found)
         if self.sharing:
             event = event._replace(warnings=[*event.warnings, *self.sharing.take_notices()])
         failed = event.status == "failed"
@@ -100,9 +98,12 @@ class Broker:
         warnings = "".join(f"warning: {warning}\n" for warning in event.warnings)
         return failed, warnings + (f"error: {describe_failure(event, self.build, found[0])}\n" if failed else "")
 
-    def _due(self) -> list[tuple[Step, Roots]]:
+    def _run(self, step: Step, is_early: bool) -> Event:
+        return self.runner.run(step, self._steps[step.id][1], is_extra=is_early)
+
+    def _due(self) -> list[Step]:
         due = loads(dict[str, str], read_bytes(state_path(self.build, DUE_FILE)))
-        return [found for step_id, local in due.items() if (found := self._find(step_id, local))]
+        return [found[0] for step_id, local in due.items() if (found := self._find(step_id, local))]
 
     def _precompile(self, waiting: Step) -> None:
         with self._loading:

@@ -6,20 +6,19 @@ import subprocess
 import threading
 from collections.abc import Callable, Mapping
 from functools import cached_property
-from typing import Any, Generic, TypeVar, cast
+from typing import Generic, TypeVar, cast
 
 from ..base import processes
 from ..base.errors import StepError
 from ..base.files import digest_of, display, read_bytes, read_text, scratch_folder, write_file
 from ..base.locks import lock_path
 from ..base.roots import Roots, UnsetVariableError, expand_variables
-from ..base.threads import Once
 from ..model.steps import Event, Step
 from ..tracking.inputs import Observer, Prober
 from ..tracking.records import RecordStore
 from .excerpts import first_errors
 from .report import shell_line
-from .slots import Slots
+from .scheduling.scheduler import Scheduler
 from .warm_servers import WarmServers
 
 _NOT_INHERITED = frozenset({"ORCHESTRATOR_BROKER", "NINJA_STATUS", "MAKEFLAGS", "MFLAGS"})
@@ -37,10 +36,7 @@ class Services:
         self.warm = WarmServers()
         # Called as a job starts to wait for a warm server.
         self.on_warm_wait: Callable[[Step], None] = lambda step: None
-        # Called as a job has work for a compiler call that other kernels could share.
-        self.on_shared_call: Callable[[Step], None] = lambda step: None
-        self.slots = Slots()
-        self.singletons: Once[Any] = Once()  # a back end's own, by class
+        self.scheduler = Scheduler()
         self.run_part: Callable[[Step, Roots], Event]  # set by the Runner
 
 

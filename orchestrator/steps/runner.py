@@ -21,7 +21,7 @@ Performer = Callable[[AnyJob], str]
 
 
 def perform_locally(job: AnyJob) -> str:
-    with nullcontext() if job.is_extra else job.services.slots.step(lends=job.step.kind == "compile"):
+    with nullcontext() if job.is_extra else job.services.scheduler.place_of(job.step):
         load(job.step.action)(job)
     return "ran"
 
@@ -50,7 +50,6 @@ class Runner:
         except OSError as error:
             status, message = "failed", describe_os_error(error)
         finally:
-            self.services.slots.arrive(step.id)
             job.remove_scratch()
         # A failed step leaves no record, so this is how `--watch` learns what might mend it.
         inputs = {q: answer for q, answer in job.observer.seen.items() if status == "failed" and not is_installed(q)}

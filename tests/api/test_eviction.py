@@ -39,15 +39,18 @@ def test_the_least_recently_used_goes_first(project, cache):
     assert len(os.listdir(cache / "users")) == 1
 
 
-def test_what_a_process_was_given_or_has_open_stays_until_it_ends(project, cache):
+def test_what_a_process_was_given_stays_until_it_ends(project, cache):
     project.env["ORCHESTRATOR_COMPILE_CACHE_SIZE"] = "1K"
     opened = project.execute([sys.executable, "-c", USER, "a"]).out.strip()
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with open(opened), subprocess.Popen([sys.executable, "-c", USER, "b"], env=project.environment(), **pipes) as user:
+    with (
+        open(opened) as file,
+        subprocess.Popen([sys.executable, "-c", USER, "b"], env=project.environment(), **pipes) as user,
+    ):
         user.stdout.readline()
         project.execute([sys.executable, "-c", USER, "c"])
         project.execute([sys.executable, "-c", USER, "d"])
-        assert kept(cache) == "abd"
+        assert kept(cache) == "bd" and file.read() == "a" * 10_000
         user.kill()
     project.execute([sys.executable, "-c", USER, "e"])
     assert kept(cache) == "e" and len(os.listdir(cache / "requests")) == 1

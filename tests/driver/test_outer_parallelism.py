@@ -42,7 +42,10 @@ def most_at_once(project):
 def test_under_cmake(project, most_at_once, generator, jobs):
     outer = Outer(project, generator).lists("find_package(Orchestrator CONFIG)\norchestrator_add_library(a)", "NONE")
     outer.configure()
-    outer.build("-j", jobs, env={"WANTED": jobs})
+    if generator == "Ninja":
+        outer.build(env={"WANTED": jobs, "CMAKE_BUILD_PARALLEL_LEVEL": jobs})
+    else:
+        outer.build("-j", jobs, env={"WANTED": jobs})
     assert most_at_once() == jobs
 
 

@@ -17,10 +17,11 @@ from ...steps.compile.group import compile_members, reporting
 from ...steps.compile.members import Compiled, Member, members_of, publish
 from ...steps.compile.objects import hide
 from ...steps.compile.parts import part_of, run_parts
+from ...steps.scheduling.scheduler import HEADER_WEIGHT
 from . import ptx
 from .embedding import images_text, launcher_unit
 from .lowered_source import LoweredSource, split
-from .shared_calls import HEADER_WEIGHT, SharedCalls, ptx_of
+from .shared_ptx import ptx_of, share_of
 
 _FOR_THE_HOST = ("-Xcompiler=", "--compiler-options=")
 _WITH_A_VALUE = (
@@ -39,6 +40,7 @@ def compile_group(job: Compile) -> None:
     sources = {each.variant.key: source for each in members if (source := _apart(job, each))}
     apart = [each for each in members if each.variant.key in sources]
     compiled = _compile_apart(job, apart, list(sources.values())) if apart else []
+    job.services.scheduler.shares_nothing(job.step)
     rest = [each for each in members if not compiled or each.variant.key not in sources]
     publish(job, compiled + (compile_members(job, rest) if rest else []))
 
@@ -146,14 +148,11 @@ def _fatbin(job: Compile, member: Member, source: LoweredSource) -> bytes:
 
 
 def _ptx(job: Compile, source: LoweredSource) -> str:
-    services = job.services
-    if source.kind is not None and job.args.batch > 1:
-        services.on_shared_call(job.step)
-        calls: SharedCalls = services.singletons.get(SharedCalls, lambda: SharedCalls(services.slots))
-        if share := calls.share(job, source):
-            job.observer.seen.update(share.inputs | job.observer.seen)
-            job.shared.append(share.common_inputs)
-            return share.ptx
+    if source.kind is not None and job.args.batch > 1 and (share := share_of(job, source)):
+        job.observer.seen.update(share.inputs | job.observer.seen)
+        job.shared.append(share.common_inputs)
+        return share.ptx
+    job.services.scheduler.shares_nothing(job.step)
     with Compiler(job, weight=HEADER_WEIGHT + len(source.body)) as compiler:
         whole = ptx_of(compiler, [source])
     module = ptx.parse(whole)

@@ -230,7 +230,7 @@ class Builder:
         arguments += self._jobs(outcome, broker)
         if not self.options.sharing.cluster and any(getattr(step.args, "launcher_compiler", ()) for step in goals):
             write_file(state_path(build, DUE_FILE), json.dumps({s.id: s.local for s in following_from(stale, goals)}))
-            broker.tell("ahead")
+            broker.tell("due")
         status, other = run_ninja(build, arguments, broker.address, on_event)
         broker.tell("end")
         merge_saved_digests(self.prober)

@@ -1,14 +1,9 @@
-"""What a make or a ninja above us says about how much may run at once."""
+"""What a make or a CMake above us says about how much may run at once."""
 
 import contextlib
 import os
 import re
 import stat
-from collections.abc import Iterator
-
-from ...base.processes import process_info
-
-_MOST_ANCESTORS = 4  # a shell and a launcher or two may stand between
 
 
 def _make_options() -> str:
@@ -37,26 +32,5 @@ def jobserver_path() -> str | None:
 
 def outer_jobs() -> int | None:
     """The -j of an outer build that has no job slots to share."""
-    for text in _stated_jobs():
-        if text.isascii() and text.isdigit() and int(text):
-            return int(text)
-    return None
-
-
-def _stated_jobs() -> Iterator[str]:
-    for words in _ancestors():
-        if os.path.basename(words[0]) in ("ninja", "ninja-build"):
-            yield from re.findall(r"\0-j\0?(\d+)", "\0".join(words))[-1:]
-            break
-    yield from re.findall(r"(?:^|\s)-j(\d+)", _make_options())[-1:]
-    yield os.environ.get("CMAKE_BUILD_PARALLEL_LEVEL", "")
-
-
-def _ancestors() -> Iterator[list[str]]:
-    """Their command lines, since ninja tells its commands nothing."""
-    process = os.getppid()
-    with contextlib.suppress(OSError):
-        for _ in range(_MOST_ANCESTORS):
-            with open(f"/proc/{process}/cmdline", errors="replace") as file:
-                yield file.read().split("\0")
-            process = info.parent if (info := process_info(process)) else 0
+    stated = [*re.findall(r"(?:^|\s)-j(\d+)", _make_options())[-1:], os.environ.get("CMAKE_BUILD_PARALLEL_LEVEL", "")]
+    return next((int(text) for text in stated if text.isascii() and text.isdigit() and int(text)), None)

@@ -102,7 +102,7 @@ class MappedPaths(Workplace):
 
 
 class Compiler:
-    """Compiles into a scratch folder, `self.folder`. It holds one of the build's slots, unless it `is_aside`."""
+    """Compiles into a scratch folder, `self.folder`. It waits for a core and logs, unless it `is_aside`."""
 
     def __init__(self, job: Compile, is_aside: bool = False, weight: int = 0) -> None:
         self.job, self.is_aside, self.weight = job, is_aside, weight
@@ -111,12 +111,9 @@ class Compiler:
         self._is_plain: dict[str, bool] = {}  # whether a folder's `..` can be taken out
 
     def __enter__(self) -> Compiler:
-        slots = self.job.services.slots
         with contextlib.ExitStack() as stack:
             if not self.is_aside:
-                slots.arrive(self.job.step.id)
-                slots.take(self.weight)
-                stack.callback(slots.give_back)
+                stack.enter_context(self.job.services.scheduler.core(self.weight))
             self.place: Workplace = load(self.job.args.workplace)(self.job)
             self.folder = self.place.folder
             stack.callback(self.place.close)

@@ -32,10 +32,13 @@ def part_of(job: Job[CompileArgs], variant: Variant, action: str) -> Step:
 
 def run_parts(job: Job[CompileArgs], parts: list[Step], all_at_once: bool = False) -> None:
     """What they read, wrote and warned of then counts as the job's own. The first that fails stops the rest."""
-    slots = job.services.slots
+    scheduler = job.services.scheduler
 
     def run(part: Step) -> None:
-        event = job.services.run_part(part, job.roots)
+        try:
+            event = job.services.run_part(part, job.roots)
+        finally:
+            scheduler.end(part)
         if event.status == "failed":
             raise _PartError(part, event)
 
@@ -43,9 +46,9 @@ def run_parts(job: Job[CompileArgs], parts: list[Step], all_at_once: bool = Fals
     due = [part for part in parts if not survey.holds(part, survey.store.read(part))]
     for part in (each for each in parts if each not in due):
         _absorb(job, part)
-    slots.expect(*(part.id for part in due if all_at_once))
-    slots.arrive(job.step.id)
-    with ThreadPoolExecutor(max(len(due) * all_at_once, slots.limit or 0, slots.capacity, 1)) as threads:
+    scheduler.expect(due if all_at_once else [])
+    scheduler.shares_nothing(job.step)
+    with ThreadPoolExecutor(max(len(due) * all_at_once, scheduler.cores)) as threads:
         futures = [threads.submit(run, part) for part in due]
         wait(futures, return_when=FIRST_EXCEPTION)
         threads.shutdown(cancel_futures=not all_at_once)

@@ -1,0 +1,1 @@
+"""Decides when compiler calls run, and which variants share one."""
