@@ -1,4 +1,4 @@
-# find_package(Orchestrator CONFIG) gives orchestrator_add_library() and orchestrator_install(); see docs/cmake.md.
+# find_package(Orchestrator CONFIG) gives orchestrator_add_library() and orchestrator_install(); see docs/linking.md.
 # This file only hands the arguments over. `orchestrate cmake configure` writes the targets.
 
 if(CMAKE_VERSION VERSION_LESS 3.20)

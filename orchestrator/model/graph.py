@@ -1,4 +1,4 @@
-"""The build graph as `orchestrate graph` shows it. Its JSON has these fields, as docs/graph.md describes them."""
+"""The build graph as `orchestrate graph` shows it. Its JSON has these fields, as docs/staleness.md describes them."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
