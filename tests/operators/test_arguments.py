@@ -1,9 +1,11 @@
 """A call means what it means to the kernel's function, whichever rows are built and however it is made."""
 
+import ast
 import json
 import shutil
 import sys
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -112,6 +114,11 @@ def test_the_jits_order_works_beside_the_entrys(calls, load):
         assert gapped(1, x, bias=None, factor=3.0)[0] == gapped(1, x, 2, None, 3.0)[0] == 4
         with pytest.raises((RuntimeError, TypeError), match=r"factor|failed to bind arguments"):
             gapped(1, x, 2, None)
+    for capped in ways(calls, "capped"):
+        assert [capped(2, None, x)[0], capped(2, 5, x, 3.0)[0], capped(cap=5, x=x)[0]] == [2, 8, 7]
+        with pytest.raises((RuntimeError, TypeError), match=r"cap\b|failed to bind arguments"):
+            capped(2, x=x)
+    ast.parse(Path(calls.__file__).with_suffix(".pyi").read_text())
     for with_size in (*ways(calls, "with_size"), load("with_size")):
         assert with_size(x, 2, 7).tolist() == with_size(x, 7).tolist() == with_size(x, 7, n=2).tolist() == [8, 8]
         with pytest.raises((RuntimeError, ValueError), match=r"with n = 3 \(as given\)"):

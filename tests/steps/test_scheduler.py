@@ -136,10 +136,11 @@ def weights(call):
 def test_calls_are_balanced_and_hold_one_kind():
     assert list(map(weights, all_calls(works(9, 5, 4, 1, 1), cores=2))) == [[9, 1], [5, 4, 1]]
     assert list(map(weights, all_calls(works(3, 3) + works(2, kind="other"), cores=1))) == [[3, 3], [2]]
-    assert list(map(weights, all_calls(works(1, 1), cores=16))) == [[1, 1]]
+    assert list(map(weights, all_calls(works(1, 1), cores=16))) == [[1], [1]]
 
 
 def test_a_call_starts_before_the_rest_has_come_only_if_it_is_full():
     assert full_call(works(5, 5), variants_to_come=10, cores=2) == []
     assert weights(full_call(works(5, 5, 5, batch=2), variants_to_come=100, cores=2)) == [5, 5]
-    assert weights(full_call(works(2, 30, 2, 2), variants_to_come=4, cores=4)) == [30]
+    assert weights(full_call(works(2, 4, 2, 2), variants_to_come=4, cores=4)) == [2, 2, 2]
+    assert len(full_call(works(*[4] * 16), variants_to_come=8, cores=16)) == 2

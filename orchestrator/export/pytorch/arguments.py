@@ -3,6 +3,8 @@
 import keyword
 import math
 import re
+from collections.abc import Sequence
+from itertools import dropwhile
 from typing import Any
 
 from ...base.c_text import ascii_name
@@ -70,10 +72,15 @@ def _orders(
     as_the_jit += [each for each in needed if each not in as_the_jit]
     # Two orders cannot be mistaken for each other while all that moves must be given.
     moved = [each for place, each in enumerate(needed) if as_the_jit[place] != each]
-    return (needed, as_the_jit) if moved and not any(each.default for each in moved) else (as_the_jit, [])
+    if moved and not any(each.default for each in moved):
+        return needed, as_the_jit
+    # A parameter for which None is a value cannot fill a gap, since None would then mean that it was left out.
+    if any(each.key >= 0 and not each.default for each in dropwhile(lambda each: not each.default, as_the_jit)):
+        return [each for each in needed if each.kind == "tensor" or not each.default], as_the_jit
+    return as_the_jit, []
 
 
-def without_gaps(positional: list[Argument]) -> list[Argument]:
+def without_gaps(positional: Sequence[Argument]) -> list[Argument]:
     """Neither Python nor a schema lets an argument without a default follow one with a default."""
     first = next((place for place, each in enumerate(positional) if each.default), len(positional))
     later = [

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from ...base.files import digest_of
 from .package.table import Argument, Operator
-from .schema import aliased_schema, jit_schema
+from .schema import aliased_schema, jit_schemas
 from .source import OLDEST_TORCH
 
 LIBRARY = "_operators.so"
@@ -72,7 +72,7 @@ def _supports_{name}({parameters}):
 _ORDERS = """
 from ._runtime.contract.binding import in_either_order as _in_either_order
 
-_package.add_order({name!r}, {schema!r})
+_package.add_order({name!r}, {schemas!r})
 {name}, _supports_{name} = (_in_either_order(each, {order}, {moved}) for each in ({name}, _supports_{name}))"""
 
 
@@ -127,7 +127,8 @@ def _function(operator: Operator) -> str:
     shown = [f"[{variant.description}]" for variant in variants[:12] if variant.description]
     more = f"\nand {len(variants) - 12} more" * (len(variants) > 12)
     order = tuple(arguments[at].keyword for at in operator.jit_order)
-    moved = tuple(place for place, at in enumerate(operator.jit_order) if at != place and at < operator.positional)
+    required = [at for at, each in enumerate(arguments[: operator.positional]) if not each.default]
+    moved = tuple(place for place, at in enumerate(operator.jit_order) if at != place and at in required)
     by_name = [
         each.keyword if at < operator.positional else f"{each.name}={each.keyword}" for at, each in enumerate(arguments)
     ]
@@ -143,7 +144,7 @@ def _function(operator: Operator) -> str:
         versions=f"        _gradients.{mark}(({', '.join(each.keyword for each in written)},))\n" if written else "",
         for_the_twin=", ".join([f"_twin_{operator.name}", *(each.keyword for each in operator.of_the_twin), "False"]),
         in_order=", ".join(each.keyword for each in arguments),
-        orders=_ORDERS.format(name=operator.name, schema=jit_schema(operator), order=order, moved=moved)
+        orders=_ORDERS.format(name=operator.name, schemas=jit_schemas(operator), order=order, moved=moved)
         if order
         else "",
     )
@@ -160,7 +161,7 @@ def _stub(operator: Operator) -> str:
     arguments, aliases = operator.arguments, [f"{own}: object = ..." for own in operator.aliases]
     forms = [_declared(list(map(typed, arguments)), operator.positional, aliases)]
     if order := operator.jit_order:
-        last = max(place for place, at in enumerate(order) if at < operator.positional)
+        last = max((place for place, at in enumerate(order) if not typed(arguments[at]).endswith("...")), default=-1)
         ordered = [typed(arguments[at], place > last) for place, at in enumerate(order)]
         forms.append(
             _declared([*ordered, *(typed(e) for at, e in enumerate(arguments) if at not in order)], len(order), aliases)

@@ -16,7 +16,7 @@ def schemas(operator: Operator) -> dict[str, str]:
     forms = {
         name: (_with_keywords(declared, operator.positional), _returns(operator)),
         f"_run_{name}": (
-            [*_declared(_in_order(operator.of_the_twin)), "bool after_autograd__=True"],
+            [*_declared(without_gaps(operator.of_the_twin)), "bool after_autograd__=True"],
             _returns(operator),
         ),
         f"_supports_{name}": (unmarked, "Tensor"),
@@ -24,13 +24,20 @@ def schemas(operator: Operator) -> dict[str, str]:
     return {name: f"{name}({', '.join(arguments)}) -> {result}" for name, (arguments, result) in forms.items()}
 
 
-def jit_schema(operator: Operator) -> str:
-    """Returns the overload that takes the arguments in the JIT's order."""
+def jit_schemas(operator: Operator) -> list[str]:
+    """Returns the overloads that take the arguments in the JIT's order. `.jit` takes them all by position.
+
+    Only a keyword can lack a default after an argument that has one. So for each such place there is a further
+    overload, which takes the arguments from there on as keywords.
+    """
     ordered = [operator.arguments[at] for at in operator.jit_order]
-    arguments = [*without_gaps(ordered), *(each for each in operator.arguments if each not in ordered)]
-    return (
-        f"{operator.name}.jit({', '.join(_with_keywords(_declared(arguments), len(ordered)))}) -> {_returns(operator)}"
-    )
+    arguments = [*ordered, *(each for each in operator.arguments if each not in ordered)]
+    gaps = [place for place in range(1, len(ordered)) if ordered[place - 1].default and not ordered[place].default]
+    found = []
+    for overload, count in {"jit": len(ordered), **{f"jit_{place}": place for place in gaps}}.items():
+        declared = _with_keywords(_declared([*_in_order(arguments[:count]), *arguments[count:]]), count)
+        found.append(f"{operator.name}.{overload}({', '.join(declared)}) -> {_returns(operator)}")
+    return found
 
 
 def aliased_schema(operator: Operator) -> str:

@@ -7,8 +7,6 @@ from collections.abc import Callable, Hashable, Iterable
 from concurrent.futures import Future
 from typing import Any, NamedTuple
 
-_LEAST_WEIGHT = 20_000  # Less source than this takes far less time than the headers, and is not worth another call.
-
 
 class Work(NamedTuple):
     """One variant's share of a compiler call."""
@@ -32,7 +30,7 @@ def all_calls(gathered: list[Work], cores: int) -> list[list[Work]]:
     for kind in _by_kind(gathered):
         batch, own_cores = kind[0].batch, max(1, round(cores * weight_of(kind) / total))
         needed = math.ceil(len(kind) / batch)
-        wanted = min(own_cores * math.ceil(needed / own_cores), weight_of(kind) // _LEAST_WEIGHT, len(kind))
+        wanted = min(own_cores * math.ceil(needed / own_cores), len(kind))
         calls: list[list[Work]] = [[] for _ in range(max(needed, wanted))]
         for work in kind:
             min((call for call in calls if len(call) < batch), key=weight_of).append(work)
@@ -43,17 +41,17 @@ def all_calls(gathered: list[Work], cores: int) -> list[list[Work]]:
 def full_call(gathered: list[Work], variants_to_come: int, cores: int) -> list[Work]:
     """Returns a call that would not gain by waiting: it has a whole batch, or one core's part of all that is left.
 
-    The result is empty if there is none yet. The variants to come are taken to weigh as much as those gathered.
+    The result is empty if there is none yet. What is slow to generate comes last and is also slow to compile. So an
+    early call takes the lightest work, and never so few variants that the later calls would need more.
     """
-    expected = weight_of(gathered) * (1 + variants_to_come / len(gathered))
-    part = max(expected / cores, _LEAST_WEIGHT)
+    left = len(gathered) + variants_to_come
+    least, part = math.ceil(left / cores), weight_of(gathered) * left / len(gathered) / cores
     for kind in _by_kind(gathered):
-        if weight_of(kind) >= part or len(kind) >= kind[0].batch:
-            call = kind[:1]
-            for work in kind[1:]:
-                if len(call) < work.batch and weight_of(call) + work.weight / 2 <= part:
-                    call.append(work)
-            return call
+        call: list[Work] = []
+        for work in reversed(kind):
+            call.append(work)
+            if len(call) == work.batch or (len(call) >= least and weight_of(call) >= part):
+                return call
     return []
 
 

@@ -1,5 +1,6 @@
 """Builds random families in the current folder, and calls them in every way. Usage: compare.py CALLS SEED"""
 
+import ast
 import ctypes
 import importlib
 import json
@@ -118,6 +119,7 @@ def build(families):
     Path("kernels.yaml").write_text(yaml.safe_dump(manifest, sort_keys=False))
     for command in (["build"], ["install", "--prefix", "prefix"]):
         subprocess.run([sys.executable, "-m", "orchestrator", *command], check=True)
+    ast.parse(Path("generated/cpu/python/random_ops/__init__.pyi").read_text())
     sys.path += [os.getcwd(), os.path.abspath("generated/cpu/python")]
 
 

@@ -62,6 +62,16 @@ def gapped(offset: int, x, width: int, bias, factor: T.float32):
 
 
 @tilelang.jit
+def capped(width: int, cap, x, factor: T.float32 = 2.0):
+    """`cap` must be given and may be None, after a parameter that can be left out."""
+    x: T.Tensor((width,), "float32")
+    y = T.empty((width,), "float32")
+    with T.Kernel(width) as i:
+        y[i] = x[i] * factor + (0 if cap is None else cap)
+    return y
+
+
+@tilelang.jit
 def moved(x, offset: int, factor: T.float32):
     """A parameter that is compiled in stands before one that is not."""
     x: T.Tensor((2,), "float32")

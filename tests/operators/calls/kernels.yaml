@@ -18,6 +18,7 @@ kernels:
   affine: {<<: *python, function: affine, variants: {n: 4, with_bias: [false, true]}}
   moved: {<<: *python, function: moved, codegen_args: {offset: "{by}"}, variants: {by: [1, 2]}}
   gapped: {<<: *python, function: gapped, variants: {offset: [1], width: [2, 3]}}
+  capped: {<<: *python, function: capped, variants: {width: [2], cap: [null, 5]}}
   with_size: {<<: *python, function: with_size}
   typed:
     <<: *python

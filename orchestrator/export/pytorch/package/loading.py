@@ -53,19 +53,18 @@ class Package:
             aliasing.keep_overlaps(self.library, public, aliased_schema, written)
         return public, shortcut, ask
 
-    def add_order(self, name: str, schema: str) -> None:
-        """Defines the overload that takes the arguments in the JIT's order. It only calls the usual one."""
-        self.library.define(schema)
+    def add_order(self, name: str, schemas: Sequence[str]) -> None:
+        """Defines the overloads that take the arguments in the JIT's order. They only call the usual one."""
+        for schema in schemas:
+            self.library.define(schema)
         packet = getattr(self.ops, name)
-        usual, declared = packet.default, packet.jit._schema.arguments
-        names = [each.name for each in declared]
-        # PyTorch drops a None that is the default here, and the usual overload may have no default for it.
-        dropped = {each.name: None for each in declared if each.has_default_value() and each.default_value is None}
+        usual, names = packet.default, [each.name for each in packet.jit._schema.arguments]
 
         def reordered(*arguments: Any, **keywords: Any) -> Any:
-            return usual(**dropped | dict(zip(names, arguments, strict=False)) | keywords)
+            return usual(**dict(zip(names, arguments, strict=False)), **keywords)
 
-        self.library.impl(f"{name}.jit", reordered, "CompositeImplicitAutograd")
+        for schema in schemas:
+            self.library.impl(schema.partition("(")[0], reordered, "CompositeImplicitAutograd")
 
     def _fake(self, name: str, function: Callable[..., Any]) -> None:
         torch.library.register_fake(f"{self.namespace}::{name}", function, lib=self.library)
