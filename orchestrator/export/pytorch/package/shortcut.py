@@ -21,11 +21,11 @@ call_boxed: Any = getattr(torch._C, "_dispatch_call_boxed", None)
 has_none_of = _registered.isdisjoint if isinstance(_registered, set) and call_boxed else lambda keys: False
 
 
-def by_name(op: Any, /, *arguments: Any) -> Any:
+def by_name(op: Any, /, *arguments: Any, **later: Any) -> Any:
     """Calls an operator with arguments that are all given in order, though some are keywords only."""
     pairs = list(zip(op._schema.arguments, arguments, strict=False))
     keywords = {each.name: value for each, value in pairs if each.kwarg_only}
-    return op(*arguments[: len(arguments) - len(keywords)], **keywords)
+    return op(*arguments[: len(arguments) - len(keywords)], **keywords, **later)
 
 
 def below_autograd(op: Any, /, *arguments: Any, **keywords: Any) -> Any:
@@ -34,9 +34,12 @@ def below_autograd(op: Any, /, *arguments: Any, **keywords: Any) -> Any:
 
 
 def _hand_on(op: Any, taken: int, /, *arguments: Any) -> Any:
-    """PyTorch leaves out a last argument that has its default, which here says that autograd is done."""
-    is_from_the_top = len(arguments) > taken
-    return by_name(op, *arguments[:-1]) if is_from_the_top else below_autograd(by_name, op, *arguments)
+    """PyTorch leaves out the last arguments that have their defaults. The very last then says that autograd is done."""
+    if len(arguments) > taken:
+        return by_name(op, *arguments[:-1])
+    # The twin has None as the default of a keyword that has none in the operator.
+    required = {each.name: None for each in op._schema.arguments[len(arguments) :] if not each.has_default_value()}
+    return below_autograd(by_name, op, *arguments, **required)
 
 
 class Shortcut:
