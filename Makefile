@@ -3,7 +3,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 READY := .venv/installed
 
-.PHONY: build test test-quick lint tools benchmark clean
+.PHONY: build test test-all test-quick lint tools benchmark clean
 
 # Builds every target whose toolchain is here, and checks the CPU kernels' numbers from C++.
 build: $(READY)
@@ -11,7 +11,10 @@ build: $(READY)
 	examples/check_kernels/run.sh generated/cpu
 
 test: $(READY) .tools/tile-kernels
-	$(BIN)/python -m pytest -n auto --dist loadgroup $(PYTEST_ARGS)
+	$(BIN)/python -m pytest -n auto --dist loadgroup -m 'not slow' $(PYTEST_ARGS)
+
+test-all: test
+	$(BIN)/python -m pytest -n auto --dist loadgroup -m slow $(PYTEST_ARGS)
 
 # Only the tests that need no compiler and no tilelang.
 test-quick: $(READY)

@@ -17,6 +17,7 @@ settings.load_profile("seeded")
 def pytest_configure(config):
     for module in pkgutil.iter_modules(support.__path__):  # each may add needs
         importlib.import_module(f"support.{module.name}")
+    config.addinivalue_line("markers", "slow: only `make test-all` runs it")
     for name, missing in NEEDS.items():
         config.addinivalue_line("markers", f"{name}: needs {missing.__doc__}")
 

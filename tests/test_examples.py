@@ -12,7 +12,7 @@ from support.needs import REPOSITORY
 from support.outer import ORCHESTRATE_PROGRAM, Outer
 from support.project import Project
 
-pytestmark = [pytest.mark.cmake, pytest.mark.tilelang]
+pytestmark = [pytest.mark.cmake, pytest.mark.tilelang, pytest.mark.slow]
 
 
 def copy_of(name, folder):

@@ -220,6 +220,7 @@ def test_cxx_uploads_a_device_binary_or_says_what_is_missing(project, host):
 
 @pytest.mark.clang
 @pytest.mark.tilelang_ascend
+@pytest.mark.slow
 def test_the_task_graph_example(project):
     path = f"{Path(sys.executable).parent}:{project.environment()['PATH']}"
     script = REPOSITORY / "examples" / "task_graph" / "run.sh"

@@ -187,6 +187,7 @@ def test_the_default_jobs_respect_affinity_quotas_and_memory(project, monkeypatc
 
 @pytest.mark.cxx
 @pytest.mark.package_index
+@pytest.mark.slow
 def test_installed_from_a_wheel_and_from_git_it_builds_elsewhere(two, tmp_path):
     scratch = Project(tmp_path / "install")
     scratch.execute([sys.executable, "-m", "venv", "--without-pip", "venv"])

@@ -36,6 +36,7 @@ def test_a_new_project_needs_no_tilelang(project, monkeypatch):
 
 @pytest.mark.cxx
 @pytest.mark.pinned_tilelang
+@pytest.mark.slow
 def test_a_new_project_builds_with_the_oldest_tilelang(project):
     orchestrate = [TOOLS / "pinned-tilelang/bin/python", "-m", "orchestrator"]
     for command in ("init", "build"):

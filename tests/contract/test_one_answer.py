@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-pytestmark = [pytest.mark.tilelang, pytest.mark.cxx]
+pytestmark = [pytest.mark.tilelang, pytest.mark.cxx, pytest.mark.slow]
 
 
 def test_every_way_of_calling_gives_one_answer(project):

@@ -10,7 +10,7 @@ from support.needs import REPOSITORY
 from support.outer import AWKWARD_DEFINES, AWKWARD_TEXTS, GENERATORS, Outer, printing
 from support.project import Project, script, source
 
-pytestmark = pytest.mark.cmake
+pytestmark = [pytest.mark.cmake, pytest.mark.slow]
 
 EVERY_CMAKE = [
     *(pytest.param(generator, "cmake", id=generator) for generator in GENERATORS),

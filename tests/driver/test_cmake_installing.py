@@ -11,7 +11,7 @@ from support.runtime import kernel, tensor
 from orchestrator.base.errors import UsageError
 from orchestrator.driver.cmake.configurations import for_configuration
 
-pytestmark = pytest.mark.cmake
+pytestmark = [pytest.mark.cmake, pytest.mark.slow]
 
 OLDEST = pytest.param(OLDEST_CMAKE, id="3.20", marks=pytest.mark.oldest_cmake)
 BY_CONFIGURATION = 'SET "flags=$<IF:$<CONFIG:Debug>,-DV=1,-DV=2;-O1>"'

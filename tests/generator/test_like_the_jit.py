@@ -14,7 +14,7 @@ from support.runtime import kernel, tensor
 
 import orchestrator
 
-pytestmark = [pytest.mark.tilelang, pytest.mark.cxx]
+pytestmark = [pytest.mark.tilelang, pytest.mark.cxx, pytest.mark.slow]
 CONSTRUCTS = Path(__file__).with_name("constructs")
 HOPPER = {"gpu": {"toolchain": "cuda", "arch": "sm_90a"}}
 CONTROL = "branch loop computed_grid assumes zero_rows workspace first_is_output".split()

@@ -10,7 +10,7 @@ from support.needs import REPOSITORY, TOOLS
 from support.outer import Outer, printing
 from support.project import Project
 
-pytestmark = [pytest.mark.tilelang, pytest.mark.cxx]
+pytestmark = [pytest.mark.tilelang, pytest.mark.cxx, pytest.mark.slow]
 own_manifest = pytest.mark.xdist_group("own manifest")
 OVERLAPS = r'orchestrator_kernel kernel = \{[^"]*"\w+", -?\d+, true'
 HOPPER = {"toolchain": "cuda", "arch": "sm_90a"}

@@ -10,7 +10,7 @@ from support.ascend import TORCH_NPU, StandInCann
 from support.outer import Outer
 from support.project import Project
 
-pytestmark = [pytest.mark.tilelang, pytest.mark.cxx]
+pytestmark = [pytest.mark.tilelang, pytest.mark.cxx, pytest.mark.slow]
 
 DOUBLE = 'extern "C" void call(const float *x, float *y, int n) { for (int i = 0; i < n; ++i) y[i] = 2 * x[i]; }'
 ENGINE = """

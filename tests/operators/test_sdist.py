@@ -10,7 +10,7 @@ import pytest
 from support.needs import REPOSITORY
 from support.project import Project
 
-pytestmark = [pytest.mark.tilelang, pytest.mark.cxx]
+pytestmark = [pytest.mark.tilelang, pytest.mark.cxx, pytest.mark.slow]
 
 PYPROJECT = """
 [build-system]

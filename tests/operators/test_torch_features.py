@@ -159,6 +159,7 @@ print(torch._dynamo.utils.counters["inductor"]["fxgraph_cache_hit"])
 """
 
 
+@pytest.mark.slow
 def test_the_compilers_cache_serves_only_the_same_build(calls_project, tmp_path):
     project, hits = Project(tmp_path), []
     shutil.copy(calls_project.root / "sums.cpp", tmp_path)

@@ -10,7 +10,7 @@ import zipfile
 import pytest
 from support.project import Project, source
 
-pytestmark = [pytest.mark.tilelang, pytest.mark.cxx, pytest.mark.xdist_group("operators")]
+pytestmark = [pytest.mark.tilelang, pytest.mark.cxx, pytest.mark.xdist_group("operators"), pytest.mark.slow]
 
 PYPROJECT = """
 [build-system]

@@ -11,7 +11,7 @@ from packaging.requirements import Requirement
 from support.needs import REPOSITORY
 from support.project import Project
 
-pytestmark = [pytest.mark.tilelang, pytest.mark.cxx]
+pytestmark = [pytest.mark.tilelang, pytest.mark.cxx, pytest.mark.slow]
 
 
 def with_requirements(name, extras=()):

@@ -42,8 +42,9 @@ def test_a_second_checkout_builds_from_the_cache(project, tmp_path):
     check_second_checkout(project, tmp_path / "cache")
 
 
+@pytest.mark.slow
 def test_incremental_builds_equal_clean_ones_with_the_cache_on(project, tmp_path):
-    edits = int(os.environ.get("RANDOM_EDITS", 4))
+    edits = int(os.environ.get("RANDOM_EDITS", 40))
     run_random_edits(project, 8, edits, ["--cache", str(tmp_path / "cache")])
     again = project.build("-B", tmp_path / "again", "--cache", tmp_path / "cache")
     assert "cached" in again.out and not done_here(again)

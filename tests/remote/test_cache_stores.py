@@ -53,6 +53,7 @@ def assert_nowhere(secret, result, project):
 
 
 @with_seaweedfs
+@pytest.mark.slow
 def test_a_second_checkout_builds_from_s3(project, servers):
     project.env |= servers[0].env
     check_second_checkout(project, "s3://team/second")

@@ -16,7 +16,7 @@ from support.waiting import wait_until
 
 from orchestrator.base.processes import process_info
 
-pytestmark = [pytest.mark.dask, pytest.mark.cxx, pytest.mark.xdist_group("dask")]
+pytestmark = [pytest.mark.dask, pytest.mark.cxx, pytest.mark.xdist_group("dask"), pytest.mark.slow]
 
 
 @pytest.fixture(scope="module")

@@ -10,6 +10,7 @@ from support.needs import REPOSITORY
 pytestmark = [pytest.mark.cxx, pytest.mark.tilelang]
 
 
+@pytest.mark.slow
 def test_it_gives_the_same_archive_and_follows_its_headers(project):
     # A copy of the templates, found first, so that the test can edit them.
     shutil.copytree(

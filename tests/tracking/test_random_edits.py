@@ -6,17 +6,17 @@ import pytest
 from support.random_edits import Edits, differences, run_random_edits
 from support.random_lowerings import run_random_lowerings
 
-pytestmark = pytest.mark.cxx
+pytestmark = [pytest.mark.cxx, pytest.mark.slow]
 
 
 def test_after_any_edits_the_build_equals_a_clean_one(project):
-    run_random_edits(project, int(os.environ.get("RANDOM_EDITS_SEED", 1)), int(os.environ.get("RANDOM_EDITS", 10)))
+    run_random_edits(project, int(os.environ.get("RANDOM_EDITS_SEED", 1)), int(os.environ.get("RANDOM_EDITS", 40)))
     assert project.build().steps == []
 
 
 @pytest.mark.tilelang
 def test_after_any_edits_a_lowering_equals_a_clean_one_and_is_reused_where_it_can_be(project):
-    seed, edits = int(os.environ.get("RANDOM_EDITS_SEED", 1)), int(os.environ.get("RANDOM_EDITS", 10))
+    seed, edits = int(os.environ.get("RANDOM_EDITS_SEED", 1)), int(os.environ.get("RANDOM_EDITS", 40))
     sources = run_random_lowerings(project, seed, max(edits // 5, 8))
     assert len(set(sources.values())) > 1
 

@@ -9,7 +9,7 @@ import pytest
 from support.project import Project
 from support.waiting import wait_until
 
-pytestmark = [pytest.mark.cxx, pytest.mark.tilelang, pytest.mark.xdist_group("tuning")]
+pytestmark = [pytest.mark.cxx, pytest.mark.tilelang, pytest.mark.xdist_group("tuning"), pytest.mark.slow]
 
 SOURCE = """
 #include <stdlib.h>

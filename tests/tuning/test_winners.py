@@ -9,7 +9,7 @@ from support.sharing import checkout, done_here
 
 import orchestrator
 
-pytestmark = [pytest.mark.cxx, pytest.mark.tilelang, pytest.mark.xdist_group("winners")]
+pytestmark = [pytest.mark.cxx, pytest.mark.tilelang, pytest.mark.xdist_group("winners"), pytest.mark.slow]
 
 # Each returns its way. Way 0 is wrong, way 1 is slow, and so way 2 wins.
 BODY = """

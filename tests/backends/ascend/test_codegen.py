@@ -10,7 +10,7 @@ from support.ascend import ASCEND_PYTHON, NO_CANN, TORCH_NPU
 from support.needs import REPOSITORY
 from support.project import Project
 
-pytestmark = [pytest.mark.tilelang_ascend, pytest.mark.tilelang, pytest.mark.xdist_group("ascend")]
+pytestmark = [pytest.mark.tilelang_ascend, pytest.mark.tilelang, pytest.mark.xdist_group("ascend"), pytest.mark.slow]
 
 
 @pytest.fixture(scope="module")

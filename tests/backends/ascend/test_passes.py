@@ -6,7 +6,7 @@ import pytest
 from support.ascend import ASCEND_PYTHON, NO_CANN, StandInCann
 from support.project import Project
 
-pytestmark = [pytest.mark.tilelang_ascend, pytest.mark.xdist_group("ascend passes")]
+pytestmark = [pytest.mark.tilelang_ascend, pytest.mark.xdist_group("ascend passes"), pytest.mark.slow]
 
 KERNELS = """
     import tilelang

@@ -7,7 +7,7 @@ import shutil
 import pytest
 from support.project import Project
 
-pytestmark = [pytest.mark.cuda, pytest.mark.tilelang, pytest.mark.xdist_group("device_code_apart")]
+pytestmark = [pytest.mark.cuda, pytest.mark.tilelang, pytest.mark.xdist_group("device_code_apart"), pytest.mark.slow]
 
 KERNELS = """
     import tilelang.language as T

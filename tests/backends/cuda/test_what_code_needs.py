@@ -9,7 +9,7 @@ from support.project import Project
 
 import orchestrator
 
-pytestmark = [pytest.mark.tilelang, pytest.mark.cuda, pytest.mark.xdist_group("needs")]
+pytestmark = [pytest.mark.tilelang, pytest.mark.cuda, pytest.mark.xdist_group("needs"), pytest.mark.slow]
 
 KERNELS = """
 import tilelang.language as T
