@@ -64,6 +64,7 @@ def test_a_second_checkout_builds_from_s3(project, servers):
 
 
 @with_seaweedfs
+@pytest.mark.slow
 def test_webdav(project, servers):
     with servers[0].webdav() as url:
         project.env["ORCHESTRATOR_CACHE"] = cache = f"{url}/shared/cache"
@@ -77,6 +78,7 @@ def test_webdav(project, servers):
 
 
 @with_seaweedfs
+@pytest.mark.slow
 def test_s3_is_killed_in_mid_build(project, servers, tmp_path):
     gate = tmp_path / "gate"
     project.env |= servers[1].env
@@ -93,6 +95,7 @@ def test_s3_is_killed_in_mid_build(project, servers, tmp_path):
 
 
 @with_seaweedfs
+@pytest.mark.slow
 def test_s3_credentials_that_may_only_read_or_are_wrong(project, servers):
     project.env |= servers[0].env
     generate(project, "s3://team/keys", variants=1)
