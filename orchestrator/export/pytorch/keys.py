@@ -91,7 +91,7 @@ def _shown(
     def reading(at: int, axis: int) -> Reading:
         layout = forms[0].layouts[at]
         unpack = [Token("number", layout.packed), Token("mul")] * (layout.packed > 1 and axis + 1 == len(layout.shape))
-        return Reading(Size((Token("name", 0), *unpack), ""), ((at, max(axis, 0) if axis != _DTYPE else 0),))
+        return Reading(Size((Token("name", 0), *unpack), ""), ((at, max(axis, 0)),))
 
     return tuple(
         reading(at, axis)

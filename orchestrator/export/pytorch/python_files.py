@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from ...base.files import digest_of
 from .package.table import Argument, Operator
-from .schema import aliased_schema, jit_schemas
+from .schema import aliased_schema, jit_schemas, with_keywords
 from .source import OLDEST_TORCH
 
 LIBRARY = "_operators.so"
@@ -97,11 +97,6 @@ def _default(argument: Argument) -> str:
     return f"_torch.{value}" if argument.kind == "dtype" and value else repr(value)
 
 
-def _declared(arguments: Sequence[str], positional: int, keywords: Sequence[str] = ()) -> list[str]:
-    later = [*arguments[positional:], *keywords]
-    return [*arguments[:positional], *["*"] * bool(later), *later]
-
-
 def _conversions(operator: Operator) -> str:
     lines = [f"if {own} is not ...:\n        {name} = {own}" for own, name in operator.aliases.items()]
     for name, kind in ((each.keyword, each.kind) for each in operator.arguments):
@@ -136,7 +131,7 @@ def _function(operator: Operator) -> str:
         name=operator.name,
         written=operator.written,
         aliased=aliased_schema(operator),
-        parameters=", ".join(_declared(declared, operator.positional, [f"{own}=..." for own in operator.aliases])),
+        parameters=", ".join(with_keywords(declared, operator.positional, [f"{own}=..." for own in operator.aliases])),
         doc="\n".join([f"The kernel {operator.kernel}" + (", built for:" if shown else "."), *shown]) + more,
         conversions=_conversions(operator),
         is_special=" or ".join([special, *changed]),
@@ -159,12 +154,14 @@ def _stub(operator: Operator) -> str:
         return f"{argument.keyword}: {annotation}{' = ...' * (has_default and bool(argument.default))}"
 
     arguments, aliases = operator.arguments, [f"{own}: object = ..." for own in operator.aliases]
-    forms = [_declared(list(map(typed, arguments)), operator.positional, aliases)]
+    forms = [with_keywords(list(map(typed, arguments)), operator.positional, aliases)]
     if order := operator.jit_order:
         last = max((place for place, at in enumerate(order) if not typed(arguments[at]).endswith("...")), default=-1)
         ordered = [typed(arguments[at], place > last) for place, at in enumerate(order)]
         forms.append(
-            _declared([*ordered, *(typed(e) for at, e in enumerate(arguments) if at not in order)], len(order), aliases)
+            with_keywords(
+                [*ordered, *(typed(e) for at, e in enumerate(arguments) if at not in order)], len(order), aliases
+            )
         )
     tensors = ", ".join(["_torch.Tensor"] * operator.results)
     returns = f"tuple[{tensors}]" if operator.results > 1 else tensors or "None"

@@ -14,7 +14,7 @@ def schemas(operator: Operator) -> dict[str, str]:
     name, declared = operator.name, _declared(operator.arguments)
     unmarked = _declared([each._replace(is_written=False, default=()) for each in operator.arguments])
     forms = {
-        name: (_with_keywords(declared, operator.positional), _returns(operator)),
+        name: (with_keywords(declared, operator.positional), _returns(operator)),
         f"_run_{name}": (
             [*_declared(without_gaps(operator.of_the_twin)), "bool after_autograd__=True"],
             _returns(operator),
@@ -35,7 +35,7 @@ def jit_schemas(operator: Operator) -> list[str]:
     gaps = [place for place in range(1, len(ordered)) if ordered[place - 1].default and not ordered[place].default]
     found = []
     for overload, count in {"jit": len(ordered), **{f"jit_{place}": place for place in gaps}}.items():
-        declared = _with_keywords(_declared([*_in_order(arguments[:count]), *arguments[count:]]), count)
+        declared = with_keywords(_declared([*_in_order(arguments[:count]), *arguments[count:]]), count)
         found.append(f"{operator.name}.{overload}({', '.join(declared)}) -> {_returns(operator)}")
     return found
 
@@ -59,8 +59,10 @@ def _returns(operator: Operator) -> str:
     return "Tensor" if operator.results == 1 else f"({', '.join(['Tensor'] * operator.results)})"
 
 
-def _with_keywords(declared: list[str], positional: int) -> list[str]:
-    return [*declared[:positional], *["*"] * (positional < len(declared)), *declared[positional:]]
+def with_keywords(declared: Sequence[str], positional: int, keywords: Sequence[str] = ()) -> list[str]:
+    """Puts the star before the keywords, which a schema and Python write alike."""
+    later = [*declared[positional:], *keywords]
+    return [*declared[:positional], *["*"] * bool(later), *later]
 
 
 def _declared(arguments: Sequence[Argument]) -> list[str]:

@@ -68,7 +68,7 @@ def _how_it_is_called(kernel: Any, function: Any) -> dict[str, Any]:
     """Returns what the source's metadata says of the Python function."""
     inner = _innermost(function)
     python, is_eager = python_function(inner), _is_eager(inner)
-    described = {"function": describe_function(kernel, python, _given, is_eager, python_function)}
+    described = {"function": describe_function(kernel, python, _given, is_eager)}
     return described | ({"defaults": scalar_defaults(python)} if is_eager else {})
 
 

@@ -10,16 +10,14 @@ import inspect
 import json
 import re
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from ...contract.values import plain
 from .shown_parameters import Reader
 
 
-def describe_function(
-    kernel: Any, python: Any, given: Mapping[str, Any], is_eager: bool, unwrap: Callable[[Any], Any]
-) -> dict[str, Any]:
+def describe_function(kernel: Any, python: Any, given: Mapping[str, Any], is_eager: bool) -> dict[str, Any]:
     """`given` has the values with which the function `python` was called to make `kernel`, less its defaults."""
     parameters = inspect.signature(python).parameters
     named = {
@@ -28,7 +26,7 @@ def describe_function(
     defaults = {name: each.default for name, each in named.items() if each.default is not each.empty}
     run_time = _names_of(kernel) if is_eager else []
     values = {name: value for name, value in {**defaults, **given}.items() if name not in run_time}
-    reader = Reader(_name_of(kernel), {name: each for name, each in values.items() if _as_json(each)}, unwrap)
+    reader = Reader(_name_of(kernel), {name: each for name, each in values.items() if _as_json(each)}, python_function)
     reader.read_function(python, list(values))
     shown = _by_position(kernel, reader)
     # An eager-style function's T.const sizes are in no signature, so they go in the order of its tensors.

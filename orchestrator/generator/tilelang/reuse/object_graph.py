@@ -1,7 +1,7 @@
 """What the Python objects of some packages hold, so that a later change shows: a patch, or a filled registry.
 
 It is taken once and compared in each forked child. Touching all of tilelang's objects there would cost half a small
-lowering, so most are compared through words.py.
+lowering, so most are compared through memory_words.py.
 """
 
 from __future__ import annotations
