@@ -12,8 +12,8 @@ def run() -> None:
         print("skipped: there is no nvcc on PATH")
         return
     peers = ["par_compile", "par_compile_nvrtc"] if shutil.which("nvidia-smi") else ["par_compile"]
-    for kind, variants, on_two_cores in (("mixed", 24, 2.2), ("cuda", 32, 2.3)):
+    for kind, variants, on_many_cores in (("mixed", 24, 1.1), ("cuda", 32, 1.3)):
         seconds = race(kind, variants, peers, rounds=3)
         ours, theirs = seconds["orchestrate"], min(seconds[peer] for peer in peers)
-        report("times faster than par_compile", theirs / ours, at_least=on_two_cores if CORES <= 2 else 1)
-        report("times the floor", ours / seconds["floor"], at_most=1.4)
+        report("times faster than par_compile", theirs / ours, at_least=2.2 if CORES <= 2 else on_many_cores)
+        report("times the floor", ours / seconds["floor"], at_most=1.3)

@@ -55,7 +55,7 @@ def run() -> None:
             )
     bare = _median(21, sys.executable, "-c", "pass")[0]
     print(f"python -c pass: {bare:.3f} s")
-    report("no-op at 600, times `python -c pass`", no_op[600] / bare, at_most=10)
+    report("no-op at 600, times `python -c pass`", no_op[600] / bare, at_most=4)
     report("no-op at 6,000, times that at 600", no_op[6000] / no_op[600], at_most=10)
     report("no-op at 6,000, megabytes", megabytes[6000], at_most=200)
     report("first plan at 6,000, times that at 600", plan[6000] / plan[600], at_most=12)

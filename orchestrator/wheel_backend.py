@@ -35,7 +35,7 @@ def _hook(function: Callable[P, T]) -> Callable[P, T]:
 
 
 def _open(config_settings: dict[str, Any] | None) -> tuple[Workspace, Json]:
-    """The workspace, and pyproject.toml's [project]."""
+    """Returns the workspace, and pyproject.toml's [project]."""
     pyproject = read_pyproject(".")
     settings = settings_of(pyproject, config_settings)
     manifest, build = [MANIFEST_NAME, *settings["manifest"]][-1], ["", *settings["build-dir"]][-1]
@@ -55,7 +55,7 @@ def _outside_pips_isolation(workspace: Workspace) -> list[str]:
 
 @_hook
 def get_requires_for_build_wheel(config_settings: dict[str, Any] | None = None) -> list[str]:
-    """What the targets that have no `python` of their own need of this one, and it lacks."""
+    """Returns what the targets that have no `python` of their own need of this one, and it lacks."""
     workspace, _ = _open(config_settings)
     needed = {"torch": "torch>={}.{}".format(*OLDEST_TORCH)}
     planned = plan_in_memory(workspace, survey_of(workspace.build)).values()

@@ -166,7 +166,9 @@ def _run(workspace: Workspace, name: str, emit: str) -> tuple[dict[str, str], di
 
 
 def _guess_entry(content: bytes) -> str:
-    """One with a usual name, or else the only extern "C" function, or else the only one that the host can call."""
+    """Returns the function with a usual name, or else the only extern "C" one, or else the only one that the host can
+    call.
+    """
     from ..cxx.outline import Outline
     from ..cxx.tokens import tokenize
 

@@ -66,7 +66,7 @@ def evict(cache: str, limit: int) -> None:
 
 
 def _sizes(cache: str) -> Iterator[tuple[str, tuple[int, int]]]:
-    """Each folder's last use and size. The cache may have been given a folder that holds other things too."""
+    """Yields each folder's last use and size. The cache may have been given a folder that holds other things too."""
     for kind in _KINDS:
         for name in glob(f"{kind}/{'[0-9a-f]' * 32}", root_dir=cache):
             with contextlib.suppress(OSError):

@@ -60,7 +60,10 @@ def _record(catalog: Catalog, kernel: str, params: Params) -> None:
 
 
 def choose_catalog(catalogs: Sequence[Catalog], kernel: str, params: Params) -> Catalog:
-    """The first that has the variant, and can build and run it here. Failing that, the one that gets furthest."""
+    """Returns the first that has the variant, and can build and run it here.
+
+    Failing that, the one that gets furthest.
+    """
     having = [catalog for catalog in catalogs if kernel in catalog.kernels]
     if not having:
         where = f"the target {catalogs[0].target.name} has" if len(catalogs) == 1 else "there is"

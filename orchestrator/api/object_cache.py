@@ -54,7 +54,7 @@ class ObjectCache:
         return is_ours
 
     def get(self, request: str, name: str, make: Maker) -> str:
-        """The path of the result's file `name`. Of several equal requests at once, one makes it."""
+        """Returns the path of the result's file `name`. Of several equal requests at once, one makes it."""
         folder = os.path.join(self.folder, "requests", digest_of(request))
         claim(self.folder, folder)
         with Lock(os.path.join(folder, "lock")).held():
@@ -102,7 +102,7 @@ class ObjectCache:
         return os.path.join(self._objects, result)
 
     def keep(self, name: str, content: bytes) -> str:
-        """A copy that nobody will overwrite while it is loaded."""
+        """Returns a copy that nobody will overwrite while it is loaded."""
         path = os.path.join(self._objects, digest_of(content), name)
         claim(self.folder, os.path.dirname(path))
         if write_file(path, content):

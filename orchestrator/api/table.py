@@ -11,7 +11,7 @@ from ..cxx.compiler.elf import read_sections, read_symbols
 from ..driver.catalogs import PathLike
 from ..driver.loaded import Kernel
 from ..model.kernel import FUNC_IDS, Variant
-from ..model.signature import Entries, Entry, Interface, Reading
+from ..model.signature import Entries, Entry, Findings, Interface
 from ..runtime.libraries import refuse_damaged
 from .compiling import ELF_MARK, INTERFACE_SUFFIX, compile, read_input
 from .object_cache import ObjectCache
@@ -118,11 +118,14 @@ def _device_code(path: str, content: bytes) -> bytes:
 
 
 def _interface_beside(base: str) -> Interface | None:
-    """As `build` or `compile` wrote it. What was only read from tokens may be wrong, unless we lowered the source."""
+    """Returns the interface as `build` or `compile` wrote it.
+
+    What was only read from tokens may be wrong, unless we lowered the source.
+    """
     if settled := read_as(Entries, f"{base}.entries.json"):
         return next(iter(settled.variants.values())).interface
-    if reading := read_as(Reading, base + INTERFACE_SUFFIX):
-        return reading.interface if reading.is_lowered else None
+    if findings := read_as(Findings, base + INTERFACE_SUFFIX):
+        return findings.interface if findings.is_lowered else None
     return read_as(Interface, base + INTERFACE_SUFFIX)
 
 

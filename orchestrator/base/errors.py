@@ -50,7 +50,7 @@ class ForeignMachineError(LoadError):
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:
-    """The end of a message about an unknown name: the nearest choice, or else the choices."""
+    """Returns the end of a message about an unknown name: the nearest choice, or else the choices."""
     from difflib import get_close_matches
 
     by_spelling = {choice.lower().replace("-", "_"): choice for choice in choices}

@@ -20,7 +20,7 @@ def state_path(build: str, *parts: str) -> str:
 
 
 def scratch_folder(build: str) -> str:
-    """Where unfinished files live. It is on the build folder's file system, and each build empties it."""
+    """Returns where unfinished files live. It is on the build folder's file system, and each build empties it."""
     return state_path(build, "tmp")
 
 
@@ -29,7 +29,7 @@ def is_within(path: str, folder: str) -> bool:
 
 
 def display(path: str, project: str) -> str:
-    """A path as messages show it."""
+    """Returns a path as messages show it."""
     return path[len(project) + 1 :] or "." if is_within(path, project) else path
 
 
@@ -55,7 +55,7 @@ def text_if_there(*path: str) -> str:
 
 
 def read_json(path: str) -> Any:
-    """The file's value, or None if it is missing or damaged."""
+    """Returns the file's value, or None if it is missing or damaged."""
     try:
         return json.loads(read_bytes(path))
     except (OSError, ValueError):
@@ -102,7 +102,7 @@ def write_file(path: str, content: str | bytes, scratch: str | None = None) -> b
 
 
 def can_write_in(folder: str) -> bool:
-    """Whether it can be written, or else made."""
+    """Returns whether it can be written, or else made."""
     folder = os.path.abspath(folder)
     while not os.path.lexists(folder):
         folder = os.path.dirname(folder)
@@ -116,7 +116,7 @@ def usual_spelling(python: str) -> str:
 
 
 def bytes_in(size: str) -> int | None:
-    """Of a size such as 500M or 1.5 GiB."""
+    """Returns the bytes in a size such as 500M or 1.5 GiB."""
     match = re.fullmatch(r"(\d{1,15}(?:\.\d+)?) ?([kmgt]?)(?:i?b)?", size.lower())
     return int(float(match[1]) * 1024 ** ["", *"kmgt"].index(match[2])) if match else None
 
@@ -136,13 +136,13 @@ def user_cache_path(name: str) -> str:
 
 
 def write_marshalled(path: str, value: Any) -> None:
-    """With a checksum, since damaged data may well load, as something else."""
+    """Writes the value with a checksum, since damaged data may well load as something else."""
     data = marshal.dumps(value)
     write_file(path, sha256(data).digest() + data)
 
 
 def read_marshalled(path: str) -> Any:
-    """The file's value, or None if it is missing or damaged."""
+    """Returns the file's value, or None if it is missing or damaged."""
     try:
         stored = read_bytes(path)
         return marshal.loads(stored[32:]) if sha256(stored[32:]).digest() == stored[:32] else None

@@ -9,7 +9,7 @@ import os
 import time
 from collections.abc import Callable, Iterator
 
-from .files import digest_of, state_path
+from .files import state_path
 
 _NO_FLOCK = (errno.ENOSYS, errno.EOPNOTSUPP, errno.ENOLCK, errno.EINVAL, 524)  # the last is the kernel's own ENOTSUPP
 
@@ -63,18 +63,3 @@ class Lock:
 
 def folder_lock(build: str) -> Lock:
     return Lock(state_path(build, "lock"))
-
-
-def lock_path(folder: str, path: str) -> int:
-    """Keeps a build's other processes from writing `path` while the returned descriptor is open.
-
-    The kernel refuses such a lock, with an OSError, where two processes would wait for each other.
-    """
-    descriptor = os.open(os.path.join(folder, digest_of(path)), os.O_RDWR | os.O_CREAT, 0o600)
-    try:
-        fcntl.lockf(descriptor, fcntl.LOCK_EX)
-    except OSError as error:
-        if error.errno == errno.EDEADLK:
-            os.close(descriptor)
-            raise
-    return descriptor

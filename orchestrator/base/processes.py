@@ -17,7 +17,7 @@ class Process(NamedTuple):
 
 
 def process_info(pid: int) -> Process | None:
-    """None once it has ended, even if nobody has collected its status yet."""
+    """Returns None once it has ended, even if nobody has collected its status yet."""
     try:
         with open(f"/proc/{pid}/stat", "rb") as file:
             fields = file.read().rpartition(b")")[2].split()

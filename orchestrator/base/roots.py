@@ -10,7 +10,7 @@ _VARIABLE = re.compile(r"\$\{(\w+)(?::-((?:[^{}]|\{[^{}]*\})*))?\}")
 
 
 def literal(text: str) -> str:
-    """A user's text, as it has to stand in a step."""
+    """Returns a user's text, as it has to stand in a step."""
     return text.replace("$", "$$")
 
 
@@ -52,5 +52,5 @@ def expand_variables(text: str, lookup: Callable[[str], str | None]) -> str:
 
 
 def variables_in(text: str) -> list[str]:
-    """The names of all that `expand_variables` could look up."""
+    """Returns the names of all that `expand_variables` could look up."""
     return [name for match in _VARIABLE.finditer(text) for name in (match[1], *variables_in(match[2] or ""))]

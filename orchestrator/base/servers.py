@@ -49,7 +49,7 @@ def start_server(main: str, folder: str, settings: object, log: IO[bytes] | None
 
 @contextlib.contextmanager
 def serving(descriptor: str, folder: str, *cleanups: Callable[[], None]) -> Iterator[socket.socket]:
-    """The server's side. Leaving it, as SIGTERM makes it, ends the process."""
+    """Runs the server's side. Leaving it, as SIGTERM makes it, ends the process."""
     listener = socket.socket(fileno=int(descriptor))
     listener.set_inheritable(False)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())

@@ -68,7 +68,10 @@ def record(kernel: str, row: dict[str, Any], defaults: dict[str, Any] | None = N
 
 
 def entries_in(data: bytes) -> Iterator[tuple[bytes, int]]:
-    """Each text of one file, with its count. A writer that was killed may have left a gap, or an entry with none."""
+    """Yields each text of one file, with its count.
+
+    A writer that was killed may have left a gap, or an entry with none.
+    """
     at = _SLOT
     while at + _HEAD.size <= len(data):
         count, size = _HEAD.unpack_from(data, at)

@@ -46,7 +46,7 @@ def loads(kind: type[T], text: str | bytes) -> T:
 
 
 def read_as(kind: type[T], path: str) -> T | None:
-    """None if the file is missing or damaged, or another release wrote it in another form."""
+    """Returns None if the file is missing or damaged, or another release wrote it in another form."""
     try:
         return loads(kind, read_bytes(path))
     except (OSError, ValueError):

@@ -36,7 +36,7 @@ class BrokerProcess:
         return ""
 
     def remote_jobs(self, local_jobs: int) -> int:
-        """How many steps the cluster can take at once. Those that stay here keep within `local_jobs`."""
+        """Returns how many steps the cluster can take at once. Those that stay here keep within `local_jobs`."""
         answer = self.tell(f"jobs={local_jobs}")
         return int(answer) if answer.isdigit() else 0
 

@@ -86,7 +86,7 @@ def _add_common(parser: argparse.ArgumentParser, prefix: str = "") -> None:
 
 
 def common_of(parsed: argparse.Namespace) -> tuple[str | None, str | None, list[str], list[str]]:
-    """The manifest, the build folder, the targets and the overrides."""
+    """Returns the manifest, the build folder, the targets and the overrides."""
     given = vars(parsed)
     targets, overrides = ([*given.get(f"early_{key}", []), *given.get(key, [])] for key in ("targets", "overrides"))
     return given.get("manifest"), given.get("build"), targets, overrides
@@ -103,7 +103,9 @@ class _PrintFolder(argparse.Action):
 
 
 def cmake_folder() -> str:
-    """The copy in the environment's share/ if it is current: from there, CMake is sure to find this very program."""
+    """Returns the copy in the environment's share/ if it is current: from there, CMake is sure to find this very
+    program.
+    """
     import filecmp
 
     own = os.path.join(os.path.dirname(os.path.dirname(os.path.abspath(__file__))), "cmake")

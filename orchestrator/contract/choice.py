@@ -39,7 +39,7 @@ def tree_of(rows: Sequence[Sequence[Any]], modes: Sequence[str]) -> Tree:
 
 
 def serves(mode: str, built: Any, wanted: Any) -> Any:
-    """Whether a variant with that value can take the request at all."""
+    """Returns whether a variant with that value can take the request at all."""
     if built is None or wanted is None:
         return built is wanted
     if mode == "clamp":

@@ -121,7 +121,7 @@ class Request:
         return key.fallback[0]
 
     def is_clear(self) -> bool:
-        """Whether all that the call says agrees, so that a variant could be built for it."""
+        """Returns whether all that the call says agrees, so that a variant could be built for it."""
         layouts = self.family.forms[self.variant.form if self.variant else 0].layouts
         for at, key in enumerate(self.family.keys):
             if not key.chooses and at in self.wanted:

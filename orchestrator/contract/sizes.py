@@ -19,7 +19,7 @@ class Size(NamedTuple):
         return [token.value for token in self.tokens if token.op == "name"]
 
     def is_linear_in(self, slot: int) -> bool:
-        """Whether that name can be solved for, as `rows` can in `rows * 2 + 1`."""
+        """Returns whether that name can be solved for, as `rows` can in `rows * 2 + 1`."""
         degrees: list[int] = []
         for op, value in self.tokens:
             if op in ("number", "name"):
@@ -34,11 +34,11 @@ class Logic:
     """Compares numbers. A tracer has a subclass for its symbols, about which not every question has an answer."""
 
     def holds(self, condition: Any) -> bool:
-        """Whether a requirement is met."""
+        """Returns whether a requirement is met."""
         return bool(condition)
 
     def is_sure(self, condition: Any) -> bool:
-        """Whether something is known to be so."""
+        """Returns whether something is known to be so."""
         return bool(condition)
 
     def smaller(self, a: Any, b: Any) -> Any:

@@ -50,7 +50,7 @@ def plain(value: Any) -> Any:
 
 
 def is_same(value: Any, built: Any) -> bool:
-    """Whether a caller's value is the one that a variant has. A row may leave out a dataclass's defaults."""
+    """Returns whether a caller's value is the one that a variant has. A row may leave out a dataclass's defaults."""
     fields = getattr(type(value), "__dataclass_fields__", None)
     if fields is not None and isinstance(built, dict):
         written = all(name in fields and is_same(getattr(value, name), built[name]) for name in built)

@@ -22,7 +22,7 @@ class Parts(NamedTuple):
 
 
 def _preamble_length(source: Source) -> int:
-    """The directives before any code, up to the last that ends an include outside all conditions."""
+    """Returns the directives before any code, up to the last that ends an include outside all conditions."""
     length = depth = 0
     has_include = False
     for number, directive in enumerate(source.directives, 1):
@@ -36,7 +36,7 @@ def _preamble_length(source: Source) -> int:
 
 
 def split(source: Source) -> Parts | None:
-    """None if an #include cannot move to the top, and so out of the namespace."""
+    """Returns None if an #include cannot move to the top, and so out of the namespace."""
     length = _preamble_length(source)
     rest = source.directives[length:]
     depth = nested = done = 0
@@ -62,7 +62,7 @@ def _blank(source: Source, directive: Directive) -> tuple[int, int, str]:
 
 
 def join(members: list[tuple[str, Parts]]) -> str:
-    """One unit from (file name, parts) pairs that have the same preamble."""
+    """Returns one unit from (file name, parts) pairs that have the same preamble."""
     lines = [members[0][1].preamble, *dict.fromkeys(text for _, parts in members for text in parts.head)]
     for number, (file, parts) in enumerate(members):
         lines += [f'#pragma push_macro("{name}")' for name in parts.macros]

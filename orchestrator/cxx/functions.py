@@ -26,7 +26,9 @@ class Function(NamedTuple):
 
     @property
     def is_qualified(self) -> bool:
-        """Whether it has C++ linkage in a namespace, where no change of its name alone could make it a C function."""
+        """Returns whether it has C++ linkage in a namespace, where no change of its name alone could make it a C
+        function.
+        """
         return bool(self.item.namespace) and not self.item.c_linkage
 
 
@@ -70,7 +72,7 @@ def _absence(files: list[Outline], name: str, last: str, what: str) -> str:
 
 
 def find_last_error(files: list[Outline], symbol: str, types: Types) -> Iterator[Function]:
-    """One with another signature stays private, since the header would declare it wrongly."""
+    """A function with another signature stays private, since the header would declare it wrongly."""
     with contextlib.suppress(StepError):
         function = find_function(files, "get_last_error", symbol)
         if read_signature(*function.definitions[0], types).types in (["const char *"], ["char *"]):

@@ -29,7 +29,7 @@ def find_includes(text: str, folder: str, search: list[str], is_file: Callable[[
 
 
 def include_by_macro(text: str) -> str | None:
-    """The first #include that `find_includes` cannot follow."""
+    """Returns the first #include that `find_includes` cannot follow."""
     found = re.search(r"^[ \t]*(#[ \t]*include[ \t]+[A-Za-z_].*)", text, re.MULTILINE)
     return found[1].rstrip() if found else None
 
@@ -37,7 +37,7 @@ def include_by_macro(text: str) -> str | None:
 def with_includes(
     files: Iterable[str], search: list[str], is_file: Callable[[str], bool], skips: Callable[[str], bool] | None = None
 ) -> Iterator[str]:
-    """The files and all that they include, the nearest first. Each is read only after it has been yielded."""
+    """Yields the files and all that they include, the nearest first. Each is read only after it has been yielded."""
     pending, seen = list(files), set[str]()
     for path in pending:
         if path not in seen and not (skips and skips(path)):
@@ -58,18 +58,21 @@ def _outline(path: str, digest: str) -> Outline:
 
 
 def names_in(headers: list[Outline]) -> frozenset[str]:
-    """The functions and variables that these headers declare, and what their macros mention."""
+    """Returns the functions and variables that these headers declare, and what their macros mention."""
     declared = {item.name for header in headers for item in header.items}
     macros = (directive for header in headers for directive in header.source.directives if directive.name == "define")
     return frozenset(declared | {token.text for macro in macros for token in macro.tokens})
 
 
 def may_embed_files(text: str) -> bool:
-    """Whether it may have the assembler read a file, which no dependency file lists."""
+    """Returns whether it may have the assembler read a file, which no dependency file lists."""
     return bool(re.search(r'incbin|"\s*\.include\b', text, re.IGNORECASE))
 
 
 def embedded_files(preprocessed: str) -> list[str]:
-    """The names that the assembler is given. Macros may have built each directive of several string literals."""
+    """Returns the names that the assembler is given.
+
+    Macros may have built each directive of several string literals.
+    """
     joined = re.sub(r'(?<!\\)"\s*"', "", preprocessed)
     return re.findall(r'\.inc(?:bin|lude)(?:\s|\\t)*\\?"([^"\\\n]+)', joined)

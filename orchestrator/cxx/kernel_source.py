@@ -68,7 +68,10 @@ class KernelSource:
         return functions + [each for each in reporters if all(each.item is not other.item for other in functions)]
 
     def signatures(self, is_compiler_asked: bool) -> dict[str, Signature]:
-        """By symbol. Unless the compiler will be asked, what cannot be read for certain is an error."""
+        """Returns each public function's signature, by symbol.
+
+        Unless the compiler will be asked, what cannot be read for certain is an error.
+        """
         for function in self.public:
             refuse_overloads(function, self.types, is_compiler_asked)
         read = guess_signature if is_compiler_asked else read_signature
@@ -91,7 +94,7 @@ class KernelSource:
         return files, [find_function(files, each.symbol, each.symbol)._replace(name=each.name) for each in self.public]
 
     def renamed(self) -> list[str]:
-        """For people, and for an outer build that compiles the sources itself."""
+        """Returns the texts that people read, and that an outer build compiles if it takes the sources."""
         setup, stem = self.setup, self.settings.stem
         if not setup or setup_call.seems_used(setup.items[0], [*self.files, *self.settings.headers]):
             return self._with_new_names
@@ -111,7 +114,10 @@ class KernelSource:
         return Unit(settings.stem, self.public, self.setup, self.types, settings.headers, settings.current_device)
 
     def units(self, markers: list[str], as_renamed: bool) -> tuple[list[str], str]:
-        """Also gives the name of the `init` that they watch. A source keeps its own names unless `as_renamed`."""
+        """Returns the units, and the name of the `init` that they watch.
+
+        A source keeps its own names unless `as_renamed`.
+        """
         unit, files, edits, settings = self.unit, self.files, list[Edit](), self.settings
         if as_renamed:
             files, public = self._read_again

@@ -13,7 +13,10 @@ Range = tuple[int, int, set[str]]  # of text, in which these bare names mean som
 
 
 def mentions(outline: Outline, owners: Owners, headers: Sequence[Outline] = ()) -> Iterator[Token]:
-    """In the code and in the bodies of macros. `headers` may add members to its classes and namespaces."""
+    """Yields each mention of these names, in the code and in the bodies of macros.
+
+    `headers` may add members to its classes and namespaces.
+    """
     source = outline.source
     found = list(_candidates(source.code, owners, set()))
     for directive in source.directives:

@@ -75,18 +75,18 @@ class Outline:
         return self.texts[index] if 0 <= index < len(self.texts) else ""
 
     def after(self, index: int) -> int:
-        """The next position, past a whole bracketed group if one opens here."""
+        """Returns the next position, past a whole bracketed group if one opens here."""
         return self.closing.get(index, index) + 1
 
     def definitions(self, kind: str) -> list[Item]:
         return [item for item in self.items if item.kind == kind and item.defined]
 
     def functions(self) -> list[Item]:
-        """With those that are defined by a qualified name."""
+        """Functions that are defined by a qualified name are included."""
         return [item for item in self.items if item.kind == "function"] + self._qualified
 
     def is_in_member(self, index: int) -> bool:
-        """Whether a bare name here may mean a member of a class or of a namespace."""
+        """Returns whether a bare name here may mean a member of a class or of a namespace."""
         return self.is_in_class(index) or any(s.open < index < s.close for s in (*self.methods, *self.namespaces))
 
     def classes(self) -> list[Scope]:
@@ -155,12 +155,12 @@ class Outline:
         return inner
 
     def _initialises_member(self, index: int) -> bool:
-        """As in `Tile::Tile() : rows{1}, columns{2} {`."""
+        """Tells a member's initialiser, as in `Tile::Tile() : rows{1}, columns{2} {`, from a body."""
         is_named = self.text(index - 1) == ">" or self.text(index - 1).isidentifier()
         return is_named and self.text(self.after(index)) in (",", "{")
 
     def _outer(self, start: int, end: int) -> list[int]:
-        """The positions in a declaration that are outside all brackets and template arguments."""
+        """Returns the positions in a declaration that are outside all brackets and template arguments."""
         positions, depth, index, in_value = [], 0, start, False
         while index < end:
             text = self.texts[index]
@@ -313,7 +313,7 @@ def _match_brackets(texts: list[str]) -> dict[int, int]:
 
 
 def _one_branch(source: Source) -> tuple[list[Token], list[list[Token]]]:
-    """The code without `#if 0` blocks, and with one of several branches that each open the same brace.
+    """Returns the code without `#if 0` blocks, and with one of several branches that each open the same brace.
 
     Also returns the others of those branches.
     """

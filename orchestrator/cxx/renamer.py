@@ -12,7 +12,7 @@ from .tokens import Edit, apply_edits
 def private_names(
     outline: Outline, public: list[Function], stem: str, everything: bool = False, keep: frozenset[str] = frozenset()
 ) -> dict[str, str]:
-    """A new name for each that a source of one file defines for itself.
+    """Returns a new name for each that a source of one file defines for itself.
 
     `everything` also renames C++ names, for objects that cannot be rewritten to hide them. `keep` holds names
     that a header uses too.
@@ -39,7 +39,7 @@ def rename(
     headers: Sequence[Outline] = (),
     is_c: bool = False,
 ) -> str:
-    """The text of the source's file `number`. Lines keep their numbers."""
+    """Returns the text of the source's file `number`. Lines keep their numbers."""
     direct = [function for function in public if not function.is_qualified]
     names = private | {function.item.name: function.symbol for function in direct}
     owners = {item.name: item.namespace for item in reversed(outline.items) if item.name in private and item.defined}

@@ -43,7 +43,7 @@ class Setup(NamedTuple):
 
 
 def find_setup(files: list[Outline], public: list[Function], name: str = "init") -> Setup | None:
-    """An `init()` that has something to do. One that the manifest names is the caller's to run."""
+    """Returns an `init()` that has something to do. One that the manifest names is the caller's to run."""
     if any(function.name.rpartition("::")[2] == "init" for function in public):
         return None
     for number, file in enumerate(files):
@@ -63,7 +63,7 @@ def takes_nothing(file: Outline, item: Item) -> bool:
 
 
 def seems_used(init: Item, files: Sequence[Outline]) -> bool:
-    """A guess from tokens, for a renamed source that others compile. cxx/unit.py asks the compiler."""
+    """Returns a guess from tokens, for a renamed source that others compile. cxx/unit.py asks the compiler."""
     for file in files:
         declared = {file.tokens[item.at].start for item in file.items if item.name == init.name}
         found = {token.start for token in mentions(file, {init.name: init.namespace})} - declared
@@ -76,7 +76,7 @@ def seems_used(init: Item, files: Sequence[Outline]) -> bool:
 
 
 def status_of(init: Item, name: str) -> str:
-    """An expression that runs it, and is 0 if that went well."""
+    """Returns an expression that runs it, and is 0 if that went well."""
     if "void" in init.words:
         return f"({name}(), 0)"
     return f"{name}() ? 0 : -1" if init.words & {"bool", "_Bool"} else f"(int){name}()"
@@ -89,7 +89,7 @@ def ready_function(stem: str, call: str, current_device: str, is_c: bool) -> str
 
 
 def guard_edits(function: Function, stem: str, types: Types, is_c: bool) -> Iterator[Edit]:
-    """For a function that has C linkage."""
+    """The function must have C linkage."""
     for branch, item in function.definitions:
         assert item.body is not None
         signature = guess_signature(branch, item, types)

@@ -129,7 +129,7 @@ def _read(outline: Outline, function: Item, types: Types, problems: list[str]) -
 
 
 def split_parameters(words: list[str]) -> list[list[str]]:
-    """Each parameter's words, without a default value."""
+    """Returns each parameter's words, without a default value."""
     groups: list[list[str]] = [[]]
     depth = angles = 0
     in_default = False
@@ -180,6 +180,11 @@ def _ends_with_name(words: list[str]) -> bool:
 
 def spell(words: list[str]) -> str:
     return re.sub(r" ?(::|<|>) ?|(?<=\*) (?=\*)", lambda match: match[1] or "", " ".join(words))
+
+
+def plain_type(declared: str) -> str:
+    """Returns the C type that stands for one which names no macro and no typedef of the user's."""
+    return _c_type(declared.split(), "a parameter", Types([], [], VendorNames()), [])
 
 
 def _c_type(as_written: list[str], what: str, types: Types, problems: list[str]) -> str:

@@ -18,7 +18,7 @@ _SHORTEST = 64
 
 
 def _bodies(text: str) -> Iterator[tuple[int, int]]:
-    """What is between the outermost braces of each. It stops where only the real tokens could tell."""
+    """Yields what is between the outermost braces of each. It stops where only the real tokens could tell."""
     depth = start = head = 0
     for match in _LANDMARK.finditer(text):
         mark, at = text[match.start()], match.start()

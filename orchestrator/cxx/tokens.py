@@ -77,7 +77,7 @@ def tokenize(text: str) -> Source:
 
 
 def included_name(source: Source, directive: Directive) -> tuple[str, bool] | None:
-    """The header that an #include names, and whether in quotes. None if a macro gives it."""
+    """Returns the header that an #include names, and whether in quotes. Returns None if a macro gives it."""
     if directive.name != "include" or not directive.tokens:
         return None
     match = re.match(r'"([^"\n]+)"|<([^>\n]+)>', source.text[directive.tokens[0].start : directive.end + 1])

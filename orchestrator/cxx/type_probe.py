@@ -107,12 +107,12 @@ def prelude(is_c: bool) -> str:
 
 
 def record_name(symbol: str, number: int) -> str:
-    """Of one definition of a function. Several sources may be in one object."""
+    """Returns the name of the record for one definition of a function. Several sources may be in one object."""
     return "".join(chr(ord("a") + int(digit, 16)) for digit in digest_of(f"{symbol} {number}")[:7])
 
 
 def pointer_to(function: str, parameters: list[str] | None) -> str:
-    """An expression of the type of a function's address. `parameters`, as written, choose among overloads."""
+    """Returns an expression of the type of a function's address. `parameters`, as written, choose among overloads."""
     if parameters is None:
         return f"&{function}"
     arguments = ", ".join(f"orchestrator_argument((void (*)({each}))0)" for each in parameters)
@@ -120,7 +120,7 @@ def pointer_to(function: str, parameters: list[str] | None) -> str:
 
 
 def cxx_probe(name: str, pointer: str) -> str:
-    """A declaration for the start of the function's body."""
+    """Returns a declaration for the start of the function's body."""
     return f"orchestrator_PROBE(0x{''.join(f'{ord(letter) - 97:x}' for letter in name)}u, ({pointer}))"
 
 
@@ -141,7 +141,7 @@ def records_in(content: bytes) -> dict[str, str]:
 
 
 def settled(codes: str, guess: Signature, function: str) -> Signature:
-    """The compiler's types, with the source's names and spellings wherever those fit them."""
+    """Returns the compiler's types, with the source's names and spellings wherever those fit them."""
     count = len(codes) // 3
     if not count:
         raise StepError(f"cannot read the parameters of '{function}'; in C, write them out with no macro or #if")
@@ -171,7 +171,7 @@ def _parameters(codes: list[str], guesses: list[Parameter], function: str) -> It
 
 
 def _c_type(code: str, guess: str) -> str:
-    """Empty if C has no name for it."""
+    """Returns an empty text if C has no name for the type."""
     how, kind, size = code[0], code[1], ord(code[2]) - ord("0")
     base = _NAMED.get(kind) or {"f": "float" if size == 4 else "double", "?": "", "h": ""}.get(kind)
     base = f"{'u' * (kind != 'i')}int{8 * size}_t" if base is None else base

@@ -60,7 +60,7 @@ class Unit(NamedTuple):
     is_renamed: bool = False  # and so may come to lie in a batch's namespace
 
     def guesses(self) -> dict[str, Guess]:
-        """By the name of the record that the compiler leaves for each definition."""
+        """Returns the guesses, by the name of the record that the compiler leaves for each definition."""
         return {
             type_probe.record_name(function.symbol, number): Guess(
                 function.symbol, _qualified(item), guess_signature(branch, item, self.types)
@@ -70,7 +70,7 @@ class Unit(NamedTuple):
         }
 
     def text(self, file: Outline, number: int, marker: str, is_c: bool, renames: Sequence[Edit] = ()) -> str:
-        """Of the source's file `number`. Lines keep their numbers, from the #line in `marker` on."""
+        """Returns the unit for the source's file `number`. Lines keep their numbers, from the #line in `marker` on."""
         edits = [*renames]
         for function in (each for each in self.public if each.file == number):
             edits += self._probes(file, function, is_c)
@@ -147,7 +147,7 @@ class Unit(NamedTuple):
 
 
 def split_unit(text: str) -> tuple[list[str], str]:
-    """The pieces of our own at its start, and the rest."""
+    """Returns the pieces of our own at its start, and the rest."""
     head, _, body = text.partition(_BODY_MARK)
     return head.split("\n", 1), body.removeprefix(NAMED_BY_A_FLAG)
 

@@ -9,7 +9,7 @@ RECORDING_STARTUP = f"{PACKAGE}/generator/tilelang/recording_startup"
 
 
 def build_environment() -> dict[str, str]:
-    """Without the paths that `record` and `import tilelang` add, which would make every kernel look out of date."""
+    """Leaves out the paths that `record` and `import tilelang` add, which would make every kernel look out of date."""
     environ = _without_tilelang(dict(os.environ))
     if RECORDING_STARTUP in (folders := environ.get("PYTHONPATH", "").split(os.pathsep)):
         environ["PYTHONPATH"] = os.pathsep.join(folder for folder in folders if folder != RECORDING_STARTUP)

@@ -50,7 +50,7 @@ class Catalog(ABC):
 
     @abstractmethod
     def opened(self, key: str, params: Params) -> contextlib.AbstractContextManager[tuple[Variant, str]]:
-        """The variant with its interface, and its library. No build changes them meanwhile."""
+        """Returns the variant with its interface, and its library. No build changes them meanwhile."""
 
     def variant(self, key: str, params: Params) -> Variant:
         if key not in self.kernels:

@@ -41,7 +41,7 @@ class Verdict(NamedTuple):
 
 
 def explain(steps: list[Step], survey: Survey, project: str) -> list[Verdict]:
-    """Only the steps that would or might run."""
+    """Covers only the steps that would or might run."""
     verdicts = []
     remade: dict[str, Step] = {}
     for step in steps:
@@ -86,13 +86,13 @@ def causes_of(step: Step, survey: Survey, project: str, ignored: set[str] | None
 
 
 def package_of(path: str) -> str | None:
-    """The installed package that a path belongs to."""
+    """Returns the installed package that a path belongs to."""
     match = re.match(r".*/(?:site|dist)-packages/([^/.-]+)", path)
     return match[1] if match else None
 
 
 def origin_of(step: Step) -> str | None:
-    """The script or the source that the manifest names for it."""
+    """Returns the script or the source that the manifest names for it."""
     if isinstance(step.args, RenameArgs):
         return step.args.source
     if isinstance(step.args, TemplateArgs):
@@ -101,7 +101,7 @@ def origin_of(step: Step) -> str | None:
 
 
 def use_of(step: Step, path: str) -> str:
-    """How a step came to read a file."""
+    """Returns how a step came to read a file."""
     if path.endswith(re.sub(r"^\$\{\w+\}", "", origin_of(step) or "\0").replace("$$", "$")):
         return {"codegen": "the script of", "template": "a template of"}.get(step.kind, "the source of")
     if step.kind == "codegen":

@@ -23,7 +23,7 @@ Input = tuple[str, str]  # kind, name
 
 
 def graph_of(view: View, uses: str | None = None) -> Graph:
-    """With `uses`, only the steps that a change to that file would or might run."""
+    """With `uses`, the graph has only the steps that a change to that file would or might run."""
     targets, steps = [], []
     reach = _Reach(view, uses) if uses is not None else None
     for name, planned in view.targets.items():
@@ -73,7 +73,7 @@ class _InputFinder:
         self._shared: dict[str, set[Input]] = {}
 
     def declared(self, step: Step) -> list[str]:
-        """What the manifest names, which is known before the step has ever run."""
+        """Returns what the manifest names, which is known before the step has ever run."""
         return self.roots.expand_all([*filter(None, [origin_of(step)]), *step.depends])
 
     def inputs_of(self, step: Step) -> list[Input]:

@@ -19,7 +19,10 @@ def _template(name: str) -> str:
 
 
 def _scale_template() -> str:
-    """One that the installed tilelang can lower for the CPU. tilelang-ascend has another name, and lowers none."""
+    """Returns a kernel that the installed tilelang can lower for the CPU.
+
+    tilelang-ascend has another name, and lowers none.
+    """
     installed = find_spec("tilelang") and next(iter(distributions(name="tilelang")), None)
     if not installed:
         return "scale_text.py"

@@ -34,7 +34,7 @@ class Settings(NamedTuple):
 
 
 def verify(catalogs: Sequence[Catalog], selectors: Sequence[Selector], settings: Settings) -> Iterator[VariantResult]:
-    """A result for each variant, as soon as it is known."""
+    """Yields a result for each variant, as soon as it is known."""
     check_selectors([kernel for catalog in catalogs for kernel in catalog.kernels.values()], selectors)
     for catalog in catalogs:
         chosen = [(each.key, v) for each in narrowed(catalog.kernels.values(), selectors) for v in each.variants]
@@ -89,7 +89,7 @@ def import_checking() -> None:
 
 
 def probe_device(target: Target, arch: str | None) -> tuple[str | None, str | None]:
-    """Why the target cannot run here, or else the device's name. A process that has asked a GPU cannot fork."""
+    """Returns why the target cannot run here, or else the device's name. A process that has asked a GPU cannot fork."""
 
     def answer() -> None:
         device = device_named(target.device)

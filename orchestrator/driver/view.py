@@ -41,12 +41,12 @@ class View:
         return list(narrowed(self.targets[target].plan.kernels, self.selectors))
 
     def registry(self, target: str) -> Registry:
-        """As registry.json, but for today's manifest: what has not been built has no signature."""
+        """Returns registry.json as it would be for today's manifest: what has not been built has no signature."""
         kernels = [with_latest_interfaces(kernel, self.workspace.build) for kernel in self.kernels(target)]
         return registry_of(self.targets[target].plan.target, kernels)
 
     def one_variant(self) -> tuple[str, Kernel, Variant]:
-        """With its target: of several, the first that can be generated here."""
+        """Returns the variant with its target, which is the first that can be generated here."""
         having = [name for name in self.targets if self.kernels(name)]
         target = next((name for name in having if not self.targets[name].missing_generator), having[0])
         kernel = self.kernels(target)[0]

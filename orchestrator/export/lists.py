@@ -33,14 +33,16 @@ def link_libraries(target: Target, kernels: list[Kernel]) -> list[str]:
 
 
 def with_needs_of(interfaces: list[Interface], libraries: Sequence[str]) -> list[str]:
-    """What the kernels' decorators ask for, such as OpenMP, and what their objects use, such as a GPU's driver."""
+    """Returns what the kernels' decorators ask for, such as OpenMP, and what their objects use, such as a
+    GPU's driver.
+    """
     runtimes = runtimes_for(flag for interface in interfaces for flag in interface.flags)
     used = dict.fromkeys(word for interface in interfaces for word in interface.libraries)
     return [*(flag for flag in runtimes if flag not in libraries), *libraries, *used]
 
 
 def _runtimes(target: Target, kernels: list[Kernel], roots: Roots) -> list[str]:
-    """What only the build shows that the link needs, as a response file, which CMake can name before then."""
+    """Returns what only the build shows that the link needs, as a response file, which CMake can name before then."""
     words = [word for word in link_libraries(target, kernels) if word not in target.link_libraries]
     # CMake puts it before the objects.
     if any(word.startswith("-l") for word in words):
@@ -49,7 +51,7 @@ def _runtimes(target: Target, kernels: list[Kernel], roots: Roots) -> list[str]:
 
 
 def export_lists(target: Target, kernels: list[Kernel], roots: Roots) -> dict[str, list[str]]:
-    """But for the runtimes, they follow from the plan alone, so an outer build can have them before a build."""
+    """Except for the runtimes, the lists follow from the plan alone, so an outer build can have them before a build."""
     build = roots.paths["build"]
     lists = {
         "objects": [os.path.join(build, path) for path in archived_objects(target, kernels)],

@@ -53,7 +53,9 @@ def _all_definitions(kernels: list[Kernel]) -> dict[str, str]:
 
 
 def defines_header(library: str, kernels: list[Kernel]) -> dict[str, str]:
-    """Its name and text, if any value needs it: CMake drops or splits some, and pkg-config's need a shell's `eval`."""
+    """Returns the header by its name, if any value needs it: CMake drops or splits some, and pkg-config's
+    need `eval`.
+    """
     # The comment keeps a value's last backslash from joining two lines.
     lines = [
         f"#define {name} {value} /**/\n"
@@ -66,7 +68,10 @@ def defines_header(library: str, kernels: list[Kernel]) -> dict[str, str]:
 
 
 def built_package(target: Target, kernels: list[Kernel], roots: Roots) -> Package:
-    """With the target's folder as BASE. It follows from the plan alone, so it is known before anything is built."""
+    """Returns the package with the target's folder as BASE.
+
+    It follows from the plan alone, so it is known before anything is built.
+    """
     library = target.library
     forced = list(defines_header(library, kernels))
 
@@ -96,7 +101,7 @@ def built_package(target: Target, kernels: list[Kernel], roots: Roots) -> Packag
 
 
 def _joined(arguments: list[str]) -> list[str]:
-    """An option and its value as one word, since CMake and pkg-config both reorder words and drop repeats."""
+    """Returns an option and its value as one word, since CMake and pkg-config both reorder words and drop repeats."""
     joined: list[str] = []
     words = iter(arguments)
     for word in words:

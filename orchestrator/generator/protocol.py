@@ -12,6 +12,7 @@ LAUNCHER_MARK = "// The launcher"
 ANEW = "anew"  # a `restart`: in the same way, but without its last lowering
 # Among a request's keywords, it is no argument, but says which config of its `@tilelang.autotune` to take.
 AUTOTUNE_CONFIG = "autotune config"
+WARM_UP = "warm up"  # A question of this kind only starts the warm server.
 MOST_ROWS = 100_000
 # The plan's own `arg_types`. The first is followed by module:name; the second is for a null in a column of numbers.
 DATACLASS, AMONG_NUMBERS = "dataclass ", "among numbers"
@@ -37,9 +38,10 @@ class Request(NamedTuple):
     stand_ins: list[str]  # for each kind of device, code that answers a generator's questions about it
     chip: dict[str, Any]  # with the target's `arch` and `device`
     checkout: list[str]  # the project's folder, and the repository's
-    locks: str  # a folder: see `lock_path` in base/locks.py
+    writing_lock: str  # Whoever writes a file of the user's holds this lock.
     stops_at_tilelang: bool = False  # so that it can start again warm
     declares: str = ""  # `variants` or `dispatch`: then `function` names those, and the output is a Declared
+    reuses_lowerings: bool = False
     earlier_lowering: str = ""  # a file whose `kept` is a Kept
 
 
@@ -95,3 +97,4 @@ class Lowering(NamedTuple):
     flags_for_pass_configs: dict[str, str] | None = None  # options that are really compiler flags; {} takes the value
     pass_configs: dict[str, object] | None = None  # the manifest's
     sizes: list[str] | None = None  # the manifest's order for the sizes that the entry takes
+    is_quick: bool = False  # If so, no lowering is reused: finding out whether it may be would cost as much.

@@ -13,20 +13,23 @@ MOST_ARCHS = 32
 
 
 def arch_nodes(target: Node) -> dict[str, Node]:
-    """By name. What is wrong with them is left to validation."""
+    """Returns the architectures' nodes, by name. What is wrong with them is left to validation."""
     node = target.get("arch")
     items = [] if node is None else node.value if isinstance(node.value, list) else [node]
     return {item.value.text: item for item in items[:MOST_ARCHS] if isinstance(item.value, Scalar)}
 
 
 def scopes_of(name: str, target: Node) -> dict[str, str]:
-    """By architecture: under which name its kernels are kept."""
+    """Returns, for each architecture, the name under which its kernels are kept."""
     archs = arch_nodes(target)
     return {arch: f"{name}/{arch}" for arch in archs} if len(archs) > 1 else {next(iter(archs), ""): name}
 
 
 def for_arch(target: Node, arch: str | None) -> Node:
-    """The target as if it had only that architecture, and that one's part of `chip`. None takes only what all share."""
+    """Returns the target as if it had only that architecture, and that one's part of `chip`.
+
+    None takes only what all share.
+    """
     narrowed = target.overlaid()
     if item := arch_nodes(target).get(arch or ""):
         narrowed.value["arch"] = item

@@ -22,7 +22,9 @@ def with_defaults(defaults: Node, name: str, kernel: Node, replaced_by: Callable
 
 
 def _with_overrides(targets: Node, usual: Node, kernel: Node, replaced_by: Callable[[Node], tuple[str, ...]]) -> Node:
-    """The chosen `targets` with the `usual` overrides for them, over which whatever the kernel says itself wins."""
+    """Returns the chosen `targets` with the `usual` overrides for them, over which whatever the kernel says itself
+    wins.
+    """
 
     def stacked(*layers: Node | None) -> Node:
         result = Node({}, targets.file, targets.line, targets.column)
@@ -55,7 +57,7 @@ def _merged(start: Node, keys: Node) -> Node:
 
 
 def _as_mapping(targets: Node) -> Node | None:
-    """A copy of a kernel's `targets`, however it is written. None if it is written wrongly."""
+    """Returns a copy of a kernel's `targets`, however it is written. Returns None if it is written wrongly."""
     if targets.keys is not None:
         return targets.overlaid()
     names = targets.value if isinstance(targets.value, list) else [targets]
@@ -67,7 +69,7 @@ def _as_mapping(targets: Node) -> Node | None:
 
 
 def expanded(node: Node, expand: Callable[[str], str]) -> Node:
-    """With its texts and keys changed, and everything still at its place."""
+    """Returns the node with its texts and keys changed, and with everything still at its place in the file."""
     if isinstance(node.value, Scalar):
         text = expand(node.value.text)
         return node if text == node.value.text else Node(Scalar(text, text), node.file, node.line, node.column)

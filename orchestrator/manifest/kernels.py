@@ -36,7 +36,7 @@ class ResolvedKernel(NamedTuple):
     tuned: TunedArgs | None = None
 
     def place_of(self, key: str) -> Node:
-        """Where a key is written, or the kernel's own line if it has its default."""
+        """Returns where a key is written, or the kernel's own line if it has its default."""
         return self.node.get(key) or self.key_node
 
 

@@ -9,7 +9,7 @@ from .text.nodes import Node
 
 
 def path_at(node: Node, observer: Observer, text: str | None = None) -> str:
-    """A path as written at a node: variables expanded, and relative to the file that it stands in."""
+    """Returns a path as written at a node: variables expanded, and relative to the file that it stands in."""
     expanded = expand_variables(node.value.text if text is None else text, observer.env)
     if expanded.startswith("~/"):
         expanded = (observer.env("HOME") or "~") + expanded[1:]
@@ -17,7 +17,7 @@ def path_at(node: Node, observer: Observer, text: str | None = None) -> str:
 
 
 def matches_at(node: Node, observer: Observer) -> list[str]:
-    """The path at a node if it exists, else what it matches as a glob."""
+    """Returns the path at a node if it exists, else what it matches as a glob."""
     path = path_at(node, observer)
     if observer.is_file(path) or observer.is_folder(path):
         return [path]

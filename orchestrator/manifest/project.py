@@ -92,7 +92,7 @@ class Project:
             return None
 
     def matrices_of(self, kernel: Node, observer: Observer, only_size: bool = False) -> Matrices | None:
-        """None for a kernel that has no variants. Rows from Python are for the caller to add."""
+        """Returns None for a kernel that has no variants. Rows from Python are for the caller to add."""
         written, file = kernel.get("variants"), kernel.get("variants_from")
         if not written and not file:
             for key in filter(kernel.get, ("exclude", "variant_key", "variant_order", *_DISPATCHES)):
@@ -127,7 +127,7 @@ class Project:
 
 
 def items_of(node: Node | None) -> list[Node]:
-    """The scalars of a key that takes a list or a single value."""
+    """Returns the scalars of a key that takes a list or a single value."""
     items = [] if node is None else node.value if isinstance(node.value, list) else [node]
     return [item for item in items if isinstance(item.value, Scalar) and item.value.text]
 
@@ -180,7 +180,7 @@ def _apply_defaults(defaults: Node, kernels: dict[str, tuple[Node, Node]], budge
 
 
 def _count_variants(project: Project, kernels: dict[str, tuple[Node, Node]]) -> None:
-    """For all targets, before anything is validated or expanded: a product of a few short lists can be astronomical."""
+    """Counts for all targets before anything is expanded, since a product of a few short lists can be astronomical."""
     # A target that is not in use must not add inputs, nor fail for a file or a variable that only it needs.
     aside, observer = replace(project, problems=Problems(), parsed={}), Observer(project.observer.prober)
     sizes: dict[object, tuple[int, int]] = {}
@@ -336,7 +336,7 @@ def _alternatives_to(keys: Node) -> tuple[str, ...]:
 
 
 def _targets_of(project: Project, kernel: Node) -> dict[str, list[Node]]:
-    """By scope, the overrides: the target's, and then the architecture's."""
+    """Returns the overrides by scope: first the target's, and then the architecture's."""
     node = kernel.get("targets")
     if node is None:
         return {scope: [] for scope in project.kernels}

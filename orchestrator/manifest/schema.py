@@ -16,7 +16,7 @@ class _WithoutTitles(GenerateJsonSchema):
 
 
 def json_schema(toolchains: Iterable[str], included: bool = False) -> Json:
-    """Of kernels.yaml, or of a manifest that it includes."""
+    """Returns the schema of kernels.yaml, or of a manifest that it includes."""
     schema = (Included if included else Manifest).model_json_schema(schema_generator=_WithoutTitles)
     # What project.py checks outside the model.
     schema["patternProperties"] = {"^x-": {"description": "A place for anchors."}}

@@ -12,12 +12,12 @@ FUNC_IDS = range(1024)
 
 
 def export_name(function: str) -> str:
-    """What follows the stem in its symbol."""
+    """Returns what follows the stem in its symbol."""
     return function.rpartition("::")[2]
 
 
 def unit_file(source: str) -> str:
-    """What we compile in place of a renamed source: see cxx/unit.py."""
+    """Returns what we compile in place of a renamed source: see cxx/unit.py."""
     base, _, suffix = source.rpartition(".")
     return f"{base}.unit.{suffix}"
 
@@ -42,7 +42,7 @@ class Variant(NamedTuple):
     files: Files = Files()
     interface_file: str = ""  # its group's Entries; empty where there is no compiler, or only a guess is wanted
     interface: Interface | None = None  # once that has been made and read
-    reading_file: str = ""
+    findings_file: str = ""
     further_sources: Sequence[str] = ()  # renamed, after `files.source`
     archs: Mapping[str, Files] = {}  # in a target with several: those that it is built for, with each one's sources
 
@@ -52,8 +52,8 @@ class Variant(NamedTuple):
 
     @property
     def compiled_from(self) -> list[str]:
-        """What its rename step writes."""
-        return [self.files.source, self.reading_file, *self.further_sources, *map(unit_file, self.sources)]
+        """Returns what its rename step writes."""
+        return [self.files.source, self.findings_file, *self.further_sources, *map(unit_file, self.sources)]
 
     @property
     def exports(self) -> dict[str, Export]:

@@ -25,7 +25,7 @@ class Registry(NamedTuple):
     header: str
 
     def moved(self, new_place: Callable[[str], str]) -> Registry:
-        """With the variants' files elsewhere."""
+        """Returns the registry with the variants' files in other places."""
 
         def move(variant: Variant) -> Variant:
             further = list(filter(None, map(new_place, variant.further_sources)))
@@ -61,7 +61,7 @@ class Registry(NamedTuple):
 
 
 def parse_registry(document: Any) -> Registry | None:
-    """None if it is damaged, or in a later format."""
+    """Returns None if it is damaged, or in a later format."""
     try:
         target = from_json(Target, document | {"name": document["target"]})
         kernels = [_parse_kernel(key, kernel, target) for key, kernel in document["kernels"].items()]
@@ -142,6 +142,6 @@ def strict_number(value: object) -> object:
 
 
 def registry_of(target: Target, kernels: list[Kernel]) -> Registry:
-    """As it stands in the target's folder."""
+    """Returns the registry as it stands in the target's folder."""
     registry = Registry(target, kernels, f"lib{target.library}.a", f"include/{target.library}.h")
     return registry.moved(lambda path: path.removeprefix(f"{target.name}/"))

@@ -55,7 +55,7 @@ def check_selectors(kernels: Sequence[Kernel], selectors: Iterable[Selector]) ->
 
 
 def narrowed(kernels: Iterable[Kernel], selectors: Sequence[Selector]) -> Iterator[Kernel]:
-    """The selected kernels, each with only its selected variants. No selector selects all."""
+    """Yields the selected kernels, each with only its selected variants. No selector selects all."""
     for kernel in kernels:
         keys = {variant.key for selector in selectors for variant in selector.matching(kernel)}
         if variants := [variant for variant in kernel.variants if not selectors or variant.key in keys]:

@@ -84,7 +84,7 @@ class Entry(NamedTuple):
 
     @property
     def is_lowered(self) -> bool:
-        """Whether lowering wrote it. Only then does a tensor have an alignment."""
+        """Returns whether lowering wrote it. Only then does a tensor have an alignment."""
         return any(each.tensor and each.tensor.alignment for each in self.signature.parameters)
 
 
@@ -114,7 +114,7 @@ class Guess(NamedTuple):
     signature: Signature
 
 
-class Reading(NamedTuple):
+class Findings(NamedTuple):
     """A variant's .entry.json: what the rename step found. The compile step settles its interface."""
 
     interface: Interface
@@ -123,11 +123,12 @@ class Reading(NamedTuple):
     guesses: Mapping[str, Guess] = {}  # see cxx/unit.py
     setup: str = ""  # the name of an `init` that the unit watches
     is_c: Sequence[bool] = ()  # for each of its files
+    kernels: Sequence[str] = ()  # If we wrote its launcher, that launches the device kernels with these names.
 
 
 class Built(NamedTuple):
     interface: Interface
-    guessed: Signature  # so that a later reading that differs is not taken for this one
+    guessed: Signature  # so that later findings that differ are not taken for this one
 
 
 class Entries(NamedTuple):

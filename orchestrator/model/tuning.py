@@ -23,7 +23,7 @@ def identity(values: Values) -> str:
 
 
 def name_of(settings: Values) -> str:
-    """A candidate as `rejected` lists it."""
+    """Returns a candidate as `rejected` lists it."""
     return in_words(json.loads(identity(settings)))
 
 
@@ -63,7 +63,10 @@ class Result(NamedTuple):
         return [default] * (self.default_microseconds is None) if self.rejected is None else self.rejected
 
     def doubt(self, options: str, check: str, fingerprint: Callable[[str], str]) -> str:
-        """Why its winner is not known to be right today, whatever its code is. Empty if there is no such reason."""
+        """Returns why its winner is not known to be right today, whatever its code is.
+
+        Empty if there is no such reason.
+        """
         if self.options is None or self.reads is None:
             return "the result does not say what it was checked on"
         if self.options != options:
@@ -156,7 +159,7 @@ class Contest(NamedTuple):
 
     @property
     def names(self) -> dict[str, list[str]]:
-        """Its candidates' names, by their digest."""
+        """Returns its candidates' names, by their digest."""
         return {self.candidates: [name_of(each.settings) for each in self.entrants]}
 
 

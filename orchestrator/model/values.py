@@ -23,7 +23,7 @@ class Scalar(NamedTuple):
 
 
 def scalar_of(text: str) -> Scalar:
-    """What an unquoted word means."""
+    """Returns what an unquoted word means."""
     if text in _WORDS:
         return Scalar(_WORDS[text], text)
     match = _NUMBER.fullmatch(text) if len(text) <= 400 else None
@@ -39,7 +39,7 @@ def parameter_name(written: str) -> str:
 
 
 def scalar_for(value: Any) -> Scalar:
-    """For a value whose spelling is not known."""
+    """Returns a Scalar for a value whose spelling is not known."""
     return Scalar(value, value if isinstance(value, str) else json.dumps(value))
 
 

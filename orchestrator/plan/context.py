@@ -54,12 +54,14 @@ class TargetContext(TargetSetting):
         return {kernel.model.key: kernel for kernel in self.kernels}
 
     def _all_kernels(self) -> list[ResolvedKernel]:
-        """A kernel once for each architecture."""
+        """Returns a kernel once for each architecture."""
         return [kernel for each in self.archs.values() or [self] for kernel in each.kernels]
 
     @cached_property
     def sharers(self) -> dict[str, list[list[str]]]:
-        """For each file of each hand-written kernel, the kernels that use it, if with other entries or other files."""
+        """Returns, for each file of each hand-written kernel, the kernels that use it with other entries or other
+        files.
+        """
         written = [each for each in self.kernels if each.spec.source]
         files = {each.model.key: list(map(self.path_at, items_of(each.node.get("source")))) for each in written}
         uses: dict[str, dict[str, object]] = {}
@@ -114,13 +116,13 @@ class TargetContext(TargetSetting):
         return [self.roots.shorten(word) for word in command]
 
     def host_command(self, tools: Tools, *flags: str) -> list[str]:
-        """For C++ of our own, and for linking."""
+        """Returns the command that compiles C++ of our own, and that links."""
         return self.portable(tools.host.compiler) + self.portable_flags(
             [*tools.host_flags, *flags], self.project.folder
         )
 
     def keyed(self, step: Step) -> Step:
-        """With its target and its digests."""
+        """Returns the step with its target and its digests."""
         text = json.dumps(step)
         code = self._code_digest(modules_named_in(text))
         digest = digest_of(f"{self.name} {code} {text}")

@@ -5,12 +5,15 @@ from __future__ import annotations
 import contextlib
 import json
 import os
+import threading
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from ..base.errors import StepError
 from ..base.files import digest_of, display, read_marshalled, state_path, text_if_there, write_marshalled
 from ..base.roots import literal
 from ..base.typed_json import from_json, to_json
+from ..generator.protocol import WARM_UP
 from ..manifest.families.declared import Declaration, parse_declared, reference_at
 from ..manifest.kernels import ResolvedKernel
 from ..manifest.project import KernelEntry
@@ -28,6 +31,7 @@ if TYPE_CHECKING:
 class Asker(NamedTuple):
     start: Callable[[], Ask]  # called only if some Python has to run
     jobs: int | None = None
+    will_generate: bool = False  # whether a build follows that runs its generators on this machine
 
 
 class _Wanted(NamedTuple):
@@ -40,6 +44,12 @@ class _Wanted(NamedTuple):
         return self.kind if self.kind == "tune" else f"{self.kind}_from"
 
 
+def _ignoring_failure(ask: Ask, question: Question) -> None:
+    """The build may end first, as when its manifest has an error."""
+    with contextlib.suppress(StepError, OSError):
+        ask(question)
+
+
 class Declarations:
     def __init__(self, context: TargetSetting, build: str, asker: Asker | None) -> None:
         """Without `asker`, such families have no variants: that is enough to find a target's tools."""
@@ -49,7 +59,8 @@ class Declarations:
         self.missing: str | None = None  # why some cannot be read on this machine
 
     def read(self, kernels: list[KernelEntry]) -> dict[tuple[str, str], Declaration]:
-        """By kernel and kind. One that is left out has added a problem, or set `missing`."""
+        """Returns the declarations, by kernel and kind. One that is left out has added a problem, or set `missing`."""
+        self._warm_up(kernels)
         named = ((kernel, kind) for kernel in kernels for kind in ("variants", "dispatch"))
         wanted = [_Wanted(k, kind, node) for k, kind in named if (node := k.node.get(f"{kind}_from"))]
         wanted = [each for each in wanted if reference_at(each.node)]
@@ -62,8 +73,24 @@ class Declarations:
         found = ((each, self._declaration(each, answer)) for (each, _), answer in zip(asked, answers, strict=True))
         return {(each.kernel.key, each.kind): declaration for each, declaration in found if declaration}
 
+    def _warm_up(self, kernels: list[KernelEntry]) -> None:
+        """A target's first build is sure to need tilelang, which can then be imported while the rest is planned."""
+        context, asker = self._context, self._asker
+        if not (asker and asker.will_generate and context.interpreter):
+            return
+        if os.path.exists(state_path(self._build, "records", context.name)):
+            return
+        for kernel in (each for each in kernels if each.spec.warm):
+            script = kernel.node.get("script")
+            if script and context.observer.prober.imports(context.path_at(script)) == "tilelang":
+                args = generator_args(context, literal, kernel.spec, context.project.folder)
+                question, ask = self._asking(_Wanted(kernel, WARM_UP, script), args), asker.start()
+                return threading.Thread(target=_ignoring_failure, args=[ask, question], daemon=True).start()
+
     def configs(self, kernel: ResolvedKernel, calls: list[Any]) -> Node | None:
-        """Of its `@tilelang.autotune`, for each call's arguments and keywords: see generator/server/declarations.py."""
+        """Returns the configs of the kernel's `@tilelang.autotune` for each call: see
+        generator/server/declarations.py.
+        """
         context, spec, script = self._context, kernel.spec, kernel.node.get("script")
         if not context.interpreter or not self._asker:
             return None

@@ -17,7 +17,7 @@ GENERATOR_VARIABLES = ["TL_*", "TILELANG_*", "TVM_*", *interpreter.VARIABLES]
 
 
 def generator_args(context: TargetSetting, shorten: Callable[[str], str], spec: KernelSpec, folder: str) -> CodegenArgs:
-    """Without what is to run in that folder, and its arguments."""
+    """The caller adds what is to run in that folder, and its arguments."""
     chip = context.target.spec.chip.model_dump(exclude_none=True) if context.target.spec.chip else {}
     return CodegenArgs(
         *(None, None, None, [], {}),

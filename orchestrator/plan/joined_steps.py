@@ -64,7 +64,7 @@ class _Joined(KernelSteps):
         return variant._replace(
             files=first.files._replace(object=f"{base}.o"),
             interface_file=f"{base}.entries.json" if self.context.tools else "",
-            reading_file=first.reading_file,
+            findings_file=first.findings_file,
             further_sources=[source for form in forms.values() for source in form.sources][1:],
             archs={arch: Files(*form.files[:3]) for arch, form in forms.items()},
         )

@@ -97,7 +97,7 @@ class KernelSteps:
         return Check(file, function, [os.path.dirname(file), *context.python_path, context.project.folder])
 
     def _origin(self) -> str:
-        """By its keys and not its line, so that moving lines about rebuilds nothing."""
+        """Names the place by its keys and not its line, so that moving lines about rebuilds nothing."""
         key = "variants" if self.resolved.node.get("variants") else "variants_from"
         return f"{self.resolved.place_of(key).file.name}: kernels.{self.kernel.key}.{key}"
 
@@ -177,7 +177,7 @@ class KernelSteps:
         )
         args = self._with_shapes(args, self._filler(variant))
         further = [f"{base}.{number}{self._suffix(file)}" for number, file in enumerate(self.files[1:], 2)]
-        variant = variant._replace(files=files, reading_file=f"{base}.entry.json", further_sources=further)
+        variant = variant._replace(files=files, findings_file=f"{base}.entry.json", further_sources=further)
         inputs, outputs = [files.lowered] if files.lowered else [], variant.compiled_from
         step = Step(
             "rename", "steps.compile.rename:rename", args, label, inputs, outputs, name=name, variants=[variant.key]
@@ -292,7 +292,7 @@ class KernelSteps:
                 )
 
     def _with_only(self, *fields: str) -> Kernel:
-        """For a step over the variants' interfaces."""
+        """Returns the kernel with only these fields, for a step over the variants' interfaces."""
         variants = [variant._replace(files=Files(), further_sources=[], archs={}) for variant in self.data.variants]
         return Kernel(*self.data[:3], variants, **{field: getattr(self.data, field) for field in fields})
 

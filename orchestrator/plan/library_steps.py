@@ -80,7 +80,7 @@ def library_steps(
 
 
 def _table_step(context: TargetContext, tools: Tools, target: Target, kernels: list[Kernel], output: str) -> Step:
-    """The table from which a runtime loads device-only kernels."""
+    """Returns the table from which a runtime loads device-only kernels."""
     args = TableArgs(context.host_command(tools, *OWN_FLAGS), tools.host.identity, table_stem(target), kernels)
     inputs = [variant.files.binary for kernel in kernels for variant in kernel.variants]
     outputs = [output, output.removesuffix(".o") + ".cpp"]

@@ -68,5 +68,5 @@ def build_text(targets: list[str], complete: list[str]) -> str:
 
 
 def run_text(targets: list[str], goals: list[Step]) -> str:
-    """The same graph for one run of `orchestrate build`, which has planned already and may want only a part."""
+    """Returns the same graph for one run of `orchestrate build`, which has planned already and may want only a part."""
     return "\n".join([*_preamble(targets), *(f"default {record_path(step)}" for step in goals), ""])

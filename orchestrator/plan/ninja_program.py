@@ -24,7 +24,10 @@ class Ninja(NamedTuple):
 
 @cache
 def find_ninja() -> Ninja:
-    """The one that pip brought. Distributions and `pip install --target` leave that package without its program."""
+    """Returns the one that pip brought.
+
+    Distributions and `pip install --target` leave that package without its program.
+    """
     import ninja
 
     if packaged := ninja.BIN_DIR and shutil.which("ninja", path=ninja.BIN_DIR):

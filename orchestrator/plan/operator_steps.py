@@ -25,7 +25,7 @@ print("\\n" + (os.path.dirname(spec.origin) if spec and spec.origin else ""), en
 
 
 def namespace_of(context: TargetContext) -> str:
-    """Empty if the target has no operators."""
+    """Returns an empty text if the target has no operators."""
     has_any = any(kernel.spec.torch for kernel in context.kernels) and not context.toolchain.device_only
     has_any = has_any and context.name not in context.project.candidates
     return context.project.torch_namespace if has_any and _torch_device(context) else ""

@@ -35,7 +35,7 @@ class PlannedTarget(NamedTuple):
 
     @property
     def warnings(self) -> list[str]:
-        """Those about the manifest."""
+        """Returns the warnings about the manifest."""
         return [warning for kernel in self.context.kernels for warning in kernel.warnings]
 
 

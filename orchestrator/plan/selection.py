@@ -11,7 +11,7 @@ STAGES = ("codegen", "rename", "compile")
 def select_steps(
     plan: Plan, selectors: Sequence[Selector] = (), until: str | None = None, also: Sequence[str] = ()
 ) -> list[Step]:
-    """What is asked for and all that it needs, in the plan's order. `also` names optional steps by id."""
+    """Returns what is asked for and all that it needs, in the plan's order. `also` names optional steps by id."""
     kinds = STAGES[: STAGES.index(until) + 1] if until else None
     if until == "compile" and kinds:
         kinds += ("join", "check")
@@ -37,7 +37,7 @@ def select_steps(
 
 
 def following_from(first: list[Step], steps: list[Step]) -> Iterator[Step]:
-    """Those of `steps` that are among the first, or depend on one."""
+    """Returns those of `steps` that are among the first, or depend on one."""
     changing = {path for step in first for path in step.outputs}
     for step in steps:
         if not changing.isdisjoint([*step.outputs, *step.inputs]):

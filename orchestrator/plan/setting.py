@@ -65,7 +65,7 @@ class TargetSetting:
         return path
 
     def files_at(self, node: Node | None) -> list[str]:
-        """The files that a list of files, folders and globs stands for."""
+        """Returns the files that a list of files, folders and globs stands for."""
         files: set[str] = set()
         for item in items_of(node):
             try:

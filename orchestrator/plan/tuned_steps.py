@@ -6,7 +6,7 @@ from ..model.tuning import Choice, RefusalArgs, TunedArgs, TunedCode
 
 
 def checked_codegen(step: Step, choice: Choice, default: CodegenArgs, flags: list[str]) -> Step:
-    """The codegen step of a tuned variant, which falls back on the arguments of `default`."""
+    """Returns the codegen step of a tuned variant, which falls back on the arguments of `default`."""
     assert isinstance(step.args, CodegenArgs)
     headers = values_of(flags, SEARCH_OPTIONS), values_of(flags, HEADER_OPTIONS)
     tuned = TunedCode(*headers, choice.checked, [default.arguments, default.keywords], choice.notice, choice.refusal)
@@ -17,7 +17,10 @@ def checked_codegen(step: Step, choice: Choice, default: CodegenArgs, flags: lis
 
 
 def refusal_steps(choice: Choice | None, label: str, base: str) -> list[Step]:
-    """One that fails, for a variant with nothing to ship. An error of the plan's would stop `tune` itself."""
+    """Returns a step that fails, for a variant with nothing to ship.
+
+    An error of the plan's would stop `tune` itself.
+    """
     if not choice or choice.checked or not choice.refusal:
         return []
     step = Step("winner", "steps.codegen.tuned:refuse", RefusalArgs(choice.refusal), label, [], [f"{base}.winner"])

@@ -133,7 +133,7 @@ class _Tuning:
         return TunedArgs(self._file(), self.arch, names, choices, notices)
 
     def _flags(self, variant: Variant, settings: Assignment) -> tuple[list[str], list[str]]:
-        """The target's and the kernel's, as written."""
+        """Returns the target's and the kernel's, as written."""
         filler = Filler(variant.params | settings, placeholders(self.context.target))
         return list(map(filler.text, self.context.target.spec.flags)), list(map(filler.text, self.kernel.spec.flags))
 
@@ -148,7 +148,7 @@ class _Tuning:
         return Choice(variant.key, variant.key, variant.values, *candidate, digest, source)
 
     def _header_options(self, of_target: list[str], of_kernel: list[str]) -> tuple[tuple[str, ...], tuple[str, ...]]:
-        """The headers that these flags force in, and the folders that they add."""
+        """Returns the headers that these flags force in, and the folders that they add."""
         is_file, folder = self.context.observer.is_file, os.path.dirname(self.kernel.place_of("flags").file.path)
         words = [
             *with_absolute_paths(of_target, self.context.project.folder, is_file),
@@ -175,7 +175,7 @@ class _Tuning:
         return self.kernel._replace(settings=settings, tuned=self._args(fields, choices))
 
     def _best(self, variant: Variant, field: Candidates, results: KernelResults) -> Choice:
-        """The winner that holds, or else the default, with a refusal if that has been found wrong."""
+        """Returns the winner that holds, or else the default, with a refusal if that has been found wrong."""
         judged = [(result, self._winner(variant, field, result, results)) for result in results.of(variant.values)]
         for result, winner in judged:
             if isinstance(winner, Choice):

@@ -66,7 +66,7 @@ class KernelResults:
         return self._by_params.get(identity(params), [])
 
     def rejecting(self, params: Values, settings: Values, default: Values) -> Found | None:
-        """The result that has found these settings wrong. One of this target has the last word."""
+        """Returns the result that has found these settings wrong. One of this target has the last word."""
         own = self.of(params)
         own = own[:1] if own and own[0].target == self._context.name else own
         found = [Found(self.file, each) for each in own] or self.under_earlier_names(params, default)
@@ -95,7 +95,9 @@ class KernelResults:
 
     @cached_property
     def _orphans(self) -> dict[frozenset[str], dict[str, list[Found]]]:
-        """Those of no present variant, by the names that they share with this kernel's parameters, and those values."""
+        """Returns the results of no present variant, by the names that they share with this kernel, and by those
+        values.
+        """
         kernel = self._kernel.model
         names = {name for variant in kernel.variants for name in variant.params}
         keys = {each.key for kernels in self._context.project.kernels.values() for each in kernels}

@@ -149,7 +149,7 @@ class Checkout:
             reader.join()
 
     def local_subject(self, subject: str) -> str | None:
-        """None if it starts at a root that this checkout lacks."""
+        """Returns None if it starts at a root that this checkout lacks."""
         try:
             expanded = self.roots.expand(subject)
         except KeyError:
@@ -174,7 +174,9 @@ class Checkout:
         return answer
 
     def mask(self, value: str) -> str:
-        """A variable's value with a mark for each root's path, so that PYTHONPATH=$PWD is the same everywhere."""
+        """Returns a variable's value with a mark for each root's path, so that PYTHONPATH=$PWD is the same
+        everywhere.
+        """
         for name, path in sorted(self.roots.paths.items(), key=lambda root: -len(root[1])):
             spelled = re.escape(path) + _NAME_GOES_ON
             value = re.sub(rf"(?:(?<![\w./\0-])|(?<=-[IL])){spelled}", f"\0{name}\0", value)
@@ -197,7 +199,7 @@ def agrees(recorded: Mapping[str, str], now: Mapping[str, str]) -> bool:
 
 @cache
 def _package_listing(path: str, digest: str) -> str:
-    """A wheel's list of files, less the lines that differ from one installation to the next."""
+    """Returns a wheel's list of files, less the lines that differ from one installation to the next."""
     return digest_of("\n".join(sorted(n for n in read_text(path).splitlines() if not _INSTALLERS_OWN.search(n))))
 
 

@@ -34,7 +34,7 @@ def allocate(
 
 
 def maker_of(made: Memory) -> Callable[[], Any]:
-    """What allocates another tensor like this one, on the current stream."""
+    """Returns what allocates another tensor like this one, on the current stream."""
     tensor, view = made.owner, made.view
     if is_instance(tensor, "numpy", "ndarray"):
         return partial(_numpy_array, tensor.dtype, view.shape, view.strides)
@@ -61,11 +61,11 @@ def _allocating_on(device: Device, stream: Any, place: Any) -> Any:
 
 
 def returned(made: Iterable[CallParameter]) -> list[CallParameter]:
-    """The outputs among them, in the order in which a call returns them."""
+    """Returns the outputs among them, in the order in which a call returns them."""
     return sorted((each for each in made if each.result is not None), key=lambda each: each.result or 0)
 
 
 def results(made: dict[CallParameter, Memory]) -> Any:
-    """As the JIT returns them: one tensor, or a list."""
+    """Returns the outputs as the JIT does: one tensor, or a list."""
     tensors = [made[each].owner for each in returned(made)]
     return tensors[0] if len(tensors) == 1 else tensors or None

@@ -23,15 +23,15 @@ class Device:
         self.is_host = type(self) is Device
 
     def absence(self, arch: str | None) -> str | None:
-        """Why code for this `arch` cannot run on this machine."""
+        """Returns why code for this `arch` cannot run on this machine."""
         return None
 
     def arch_in_use(self, arch: str | None) -> str | None:
-        """Of several, the one whose code runs here."""
+        """Returns that of several architectures whose code runs here."""
         return arch
 
     def absence_in_torch(self) -> str | None:
-        """Why the torch that is imported cannot make tensors for it."""
+        """Returns why the torch that is imported cannot make tensors for it."""
         return None
 
     def format_of(self, tensor: Any) -> object:
@@ -60,7 +60,7 @@ class Device:
         return handle
 
     def dlpack_stream(self, stream: Any, index: int) -> int | None:
-        """The stream of a launch as `__dlpack__` takes it, if it takes one here."""
+        """Returns the stream of a launch as `__dlpack__` takes it, if it takes one here."""
         return None
 
     def stream_getter(self, index: int | None) -> Callable[[Any], int]:

@@ -34,7 +34,7 @@ def read_torch(tensor: Any) -> Memory:
 
 
 def read_numpy(array: Any) -> Memory:
-    """Not through DLPack, which NumPy refuses for bfloat16 and the other types of ml_dtypes."""
+    """This avoids DLPack, which NumPy refuses for bfloat16 and the other types of ml_dtypes."""
     dtype, size = array.dtype, array.itemsize
     if not dtype.isnative:
         raise BufferError("its byte order is not this machine's")

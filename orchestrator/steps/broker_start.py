@@ -20,7 +20,7 @@ def start_broker(folder: str, settings: BrokerSettings) -> subprocess.Popen[byte
 
 
 def join_plain_ninja() -> str:
-    """The address of the broker that serves our parent, a ninja started by hand. The first client starts it."""
+    """Returns the address of the broker that serves our parent, a ninja started by hand. The first client starts it."""
     ninja = os.getppid()
     with open(f"/proc/{ninja}/stat", "rb") as file:
         born = int(file.read().rpartition(b")")[2].split()[19])

@@ -23,7 +23,7 @@ def first_errors(output: str) -> str:
 
 
 def generator_failure(log: str, generator: str, most: int = 30) -> str:
-    """The end of a log; with a traceback, the user's own frames and the start of the message.
+    """Returns the end of a log; with a traceback, the user's own frames and the start of the message.
 
     `generator` is a script's path or a module's name. If it is in an installed package, that package counts as own.
     """
@@ -42,7 +42,7 @@ def generator_failure(log: str, generator: str, most: int = 30) -> str:
 
 
 def tvm_failure(cause: str, places: Sequence[str], display: Callable[[str], str]) -> str:
-    """The cause's first line, the user's lines, and then the rest of the cause."""
+    """Returns the cause's first line, the user's lines, and then the rest of the cause."""
     first, *rest = cause.splitlines() or [""]
     quoted: list[str] = []
     for path, _, number in (place.rpartition(":") for place in places):

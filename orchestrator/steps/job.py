@@ -3,7 +3,6 @@
 import os
 import shutil
 import subprocess
-import threading
 from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import Generic, TypeVar, cast
@@ -11,7 +10,7 @@ from typing import Generic, TypeVar, cast
 from ..base import processes
 from ..base.errors import StepError
 from ..base.files import digest_of, display, read_bytes, read_text, scratch_folder, write_file
-from ..base.locks import lock_path
+from ..base.locks import Lock
 from ..base.roots import Roots, UnsetVariableError, expand_variables
 from ..model.steps import Event, Step
 from ..tracking.inputs import Observer, Prober
@@ -22,7 +21,6 @@ from .scheduling.scheduler import Scheduler
 from .warm_servers import WarmServers
 
 _NOT_INHERITED = frozenset({"ORCHESTRATOR_BROKER", "NINJA_STATUS", "MAKEFLAGS", "MFLAGS"})
-_writing_elsewhere = threading.Lock()
 A = TypeVar("A", covariant=True)
 
 
@@ -32,6 +30,7 @@ class Services:
     def __init__(self, prober: Prober, private_folder: str) -> None:
         self.prober = prober
         self.private_folder = private_folder  # outside the build folder; removed when the build ends
+        self.writing_lock = os.path.join(private_folder, "writing")  # for files outside the build folder
         self.store = RecordStore(prober.build)
         self.warm = WarmServers()
         # Called as a job starts to wait for a warm server.
@@ -100,7 +99,7 @@ class Job(Generic[A]):
         if self.services.prober.is_ours(path):
             write_file(path, content, scratch_folder(self.build))
         else:  # another variant's generator may be writing it
-            with _writing_elsewhere, open(lock_path(self.services.private_folder, path)):
+            with Lock(self.services.writing_lock).held():
                 write_file(path, content)
         self.wrote(path, content)
 
@@ -116,7 +115,7 @@ class Job(Generic[A]):
 
     @cached_property
     def scratch(self) -> str:
-        """An empty folder, removed when the step ends. Always the same one: a script may quote its --output."""
+        """Returns an empty folder, removed when the step ends. Always the same one: a script may quote its --output."""
         folder = os.path.join(scratch_folder(self.build), digest_of(self.step.id)[:16])
         shutil.rmtree(folder, ignore_errors=True)
         os.mkdir(folder)
@@ -124,7 +123,7 @@ class Job(Generic[A]):
 
     @cached_property
     def target_env(self) -> dict[str, str]:
-        """The target's `env`. It is expanded only now, so that no variable's value is stored."""
+        """Returns the target's `env`. It is expanded only now, so that no variable's value is stored."""
         try:
             return {name: expand_variables(text, self.observer.env) for name, text in self.step.env.items()}
         except UnsetVariableError as error:

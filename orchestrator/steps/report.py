@@ -22,7 +22,7 @@ def ninja_command(build: str, step: Step) -> str:
 
 
 def shell_line(step: Step, command: list[str], cwd: str, env: dict[str, str] | None = None) -> str:
-    """A command as a user could type it."""
+    """Returns a command as a user could type it."""
     # The target's `env` stands as written, for the shell to expand: it may hold a secret.
     settings = [f"{name}={_quote_template(text)}" for name, text in step.env.items()]
     settings += [f"{name}={shlex.quote(value)}" for name, value in (env or {}).items()]

@@ -115,11 +115,12 @@ class WarmServers:
             return self._servers[identity]
 
     def drop_outdated(self, prober: Prober) -> None:
-        """Between two builds: a server may hold only modules that are still as they are on the disk."""
+        """The broker calls this between two builds: a server may hold only modules that are still as on the disk."""
         with self._lock:
             for identity, server in list(self._servers.items()):
                 server.import_record = None  # the build folder may have been cleaned
-                if server.imported is None or any(prober.answer(q) != then for q, then in server.imported.items()):
+                is_unused = server.imported is None and server.started_ns < prober.build_began_ns
+                if is_unused or any(prober.answer(q) != then for q, then in (server.imported or {}).items()):
                     del self._servers[identity]
                     server.stop()
 

@@ -49,7 +49,7 @@ Known = dict[str, tuple[tuple[int, ...], object]]  # by path: what `stat` said, 
 
 
 def is_installed(path: str) -> bool:
-    """Whether a package manager, rather than the user, looks after this path."""
+    """Returns whether a package manager, rather than the user, looks after this path."""
     return "/site-packages/" in path or "/dist-packages/" in path or path.startswith(SYSTEM_FOLDERS)
 
 
@@ -189,7 +189,7 @@ class Prober:
         return (is_installed(path) or is_within(path, toolchain or "\0")) and not self.is_ours(path)
 
     def is_common(self, question: str, toolchain: str | None) -> bool:
-        """Whether many steps ask it, so that it is stored once for all."""
+        """Returns whether many steps ask it, so that it is stored once for all."""
         kind, _, subject = question.partition(":")
         return (kind in ("module", "among") and not self.is_ours(subject)) or self.is_of_tools(subject, toolchain)
 
@@ -300,6 +300,6 @@ class Observer:
         return [path for path in matching_paths(pattern) if not self.prober.is_ours(path)]
 
     def program(self, path: str) -> str:
-        """A program's digest. A link that now leads elsewhere counts as a change."""
+        """Returns a program's digest. A link that now leads elsewhere counts as a change."""
         self.note(f"link:{path}")
         return self.note(f"file:{path}")

@@ -11,7 +11,7 @@ from ..base.files import text_if_there
 
 
 def listed_sha256(path: str) -> str | None:
-    """None unless the file is as it was installed. An installer writes RECORD last, so a later change shows."""
+    """Returns None unless the file is as it was installed. An installer writes RECORD last, so a later change shows."""
     site, found, name = path.rpartition("-packages/")
     if not found:
         return None

@@ -47,11 +47,11 @@ class Record(NamedTuple):
         return any(question.startswith(UNSEEN) for question in self.inputs)
 
     def only_written(self) -> dict[str, str]:
-        """The digests of those of its side outputs that are not also inputs."""
+        """Returns the digests of those of its side outputs that are not also inputs."""
         return {path: self.outputs[f"file:{path}"] for path in self.side_outputs if f"file:{path}" not in self.inputs}
 
     def made_in(self, build: str) -> list[str]:
-        """Its side outputs in the build folder, relative to that. Those elsewhere are never removed."""
+        """Returns its side outputs in the build folder, relative to that. Those elsewhere are never removed."""
         return [path[len(build) + 1 :] for path in self.side_outputs if is_within(path, build)]
 
 
@@ -66,13 +66,13 @@ def depfile_path(step: Step) -> str:
 
 
 def kept_lowering_path(step: Step) -> str:
-    """Of a codegen step: see steps/codegen/kept_lowering.py."""
+    """Returns where a codegen step keeps its lowering: see steps/codegen/kept_lowering.py."""
     return record_path(step).removesuffix("json") + "lowering"
 
 
 def part_named(step: Step, variant: Variant) -> Step:
-    """One variant's share of a compile step, as far as its files go: see steps/compile/parts.py."""
-    part = step._replace(name=os.path.basename(variant.reading_file).removesuffix("entry.json") + "part")
+    """Returns one variant's share of a compile step, as far as its files go: see steps/compile/parts.py."""
+    part = step._replace(name=os.path.basename(variant.findings_file).removesuffix("entry.json") + "part")
     return part._replace(outputs=[record_path(part).removesuffix("json") + suffix for suffix in ("code", "entries")])
 
 
@@ -87,7 +87,10 @@ def argument_digests(step: Step) -> dict[str, str]:
 
 
 def seal(value: object) -> str:
-    """A named tuple as JSON that starts with a digest of the rest. One that has lost an input would always hold."""
+    """Returns a named tuple as JSON that starts with a digest of the rest.
+
+    One that has lost an input would always hold.
+    """
     return _sealed(dumps(value)[1:])
 
 
@@ -96,7 +99,7 @@ def _sealed(fields: str) -> str:
 
 
 def read_sealed(kind: type[T], path: str) -> T | None:
-    """None if the file is missing or damaged, or another release wrote it in another form."""
+    """Returns None if the file is missing or damaged, or another release wrote it in another form."""
     text = text_if_there(path)
     try:
         return loads(kind, text) if text == _sealed(text.partition(", ")[2]) else None
@@ -108,11 +111,11 @@ class RecordStore:
     def __init__(self, build: str) -> None:
         self.build = build
         self._shared: dict[str, dict[str, str]] = {}
-        self._contested: dict[str, list[str]] | None = None
+        self._conflicts: dict[str, list[str]] | None = None
 
     def forget(self) -> None:
-        """Between two runs of ninja: the files may have changed."""
-        self._shared, self._contested = {}, None
+        """The broker calls this between two runs of ninja, since the files may have changed."""
+        self._shared, self._conflicts = {}, None
 
     def read(self, step: Step) -> Record | None:
         return self.read_at(record_path(step))
@@ -131,7 +134,7 @@ class RecordStore:
         return name
 
     def shared(self, name: str) -> dict[str, str] | None:
-        """None if the file is missing or damaged: its name is its digest."""
+        """Returns None if the file is missing or damaged: its name is its digest."""
         if name not in self._shared:
             text = text_if_there(self.shared_path(name))
             if digest_of(text) != name:
@@ -147,17 +150,17 @@ class RecordStore:
     def shared_path(self, name: str) -> str:
         return state_path(self.build, "shared", f"{name}.json")
 
-    def contested(self) -> dict[str, list[str]]:
+    def conflicts(self) -> dict[str, list[str]]:
         """Returns the side outputs that several steps write differently, each with those steps' targets."""
-        if self._contested is None:
-            stored = read_json(state_path(self.build, "contested.json"))
-            self._contested = stored if isinstance(stored, dict) else {}
-        return self._contested
+        if self._conflicts is None:
+            stored = read_json(state_path(self.build, "conflicts.json"))
+            self._conflicts = stored if isinstance(stored, dict) else {}
+        return self._conflicts
 
-    def set_contested(self, contested: dict[str, list[str]]) -> None:
-        if contested != self.contested():
-            self._contested, path = contested, state_path(self.build, "contested.json")
-            write_file(path, json.dumps(contested)) if contested else remove(path)
+    def set_conflicts(self, conflicts: dict[str, list[str]]) -> None:
+        if conflicts != self.conflicts():
+            self._conflicts, path = conflicts, state_path(self.build, "conflicts.json")
+            write_file(path, json.dumps(conflicts)) if conflicts else remove(path)
 
     def all_inputs(self, record: Record) -> dict[str, str]:
         inputs = dict(record.inputs)
@@ -182,7 +185,7 @@ class Survey:
         return answer
 
     def changed(self, inputs: Mapping[str, str]) -> Iterator[tuple[str, str]]:
-        """Each question whose answer differs now, with the answer it had."""
+        """Returns each question whose answer differs now, with the answer it had."""
         return ((question, then) for question, then in inputs.items() if self.answer(question) != then)
 
     def changed_inputs(self, record: Record) -> Iterator[tuple[str, str]]:
@@ -193,17 +196,17 @@ class Survey:
             yield from self.changed_in_shared[name]
 
     def changed_outputs(self, record: Record) -> Iterator[tuple[str, str]]:
-        contested = self.store.contested() if record.side_outputs else {}
+        conflicts = self.store.conflicts() if record.side_outputs else {}
         for question, then in record.outputs.items():
             if (
                 self.answer(f"exists:{question[5:]}") != "file"
-                if question in contested
+                if question in conflicts
                 else self.answer(question) != then
             ):
                 yield question, then
 
     def is_current(self, step: Step, record: Record) -> bool:
-        """Whether the step would do the same again, whatever has become of its outputs."""
+        """Returns whether the step would do the same again, whatever has become of its outputs."""
         return record.local == step.local and not any(self.changed_inputs(record))
 
     def holds(self, step: Step, record: Record | None) -> bool:

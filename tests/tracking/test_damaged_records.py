@@ -41,8 +41,8 @@ def test_a_damaged_record_leads_to_a_rebuild(project, tmp_path, records, helper,
     assert project.build("--until", "codegen").steps == []
 
 
-def test_a_snapshot_with_any_byte_changed_counts_as_missing(tmp_path):
-    path, value = tmp_path / "snapshot", {"answers": {"file:/a": "1"}}
+def test_a_merged_record_with_any_byte_changed_counts_as_missing(tmp_path):
+    path, value = tmp_path / "merged-record", {"answers": {"file:/a": "1"}}
     write_marshalled(str(path), value)
     whole = path.read_bytes()
     assert read_marshalled(str(path)) == value

@@ -63,5 +63,5 @@ def install(chip: dict[str, Any]) -> None:
 
 
 def as_with_an_npu(module: Any) -> None:
-    """Without one, tilelang-ascend lets buffers of different types share memory, and gives another source."""
+    """Without an NPU, tilelang-ascend lets buffers of different types share memory, and gives another source."""
     module.check_npu_availability = lambda: True

@@ -45,7 +45,7 @@ def host_tools(machine: Machine, compiler: list[str], flags: list[str]) -> HostT
 
 
 def _note_what_it_launches(machine: Machine, compiler: list[str]) -> None:
-    """So that the plan, and with it the compiler's identity, is made again when that may be another program."""
+    """Notes the real compiler, so that the plan is made again when the launcher may start another."""
     found = re.search(r"^(?:COLLECT_GCC=(.+)|InstalledDir: (.+))$", machine.ask([*compiler, "-v"])[1], re.MULTILINE)
     if found:
         names = [found[1]] if found[1] else [f"{found[2]}/clang", f"{found[2]}/clang++"]
@@ -53,11 +53,11 @@ def _note_what_it_launches(machine: Machine, compiler: list[str]) -> None:
 
 
 def private_symbol_flags(host: HostTools) -> list[str]:
-    """What lets objcopy make symbols local: real machine code, and no STB_GNU_UNIQUE, which only g++ emits."""
+    """Returns what lets objcopy make symbols local: real machine code, and no STB_GNU_UNIQUE, which only g++ emits."""
     return ["-fno-lto", *([] if "clang" in host.version else ["-fno-gnu-unique"])]
 
 
 def compiling_with(host: HostTools, flags: list[str], user_flags: list[str], libraries: list[str]) -> Tools:
-    """For a toolchain whose kernels the host compiler itself compiles."""
+    """Returns the tools of a toolchain whose kernels the host compiler itself compiles."""
     tools = Tools(host.compiler, host.version, host.identity, flags, [], libraries, host)
     return tools._replace(host_flags=machine_flags(user_flags), last_flags=private_symbol_flags(host))

@@ -22,7 +22,7 @@ _LAUNCHERS = ("ccache", "sccache", "distcc", "icecc")
 
 
 def is_launcher(program: str) -> bool:
-    """Whether it only starts the real tool."""
+    """Returns whether it only starts the real tool."""
     with contextlib.suppress(OSError):
         if os.path.isfile(program):
             with open(program, "rb") as file:
@@ -67,7 +67,7 @@ class Machine:
         return next(filter(None, map(self.which, names)), None)
 
     def command(self, text: str, named_by: str) -> list[str]:
-        """A program, perhaps with a launcher or options, as in `ccache g++`."""
+        """Returns a program, perhaps with a launcher or options, as in `ccache g++`."""
         if found := self.which(text):
             return [found]
         try:
@@ -81,7 +81,7 @@ class Machine:
         return [(not word.startswith("-") and self.which(word)) or word for word in words]
 
     def setting(self, key: str, *variables: str) -> list[str] | None:
-        """The program that the target's key names, or else the first of these variables that is set."""
+        """Returns the program that the target's key names, or else the first of these variables that is set."""
         if written := self.expand(getattr(self.target, key) or ""):
             return self.command(written, f"the target's `{key}`")
         for variable in variables:
@@ -106,7 +106,7 @@ class Machine:
         return "\n".join(line for line in text.splitlines() if not line.startswith("InstalledDir"))
 
     def fingerprint(self, words: list[str], version: str = "") -> str:
-        """Of the programs among these words, by content and not by place."""
+        """Returns a digest of the programs among these words, by their content and not their place."""
         programs = list(filter(os.path.isabs, words))
         if any(map(is_launcher, programs)):
             self.observer.note("search:")

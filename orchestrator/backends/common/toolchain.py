@@ -86,7 +86,7 @@ class Toolchain(ABC):
         """Add what is wrong in the manifest for this toolchain. It must not look at the machine."""
 
     def tilelang_problem(self, interpreter: Interpreter) -> str | None:
-        """Why this interpreter cannot lower for the target. It matters only if a generator uses tilelang."""
+        """Returns why this interpreter cannot lower for the target. It matters only if a generator uses tilelang."""
         if interpreter.tilelang is None:
             return f"{interpreter.path} has no tilelang; run `pip install tilelang` there, or set the target's `python`"
         if (interpreter.tilelang_release or "").startswith("tilelang_ascend"):
@@ -96,7 +96,7 @@ class Toolchain(ABC):
         return None
 
     def own_headers(self, interpreter: Interpreter | None) -> str | None:
-        """Where headers are that come with neither the compiler nor tilelang. Raises MissingToolchainError."""
+        """Returns where headers are that come with neither the compiler nor tilelang. Raises MissingToolchainError."""
         return None
 
     def entry_of(self, kernel: ResolvedKernel) -> str:
@@ -111,7 +111,7 @@ class Toolchain(ABC):
 
     @staticmethod
     def variables_from_cmake(cmake: Mapping[str, str], environ: Mapping[str, str]) -> dict[str, str]:
-        """An outer CMake's compilers, as the variables that `locate` reads when the manifest names none."""
+        """Returns an outer CMake's compilers, as the variables that `locate` reads when the manifest names none."""
         return {}
 
     @abstractmethod

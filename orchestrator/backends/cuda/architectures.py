@@ -17,13 +17,15 @@ class Arch(NamedTuple):
 
     @property
     def capabilities(self) -> list[int]:
-        """Of the GPUs that run it, as in 86."""
+        """Returns the compute capabilities of the GPUs that run it, such as 86."""
         own = 10 * self.major + self.minor
         later = range(own, own + 1 if self.suffix == "a" else 10 * self.major + 10)
         return _TEGRA.get(own) or [each for each in later if each not in _TEGRA]
 
 
 def best_first(names: Iterable[str]) -> list[Arch]:
-    """Of those that a GPU runs, the first is the nearest to it, and then the one that may use most of it."""
+    """Sorts the architectures so that a GPU's first match is the nearest to it, and then the one that uses
+    most of it.
+    """
     found = (Arch(each[0], int(each[1]), int(each[2]), each[3]) for each in map(PATTERN.fullmatch, names) if each)
     return sorted(found, key=lambda arch: (arch.major, arch.minor, ["", "f", "a"].index(arch.suffix)), reverse=True)

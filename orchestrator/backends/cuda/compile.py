@@ -54,7 +54,7 @@ def compile_device_code(job: Compile) -> None:
 
 
 def _apart(job: Compile, member: Member) -> LoweredSource | None:
-    if not (member.reading.is_lowered and job.args.launcher_compiler):
+    if not (member.findings.is_lowered and job.args.launcher_compiler):
         return None
     before, after = (job.environ.get(f"NVCC_{place}_FLAGS", "").split() for place in ("PREPEND", "APPEND"))
     flags = [*before, *job.args.flags, *member.flags, *after]
@@ -63,7 +63,7 @@ def _apart(job: Compile, member: Member) -> LoweredSource | None:
     is_for_one_gpu = sum(word.option == "-gencode=" and bool(word.value) for word in words) == 1
     if not (is_known and is_for_one_gpu) or names_side_files(flags) or may_force_a_header(flags):
         return None
-    return split(member.source, read_text(job.path(member.source)), member.variant.stem)
+    return split(member.source, read_text(job.path(member.source)), member.variant.stem, list(member.findings.kernels))
 
 
 def _compile_apart(job: Compile, members: list[Member], sources: list[LoweredSource]) -> list[Compiled]:
@@ -85,7 +85,7 @@ def _compile_apart(job: Compile, members: list[Member], sources: list[LoweredSou
 
 
 def _with(job: Compile, **changes: object) -> Compile:
-    """The same job, with other arguments for a compiler call."""
+    """Returns the same job, with other arguments for a compiler call."""
     other = copy.copy(job)
     other.args, other.commands = job.args._replace(**changes), []  # type: ignore[arg-type]
     return other

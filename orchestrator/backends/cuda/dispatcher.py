@@ -123,7 +123,7 @@ def _function(dispatched: Dispatched, name: str, signature: Signature, latest: s
 
 
 def _no_result(c_type: str) -> str:
-    """The value that is least likely to be taken for a success or a result."""
+    """Returns the value that is least likely to be taken for a success or a result."""
     if c_type.endswith("*"):
         return "nullptr"
     if c_type in ("float", "double", "long double"):

@@ -9,7 +9,6 @@ from typing import NamedTuple
 from ...cxx.batching import line_marker
 from ...generator.protocol import LAUNCHER_MARK
 
-_LAUNCHED = re.compile(r"orchestrator_kernel kernel = \{\(const void \*\)(\w+),")
 _PREAMBLE = re.compile(r"(?:#.*\n|\n)*")
 _NOT_A_KERNEL = re.compile(r'^(?!extern "C" __global__ |[}\s#]|\Z)|^\s*#\s*(?!pragma unroll|if|else|endif)', re.M)
 _DYNAMIC_SHARED = re.compile(r"extern __shared__ [^;\[]*\b(\w+)\[\];")
@@ -30,7 +29,7 @@ class LoweredSource(NamedTuple):
 
     @property
     def needs_only_tools(self) -> bool:
-        """Whether all its headers are TileLang's or the toolkit's."""
+        """Returns whether all its headers are TileLang's or the toolkit's."""
         names = re.findall(r"^\s*#\s*include\s*(.*)", "".join([*self.preamble, self.body]), re.MULTILINE)
         return all(map(_OF_THE_TOOLS.fullmatch, names))
 
@@ -42,9 +41,8 @@ class LoweredSource(NamedTuple):
         return tuple(block for block in self.preamble if not _HARMLESS.fullmatch(block))
 
 
-def split(file: str, text: str, stem: str) -> LoweredSource | None:
+def split(file: str, text: str, stem: str, kernels: list[str]) -> LoweredSource | None:
     device, mark, launcher = text.partition(f"\n{LAUNCHER_MARK}\n")
-    kernels = list(dict.fromkeys(_LAUNCHED.findall(launcher)))
     preamble = _PREAMBLE.match(device)
     if not (mark and kernels and preamble):
         return None

@@ -13,7 +13,7 @@ from ...base.errors import StepError
 from ...generator.protocol import Lowering
 from ...generator.tilelang.expressions import bits_of
 from ...generator.tilelang.ir import attribute, identity, kind_of, nodes_in
-from ...generator.tilelang.launcher import Launcher
+from ...generator.tilelang.launcher import Launcher, Written
 from ...generator.tilelang.lowering import JitFunction, Lowered, lower_and_launch, settings
 from . import stand_in
 from .alignment import alignment_of
@@ -46,10 +46,10 @@ class CudaLauncher(Launcher):
         "float8_e5m2": "fp8_e5_t",
     }
     restrict = "__restrict__"
-    stream = "cudaStream_t stream = cudaStreamDefault"
+    stream_type = "cudaStream_t"
     _window = "nullptr"
 
-    def source(self, size_order: list[str]) -> tuple[str, list[str]]:
+    def source(self, size_order: list[str]) -> Written:
         self.support[TOO_OLD_A_DRIVER] = None
         self.support[f"[[maybe_unused]] static const char orchestrator_arch[] = {c_string(_arch())};"] = None
         return super().source(size_order)

@@ -24,7 +24,7 @@ class Module(NamedTuple):
 
 
 def parse(ptx: str) -> Module | None:
-    """None if it holds anything else, such as debug information."""
+    """Returns None if the PTX holds anything but functions and variables, such as debug information."""
     head, *pieces = _START.split(_COMMENT_LINE.sub("", ptx))
     module = Module(head, {}, {})
     for piece in pieces:
@@ -38,7 +38,7 @@ def parse(ptx: str) -> Module | None:
 
 
 def cut(module: Module, kernels: Collection[str]) -> str | None:
-    """None if they call a function that was not inlined, or use a string: the compiler may have shared that."""
+    """Returns None if they call a function that was not inlined, or use a string: the compiler may have shared that."""
     if not all(name in module.entries for name in kernels):
         return None
     code = "".join(_NUMBERED.sub(rf"\g<1>{number}", module.entries[name]) for number, name in enumerate(kernels))

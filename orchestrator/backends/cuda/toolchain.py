@@ -95,7 +95,7 @@ extern "C" const char *orchestrator_launch_error() {{
         )
 
     def _launcher_compiler(self, host_compiler: list[str], release: tuple[int, int], root: str) -> list[str]:
-        """Nothing before CUDA 12.8, whose runtime is the first that can load a library."""
+        """Returns nothing before CUDA 12.8, whose runtime is the first that can load a library."""
         folders = (f"{root}/{each}" for each in ("include", f"targets/{os.uname().machine}-linux/include"))
         headers = next((each for each in folders if self.machine.observer.is_file(f"{each}/cuda_runtime_api.h")), "")
         if not headers or release < (12, 8):
@@ -123,7 +123,7 @@ extern "C" const char *orchestrator_launch_error() {{
         return os.path.dirname(os.path.realpath(folder))
 
     def _host_compiler(self) -> tuple[list[str], list[str]]:
-        """The compiler that nvcc will call, and the flags that make it do so."""
+        """Returns the compiler that nvcc will call, and the flags that make it do so."""
         machine = self.machine
         before, after = ((machine.env(f"NVCC_{place}_FLAGS") or "").split() for place in ("PREPEND", "APPEND"))
         for named in values_of([*before, *self.target.spec.flags, *after], ["-ccbin=", "--compiler-bindir="])[::-1]:

@@ -21,7 +21,7 @@ class Host(Toolchain):
     default_batch = 64
 
     def lowering(self) -> Lowering:
-        return Lowering("backends.host.lowering:lower", flags_for_pass_configs={_PARALLEL: "-fopenmp"})
+        return Lowering("backends.host.lowering:lower", flags_for_pass_configs={_PARALLEL: "-fopenmp"}, is_quick=True)
 
     def kernel_flags(self, kernel: ResolvedKernel | None) -> list[str]:
         # A `source` may be TileLang's output too, but arithmetic in hand-written C++ keeps the compiler's rules.

@@ -58,7 +58,7 @@ def _actions(parser: argparse.ArgumentParser) -> Iterator[argparse.Action]:
 
 
 def _names(kind: str, *words: str) -> list[str]:
-    """From the manifest alone: pressing Tab runs no program that a manifest names."""
+    """Takes the names from the manifest alone, so that pressing Tab runs no program that a manifest names."""
     from ...manifest.project import read_project
     from ...tracking.inputs import Observer, Prober
 

@@ -115,7 +115,10 @@ def _show_commands(view: View, target: str, files: Files) -> None:
 
 
 def _has_unit(view: View, target: str, files: Files) -> bool:
-    """Whether the compiler gets the source with our questions: see cxx/unit.py. Only a generator's output tells."""
+    """Returns whether the compiler gets the source with our questions: see cxx/unit.py.
+
+    Only a generator's output tells.
+    """
     if files.lowered:
         return bool(text_if_there(view.workspace.build, unit_file(files.source)))
     return view.targets[target].context.toolchain.hides_symbols

@@ -29,12 +29,12 @@ def by_family(parsed: argparse.Namespace) -> bool:
 
 
 def tally(words: Iterable[str]) -> str:
-    """As in `3 codegen, 1 compile`."""
+    """Returns a count such as `3 codegen, 1 compile`."""
     return ", ".join(f"{number} {word}" for word, number in Counter(words).items())
 
 
 def parameter_lines(kernel: Kernel) -> Iterator[str]:
-    """Each parameter with the values that it takes."""
+    """Yields each parameter with the values that it takes."""
     for name in dict.fromkeys(name for variant in kernel.variants for name in variant.params):
         values = {v.params[name].text: v.params[name].value for v in kernel.variants if name in v.params}
         are_numbers = all(isinstance(value, (int, float)) for value in values.values())
@@ -45,7 +45,7 @@ def parameter_lines(kernel: Kernel) -> Iterator[str]:
 
 
 def mistake_in(message: str, own_words: Iterable[object]) -> str:
-    """A failure less what is particular to its variant: its names and values, and the calls that led there."""
+    """Returns a failure less what is particular to its variant: its names and values, and the calls that led there."""
     _, frame, cause = message.rpartition('\n  File "')
     compiled = None if frame else _COMPILER_ERROR.search(message)
     text = compiled[0] if compiled else cause

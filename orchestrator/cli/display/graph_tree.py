@@ -48,7 +48,7 @@ def tree_lines(graph: Graph, by_family: bool = False) -> Iterator[str]:
 
 
 def _family(kernel: Kernel, steps: list[GraphStep]) -> Branch:
-    """A branch for each stage, with all that its steps read."""
+    """Returns a branch for each stage, with all that its steps read."""
     branches = []
     for kind in dict.fromkeys(step.kind for step in steps):
         stage = [step for step in steps if step.kind == kind]

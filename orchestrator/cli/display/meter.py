@@ -79,7 +79,7 @@ class Meter:
         return work * max(0.0, time.time() - self._first_start) / self._busy
 
     def lines(self, most: int) -> Iterator[str]:
-        """Of the unfinished families, those that were worked on last."""
+        """Returns a line for each of the unfinished families that were worked on last."""
         unfinished = [k for k, kinds in self._families.items() if k[1] and any(s.left.total() for s in kinds.values())]
         shown = set(sorted(unfinished, key=lambda key: -self._latest.get(key, 0))[:most])
         width = max((len(target) + len(kernel) + 2 for target, kernel in shown), default=0)

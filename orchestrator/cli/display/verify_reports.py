@@ -31,7 +31,7 @@ def _strict(value: object) -> object:
 
 
 def junit_report(results: list[VariantResult]) -> bytes:
-    """A suite for each target, and a test case for each variant."""
+    """Returns a suite for each target, and a test case for each variant."""
     root = ElementTree.Element("testsuites", _counts("orchestrate verify", results))
     for target in dict.fromkeys(result.target for result in results):
         own = [result for result in results if result.target == target]

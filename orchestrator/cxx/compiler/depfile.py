@@ -10,7 +10,7 @@ _UNREADABLE = re.compile(r"[;|*<>^`\\\x00-\x1f\x7f]|:$|: ")
 
 
 def parse_depfile(text: str) -> list[str]:
-    """The first rule's prerequisites."""
+    """Returns the first rule's prerequisites."""
     rule = re.sub(r"\\\r?\n", " ", text).partition("\n")[0]
     prerequisites = re.split(r":(?:\s|$)", rule, maxsplit=1)[-1]
     return [re.sub(r"\\([ \t#:])", r"\1", word).replace("$$", "$") for word in _WORD.findall(prerequisites)]

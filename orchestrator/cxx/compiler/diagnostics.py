@@ -32,7 +32,7 @@ def warnings_in(output: str) -> Iterator[Diagnostic]:
 
 
 def warning_identity(warning: str) -> str:
-    """The same for a compiler's warning in each generated source of a family."""
+    """Returns a text that is the same for a compiler's warning in each generated source of a family."""
     first = warning.partition("\n")[0]
     general = re.sub(r"(?<=: ).*?/kernels/[\w-]+/[^/:(]+[:(](\d+)(:\d+)?", r"\1", first, count=1)
     return warning if general == first else general

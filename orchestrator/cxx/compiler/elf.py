@@ -67,7 +67,9 @@ def read_symbols(path: str) -> Symbols:
 
 
 def used_by_code(path: str) -> dict[str, set[str]]:
-    """The sections that an object's .text refers to, each with the variables and functions that it has there."""
+    """Returns the sections that an object's .text refers to, each with the variables and functions that it
+    has there.
+    """
     sections = read_sections(path)
     used: dict[str, set[str]] = {}
     for each in sections:

@@ -84,19 +84,19 @@ def note_flag_files(flags: list[str], cwd: str, observer: Observer) -> None:
 
 
 def with_host_flags(flags: Iterable[str]) -> Iterator[str]:
-    """With what `-Xcompiler` passes on in its place. As for nvcc, a comma or a space separates those."""
+    """Puts what `-Xcompiler` passes on in its place. As for nvcc, a comma or a space separates those."""
     for word in words_of(flags, _FOR_THE_HOST):
         parts = re.split(r"(?<!\\),|\s+", word.value) if word.option else [word.start]
         yield from (part.replace("\\", "") if word.option else part for part in parts if part)
 
 
 def runtimes_for(flags: Iterable[str]) -> list[str]:
-    """The compile flags that a link needs too."""
+    """Returns the compile flags that a link needs too."""
     return list(dict.fromkeys(filter(_NEEDED_TO_LINK.fullmatch, with_host_flags(flags))))
 
 
 def names_side_files(flags: Iterable[str]) -> bool:
-    """Whether the object will say where other files of its own are, which tools then look for."""
+    """Returns whether the object will say where other files of its own are, which tools then look for."""
     return any(map(_NAMES_SIDE_FILES.fullmatch, with_host_flags(flags)))
 
 
@@ -106,10 +106,10 @@ def may_force_a_header(flags: Iterable[str]) -> bool:
 
 
 def is_relocatable(flags: Iterable[str]) -> bool:
-    """Whether nvcc leaves device code to be linked later."""
+    """Returns whether nvcc leaves device code to be linked later."""
     return bool(_RELOCATABLE.search(" ".join(["", *flags, ""])))
 
 
 def for_language(flags: Iterable[str], language: str) -> list[str]:
-    """Without the other language's standard. One kernel may have both."""
+    """Returns the flags without the other language's standard. One kernel may have both."""
     return [flag for flag in flags if not re.match(r"--?std=", flag) or ("++" in flag) == (language != "c")]

@@ -14,7 +14,7 @@ def symbols_of(name: str, symbols: Iterable[str], parameters: str = ".+") -> lis
 
 
 def names_of(symbol: str) -> list[str]:
-    """A variable's scopes, and last its own name."""
+    """Returns a variable's scopes, and last its own name."""
     if not symbol.startswith("_Z"):
         return [re.sub(r"\.\d+$", "", symbol)]
     names = []

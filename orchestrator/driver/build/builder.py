@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from ...base.errors import StepError, UsageError
 from ...base.files import STATE_FOLDER, read_marshalled, remove, remove_made, state_path, write_file, write_marshalled
-from ...model.sharing import SharingSettings
+from ...model.sharing import SharingSettings, cache_settings
 from ...plan.stored import Summary, read_plan
 from ...tracking.records import DUE_FILE, RecordStore, Survey, depfile_path, plan_path, record_path, survey_of
 from ...tracking.saved_digests import merge_saved_digests, save_prober
@@ -129,21 +129,23 @@ class Builder:
                 return
 
     def _asker(self) -> Asker:
-        """Through the broker, so that one import of tilelang serves the plan and the generators."""
+        """Asks through the broker, so that one import of tilelang serves the plan and the generators."""
         if self._broker is None:
             self._live_broker()  # a new plan nearly always has work for it, and it starts meanwhile
         from ...plan.declarations import Asker
 
-        return Asker(lambda: self._live_broker().ask, self.options.jobs)
+        sharing = self.options.sharing
+        is_alone = not (sharing.cluster or (sharing.cache or cache_settings(os.environ, "/")).location)
+        return Asker(lambda: self._live_broker().ask, self.options.jobs, is_alone and not self.options.is_partial)
 
     def _stale_steps(self, outcome: Outcome) -> list[Step]:
         options, survey = self.options, self.survey
-        doubtful = [summary.name for summary in outcome.built if not self._snapshot_holds(summary.name, outcome)]
+        doubtful = [summary.name for summary in outcome.built if not self._merged_record_holds(summary.name, outcome)]
         if not doubtful:
             return []
         from ...model.selector import check_selectors
         from ...plan.selection import select_steps
-        from .conflicting_outputs import settle_contested
+        from .conflicting_outputs import check_conflicts
 
         plans = [read_plan(self.workspace.build, name) for name in doubtful]
         check_selectors([kernel for plan in plans for kernel in plan.kernels], options.kernels)
@@ -152,7 +154,7 @@ class Builder:
         steps = {step.id: step for selected in self._selected.values() for step in selected}
         outcome.steps |= steps
         stored = {step.id: record for step in steps.values() if (record := survey.store.read(step))}
-        clashes = settle_contested([(steps[id], stored[id]) for id in stored], survey, self.workspace.project)
+        clashes = check_conflicts([(steps[id], stored[id]) for id in stored], survey, self.workspace.project)
         for plan in plans:
             own, selected = Survey(survey.store, survey.prober), self._selected[plan.target.name]
             records = [stored[step.id] for step in selected if step.id in stored]
@@ -176,31 +178,31 @@ class Builder:
             plan = read_plan(self.workspace.build, summary.name)
             outcome.removed += remove_outdated(plan, self._selected[summary.name], self.survey)
 
-    def _snapshot_path(self, target: str) -> str:
-        return state_path(self.workspace.build, "plans", target, "snapshot")
+    def _merged_record_path(self, target: str) -> str:
+        return state_path(self.workspace.build, "plans", target, "merged-record")
 
-    def _snapshot_holds(self, target: str, outcome: Outcome) -> bool:
-        """A snapshot is a finished target's records in one file, which spares reading the plan and each record."""
+    def _merged_record_holds(self, target: str, outcome: Outcome) -> bool:
+        """A finished target's records are merged into one, which spares reading the plan and each record."""
         if self.options.is_partial or self.options.also:
             return False
-        snapshot = read_marshalled(self._snapshot_path(target))
+        merged = read_marshalled(self._merged_record_path(target))
         # In a copied build folder it is still true, but of the original.
-        is_ours = snapshot and f"file:{plan_path(self.workspace.build, target)}" in snapshot["answers"]
-        if not is_ours or any(self.survey.changed(snapshot["answers"])):
+        is_ours = merged and f"file:{plan_path(self.workspace.build, target)}" in merged["answers"]
+        if not is_ours or any(self.survey.changed(merged["answers"])):
             return False
-        outcome.warnings += snapshot["warnings"]
+        outcome.warnings += merged["warnings"]
         return True
 
     def _settle(self, plan: Plan, survey: Survey, warnings: list[str], side_outputs: set[str]) -> None:
-        """The target is complete: remove what a clean build would not have, and take the snapshot."""
+        """The target is complete: remove what a clean build would not have, and merge its records."""
         build, target = self.workspace.build, plan.target.name
         survey.answer(f"file:{plan_path(build, target)}")
-        snapshot = {"answers": dict(survey.answers), "warnings": warnings}
+        merged = {"answers": dict(survey.answers), "warnings": warnings}
         for step in plan.steps:
             if step.optional and (record := survey.store.read(step)) and not survey.holds(step, record):
                 remove_made(build, [*step.outputs, *record.made_in(build), record_path(step)])
         Ledger(build, target).keep_only(files_of(plan), side_outputs)
-        write_marshalled(self._snapshot_path(target), snapshot)
+        write_marshalled(self._merged_record_path(target), merged)
 
     def _run(self, outcome: Outcome, stale: list[Step]) -> None:
         from ...plan.ninja import run_text
@@ -210,7 +212,7 @@ class Builder:
         build = self.workspace.build
         targets = {step.target for step in stale}
         for target in targets:
-            remove(self._snapshot_path(target))
+            remove(self._merged_record_path(target))
         for step in stale:
             remove(os.path.join(build, depfile_path(step)))
         names = [summary.name for summary in outcome.built if summary.name in targets]

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 _FIX = "Write it beside the --output file, where each variant has its own, or give each variant's a name of its own"
 
 
-def settle_contested(records: list[tuple[Step, Record]], survey: Survey, project: str) -> list[str]:
+def check_conflicts(records: list[tuple[Step, Record]], survey: Survey, project: str) -> list[str]:
     """Tells the store which files these are, so that their writers do not take turns for ever. Returns warnings."""
     writers: dict[str, list[tuple[Step, Record]]] = {}
     for step, record in records:
@@ -28,12 +28,12 @@ def settle_contested(records: list[tuple[Step, Record]], survey: Survey, project
         question: (step, record) for step, record in records for question in writers.keys() & record.inputs.keys()
     }
     # What is known of targets that are not being looked at stands, unless one of these needs the file.
-    contested = {q: by for q, by in survey.store.contested().items() if q not in readers and not targets >= set(by)}
+    conflicts = {q: by for q, by in survey.store.conflicts().items() if q not in readers and not targets >= set(by)}
     warnings = []
     for question, all_writers in writers.items():
         if len({record.outputs[question] for _, record in all_writers}) == 1:
             continue
-        contested[question] = sorted({*contested.get(question, ()), *(step.target for step, _ in all_writers)})
+        conflicts[question] = sorted({*conflicts.get(question, ()), *(step.target for step, _ in all_writers)})
         current = {record.outputs[question]: step for step, record in all_writers if survey.is_current(step, record)}
         if len(current) > 1:
             first, second, *_ = (f"{step.target}: {step.subject}" for step in current.values())
@@ -41,5 +41,5 @@ def settle_contested(records: list[tuple[Step, Record]], survey: Survey, project
             if question in readers and survey.is_current(*readers[question]):
                 raise StepError(f"{clash}, which {readers[question][0].title} reads. {_FIX}")
             warnings.append(f"{clash}, so it holds that of whichever ran last. {_FIX}")
-    survey.store.set_contested(contested)
+    survey.store.set_conflicts(conflicts)
     return warnings

@@ -26,7 +26,10 @@ class Comparison(NamedTuple):
 
 
 def generate_again(workspace: Workspace, options: Options, targets: list[str], reporter: Reporter) -> Comparison:
-    """With no cache and a new warm server, whose addresses differ. The second sources stay only if any differs."""
+    """Runs the generators with no cache and a new warm server, whose addresses differ.
+
+    The second sources stay only if any differs.
+    """
     again = workspace._replace(build=state_path(workspace.build, "again"), targets=tuple(targets))
     options = options._replace(until="codegen", aside=True, sharing=SharingSettings(CacheSettings("")))
     with locked(workspace, lambda: reporter.waiting(workspace.build)):

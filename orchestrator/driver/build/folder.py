@@ -38,7 +38,7 @@ def locked(workspace: Workspace, on_wait: Callable[[], None]) -> Iterator[None]:
 def surveyed(
     workspace: Workspace, on_wait: Callable[[], None] = lambda: None, environ: Mapping[str, str] | None = None
 ) -> Iterator[Survey]:
-    """A look at the machine while the folder is locked."""
+    """Gives a look at the machine while the folder is locked."""
     with locked(workspace, on_wait):
         survey = survey_of(workspace.build, environ)
         yield survey

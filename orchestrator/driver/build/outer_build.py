@@ -12,12 +12,14 @@ def _make_options() -> str:
 
 
 def make_only_pretends() -> bool:
-    """Under `make -n`, `-q` or `-t`, which still run a command that shares the job slots."""
+    """Returns whether this runs under `make -n`, `-q` or `-t`, which still run a command that shares the job slots."""
     return bool(re.match(r"[A-Za-z]*[nqt]", _make_options()))
 
 
 def jobserver_path() -> str | None:
-    """The pipe that holds an outer make's job slots, by a path, which is the only way that every ninja takes it."""
+    """Returns the pipe that holds an outer make's job slots, by a path, which is the only way that every ninja takes
+    it.
+    """
     for given in re.findall(r"--jobserver-(?:auth|fds)=(\S+)", _make_options())[-1:]:
         with contextlib.suppress(OSError, OverflowError):
             if given.startswith("fifo:"):
@@ -31,6 +33,6 @@ def jobserver_path() -> str | None:
 
 
 def outer_jobs() -> int | None:
-    """The -j of an outer build that has no job slots to share."""
+    """Returns the -j of an outer build that has no job slots to share."""
     stated = [*re.findall(r"(?:^|\s)-j(\d+)", _make_options())[-1:], os.environ.get("CMAKE_BUILD_PARALLEL_LEVEL", "")]
     return next((int(text) for text in stated if text.isascii() and text.isdigit() and int(text)), None)

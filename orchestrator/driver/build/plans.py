@@ -151,7 +151,7 @@ def write_top_files(workspace: Workspace, summaries: list[Summary], survey: Surv
 
 
 def _watched(summaries: list[Summary], build: str) -> set[str]:
-    """What plain ninja looks at to decide whether to plan again."""
+    """Returns what plain ninja looks at to decide whether to plan again."""
     paths = set()
     for question, answer in (pair for summary in summaries for pair in summary.all_inputs.items()):
         kind, _, subject = question.partition(":")

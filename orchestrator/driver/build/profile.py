@@ -22,7 +22,7 @@ def seconds_by(events: list[Event], steps: dict[str, Step], field: str) -> list[
 
 
 def critical_path(events: list[Event], steps: dict[str, Step]) -> list[Event]:
-    """The chain of dependent steps that took longest: no number of cores would make the build shorter."""
+    """Returns the chain of dependent steps that took longest: no number of cores would make the build shorter."""
     longest: dict[str, tuple[float, list[Event]]] = {}  # by output
     best: tuple[float, list[Event]] = (0.0, [])
     for event in sorted(events, key=lambda event: event.start):
@@ -36,7 +36,7 @@ def critical_path(events: list[Event], steps: dict[str, Step]) -> list[Event]:
 
 
 def chrome_trace(events: list[Event], steps: dict[str, Step], started: float) -> Json:
-    """The Trace Event format, which Perfetto opens. Each job slot is a track."""
+    """Returns the Trace Event format, which Perfetto opens. Each job slot is a track."""
     busy_until: list[float] = []
     trace: list[Json] = [{"ph": "M", "pid": 1, "name": "process_name", "args": {"name": "orchestrate build"}}]
 

@@ -97,7 +97,7 @@ class CMakeLibrary:
                 f"{name} has no configuration '{configuration}'; give --config {' or '.join(known.values())}"
             )
         build = self._output(chosen)
-        if not os.path.exists(state_path(build, "plans", target, "snapshot")):
+        if not os.path.exists(state_path(build, "plans", target, "merged-record")):
             raise UsageError(f"{name} is not built, or its last build failed; build the target {name}_build first")
         if self.export(destination) != exported:
             raise StepError(

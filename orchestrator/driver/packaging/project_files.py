@@ -20,7 +20,9 @@ _MARKS_OF_AN_ENVIRONMENT = ("pyvenv.cfg", "conda-meta")
 
 
 def paths_used(plan: Plan) -> set[str]:
-    """The files and folders that a built target read or saw, less what it wrote and what belongs to its tools."""
+    """Returns the files and folders that a built target read or saw, less what it wrote and what belongs to
+    its tools.
+    """
     build, store = plan.roots["build"], RecordStore(plan.roots["build"])
     summary = read_summary(build, plan.target.name)
     records = list(filter(None, map(store.read, plan.steps)))
@@ -62,7 +64,7 @@ def _linked_files(words: list[str]) -> Iterator[str]:
 
 
 def _is_in_an_environment(path: str, project: str) -> bool:
-    """One that holds the project itself does not count."""
+    """An environment that holds the project itself does not count."""
     while not is_within(project, path) and path != "/":
         if any(os.path.exists(os.path.join(path, mark)) for mark in _MARKS_OF_AN_ENVIRONMENT):
             return True
@@ -71,7 +73,7 @@ def _is_in_an_environment(path: str, project: str) -> bool:
 
 
 def reasons_to_leave_out(paths: Iterable[str], folder: str) -> dict[str, str]:
-    """For each of the paths that no sdist of `folder` may hold."""
+    """Returns a reason for each of the paths that no sdist of `folder` may hold."""
     reasons, real = {}, {}
     for path in paths:
         if not is_within(path, folder):

@@ -19,7 +19,7 @@ _SETTINGS = ("manifest", "target", "build-dir", "set")
 
 
 def read_pyproject(folder: str) -> Json:
-    """Empty if there is none."""
+    """Returns an empty table if there is no such file."""
     path = os.path.join(folder, FILE_NAME)
     try:
         return tomllib.loads(read_bytes(path).decode("utf-8-sig")) if os.path.isfile(path) else {}

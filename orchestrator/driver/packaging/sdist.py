@@ -86,7 +86,7 @@ class SdistMaker:
         return ""
 
     def _is_near(self, path: str) -> bool:
-        """Whether it is likely to be the user's, and no part of the system."""
+        """Returns whether it is likely to be the user's, and no part of the system."""
         return is_within(path, os.path.dirname(self._folder)) and os.path.isfile(path)
 
     def _advice(self, left_out: Mapping[str, str]) -> str:
@@ -120,7 +120,7 @@ def _copy(source: str, destination: str) -> None:
 
 
 def _changed_steps(plan: Plan, again: Plan, kinds: tuple[str, ...]) -> Iterator[str]:
-    """What each step of these kinds works on, if its first output differs between the two builds."""
+    """Returns what each step of these kinds works on, if its first output differs between the two builds."""
 
     def made(each: Plan) -> dict[tuple[str, str], bytes]:
         build, steps = each.roots["build"], (step for step in each.steps if step.kind in kinds)

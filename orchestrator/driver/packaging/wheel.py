@@ -34,7 +34,7 @@ from ..workspace import Workspace
 
 
 def plans_with_operators(workspace: Workspace, on_wait: Callable[[], None]) -> list[Plan]:
-    """Of the targets that were named, or else of those that can be built here."""
+    """Returns the plans of the targets that were named, or else of those that can be built here."""
     with surveyed(workspace, on_wait) as survey:
         summaries, _ = choose_targets(workspace, current_summaries(workspace, survey), None)
         plans = [read_plan(workspace.build, name) for name in sorted(each.name for each in summaries)]

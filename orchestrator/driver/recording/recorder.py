@@ -109,7 +109,7 @@ class Recording:
 
 
 def _variants_of(project: Project, kernel: Node) -> list[Json]:
-    """As far as they can be read."""
+    """Returns the variants, as far as they can be read."""
     matrices = replace(project, problems=Problems()).matrices_of(kernel, project.observer)
     return [{name: each.value for name, each in row.items()} for row in (matrices.expand() if matrices else [])]
 
@@ -120,7 +120,7 @@ def _scalars(node: Node | None) -> list[Node]:
 
 
 def _names_in(node: Node | None) -> list[str]:
-    """The keys of a mapping, and of the mappings in it."""
+    """Returns the keys of a mapping, and of the mappings in it."""
     if node is None or isinstance(node.value, Scalar):
         return []
     inner = node.value if isinstance(node.value, list) else [i for i in node.value.values() if i.keys is None]

@@ -38,7 +38,7 @@ Name = tuple[str, str, int]  # a kernel, a variant's key and a candidate's numbe
 
 
 def tuned_in(plan: Plan, arch: str = "") -> dict[str, TunedArgs]:
-    """By kernel. `arch` is for a target that has several."""
+    """Returns the tuned variants, by kernel. `arch` is for a target that has several."""
     return {step.kernel: step.args for step in plan.steps if isinstance(step.args, TunedArgs) and step.name == arch}
 
 
@@ -117,7 +117,9 @@ class CandidateBuilder:
     def _further_inputs(
         self, plan: Plan, planned: Collection[str], codegen: Step | None, compiled: Step, check: Check
     ) -> dict[str, str]:
-        """The user's files that the compiler read and no #include names, such as a header that a macro gives."""
+        """Returns the user's files that the compiler read and no #include names, such as a header that a
+        macro gives.
+        """
         store, prober = self._builder.survey.store, self._builder.prober
         record, generator = store.read(compiled), codegen and store.read(codegen)
         covered = {*generator.inputs, *generator.outputs} if generator else planned

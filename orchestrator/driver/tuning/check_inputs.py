@@ -107,7 +107,7 @@ class CheckInputs:
 
 
 def _asker(frame: FrameType | None) -> str:
-    """The file of the nearest code that is not Python's own."""
+    """Returns the file of the nearest code that is not Python's own."""
     while frame and is_pythons(frame):
         frame = frame.f_back
     return frame.f_code.co_filename if frame else OURS

@@ -42,7 +42,7 @@ class TargetTuner:
         self._checkout = catalog.plan.roots.get("repository", self.workspace.project)
 
     def obstacle(self, measures: bool) -> str | None:
-        """Why this machine cannot do its part."""
+        """Returns why this machine cannot do its part."""
         if self.catalog.missing or not measures:
             return self.catalog.missing
         absence, hardware = probe_device(self._target, self._target.arch)
@@ -118,7 +118,7 @@ class TargetTuner:
                 shutil.rmtree(libraries)
 
     def _files_of(self, kernel: str, params: Params) -> list[str]:
-        """The files in the checkout from which a kernel that has been loaded was made."""
+        """Returns the files in the checkout from which a kernel that has been loaded was made."""
         store = RecordStore(build := self.workspace.build)
         records = filter(None, map(store.read, self.catalog.steps(kernel, self.catalog.variant(kernel, params))))
         paths = (question[5:] for record in records for question in record.inputs if question.startswith("file:"))
@@ -137,7 +137,7 @@ class TargetTuner:
 
 
 def tuners_of(workspace: Workspace, selectors: Sequence[Selector]) -> list[TargetTuner]:
-    """For each target that has something to tune."""
+    """Returns a tuner for each target that has something to tune."""
     catalogs = project_catalogs(workspace)
     check_selectors([kernel for catalog in catalogs for kernel in catalog.plan.kernels], selectors)
     tuners = [TargetTuner(each, arch, selectors) for each in catalogs for arch in each.target.archs or [""]]

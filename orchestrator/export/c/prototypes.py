@@ -6,28 +6,28 @@ from ...base.c_text import ascii_name
 from ...base.errors import StepError
 from ...base.typed_json import read_as
 from ...model.kernel import Kernel, Variant
-from ...model.signature import Built, Entries, Interface, Parameter, Reading, Signature
+from ...model.signature import Built, Entries, Findings, Interface, Parameter, Signature
 from .text import c_name, declare
 
 
 def with_interfaces(kernel: Kernel, build: str) -> Kernel:
-    """For a step whose inputs are `interface_files(kernel)`. Until they are all there, it has no signature."""
+    """The calling step must have `interface_files(kernel)` as inputs. Until they are all there, it has no signature."""
     built = {key: each.interface for key, each in _built(kernel, build).items()}
     return _with(kernel, [built.get(v.key) if v.interface_file else _guess(v, build) for v in kernel.variants])
 
 
 def interface_files(*kernels: Kernel) -> list[str]:
-    """What the compiler settled or, for a variant that has no such file, what was read from its source."""
-    return list(dict.fromkeys(v.interface_file or v.reading_file for kernel in kernels for v in kernel.variants))
+    """Returns what the compiler settled or, for a variant that has no such file, what was read from its source."""
+    return list(dict.fromkeys(v.interface_file or v.findings_file for kernel in kernels for v in kernel.variants))
 
 
 def with_latest_interfaces(kernel: Kernel, build: str) -> Kernel:
-    """For a look at a build that may have stopped after any step."""
+    """The build may have stopped after any step."""
     built = _built(kernel, build)
 
     def latest(variant: Variant) -> Interface | None:
-        reading, settled = read_as(Reading, os.path.join(build, variant.reading_file)), built.get(variant.key)
-        is_current = reading and settled and settled.guessed == reading.interface.signature
+        findings, settled = read_as(Findings, os.path.join(build, variant.findings_file)), built.get(variant.key)
+        is_current = findings and settled and settled.guessed == findings.interface.signature
         return settled.interface if settled and is_current else _guess(variant, build)
 
     return _with(kernel, list(map(latest, kernel.variants)))
@@ -41,8 +41,8 @@ def _built(kernel: Kernel, build: str) -> dict[str, Built]:
 
 
 def _guess(variant: Variant, build: str) -> Interface | None:
-    reading = read_as(Reading, os.path.join(build, variant.reading_file))
-    return reading.interface if reading and all(reading.interface.signature.types) else None
+    findings = read_as(Findings, os.path.join(build, variant.findings_file))
+    return findings.interface if findings and all(findings.interface.signature.types) else None
 
 
 def _with(kernel: Kernel, interfaces: list[Interface | None]) -> Kernel:

@@ -45,7 +45,10 @@ def driving_text(packages: Mapping[str, Package], name: str, target: str) -> str
 
 
 def _by_configuration(packages: Mapping[str, Package], target: str) -> Package:
-    """Its files as generator expressions, with the start of every configuration's build folder as BASE."""
+    """Returns the package with generator expressions for its files.
+
+    BASE is the start of each configuration's folder.
+    """
 
     def placed(path: str) -> str:
         return path.replace(BASE, f"{BASE}_$<CONFIG>/{target}")

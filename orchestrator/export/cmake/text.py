@@ -17,7 +17,7 @@ def quoted(text: str) -> str:
 
 
 def call(opening: str, items: Iterable[str]) -> str:
-    """A command such as `set(NAME`, with one item a line."""
+    """Returns a command such as `set(NAME`, with one item a line."""
     return opening + "".join(f"\n  {quoted(item)}" for item in items) + ")"
 
 
@@ -53,7 +53,7 @@ endif()
 
 
 def with_torch(target: str) -> str:
-    """What the operators' source needs of libtorch."""
+    """Returns what the operators' source needs of libtorch."""
     # The headers of 2.14 and later need C++20, which TorchConfig.cmake does not pass on. Torch may also be found later.
     return f"""\
 if(Torch_VERSION AND Torch_VERSION VERSION_LESS 2.14)
@@ -110,7 +110,7 @@ def targets_text(package: Package, name: str, is_global: bool = False) -> str:
 
 
 def variables_text(package: Package, name: str, maker: str, in_function: bool = False) -> str:
-    """The variables of hand-written xLLM CMake. `maker` is the target that makes the objects."""
+    """Returns the variables of hand-written xLLM CMake. `maker` is the target that makes the objects."""
     values = {f"{name}_REGISTRY": [package.registry]}
     for kernel in package.kernels:
         values[f"{kernel.cmake_name}_KERNEL_OBJ"] = kernel.objects

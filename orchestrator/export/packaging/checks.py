@@ -53,7 +53,7 @@ def _add_with_imports(file: str, path: list[str], files: set[str]) -> None:
 
 
 def _imported_modules(file: str, path: list[str]) -> Iterator[str]:
-    """Where each module that the file's import statements name could be, without a suffix."""
+    """Yields where each module that the file's import statements name could be, without a suffix."""
     import ast
 
     try:

@@ -12,7 +12,7 @@ def _words(words: Iterable[str]) -> str:
 
 
 def pkg_config_text(package: Package, target: str) -> str:
-    """For PREFIX/lib/pkgconfig."""
+    """Returns the text of the file in PREFIX/lib/pkgconfig."""
     flags = [f"-I{folder}" for folder in dict.fromkeys([*package.include_dirs, *package.wrapper_dirs])]
     flags += [f"-D{definition}" for definition in package.definitions]
     flags += ["-include", package.forced_include] if package.forced_include else []

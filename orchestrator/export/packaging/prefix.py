@@ -38,7 +38,7 @@ class PrefixLayout:
             self.copies[f"lib/lib{library}.so"] = shared
 
     def texts(self) -> dict[str, str]:
-        """By path in the prefix. They need a finished build, and add to `copies`."""
+        """Returns the generated files, by their path in the prefix. They need a finished build, and add to `copies`."""
         target, kernels = (
             self._plan.target,
             [with_interfaces(each, self._roots["build"]) for each in self._plan.kernels],
@@ -84,7 +84,7 @@ class PrefixLayout:
         )
 
     def _is_own(self, path: str) -> bool:
-        """Whether it is part of the user's sources, which the prefix must do without, and not of a toolkit."""
+        """Returns whether it is part of the user's sources, which the prefix must do without, and not of a toolkit."""
 
         def is_in(root: str) -> bool:
             return root in self._roots and is_within(path, self._roots[root])

@@ -16,7 +16,7 @@ _METADATA = "PKG-INFO"
 
 
 def pack_sdist(folder: str, metadata: StandardMetadata, targets: Sequence[str]) -> tuple[str, bytes]:
-    """Its file's name and content. `folder` has all that goes in, and no link."""
+    """Returns the sdist's name and content. `folder` has all that goes in, and no link."""
     # From metadata 2.2 on, each field that is not marked so is a promise about the wheel.
     metadata.dynamic_metadata = [TARGET_FIELD, "Requires-External", *["Requires-Dist"] * bool(metadata.dynamic)]
     packed, stem = io.BytesIO(), file_stem(metadata)
@@ -35,12 +35,15 @@ def pack_sdist(folder: str, metadata: StandardMetadata, targets: Sequence[str]) 
 
 
 def _entries(folder: str) -> Iterator[str]:
-    """Its files, and the folders that no file implies."""
+    """Returns the folder's files, and the folders that no file implies."""
     for parent, folders, names in os.walk(folder):
         paths = [os.path.join(parent, name) for name in names] if names or folders else [parent]
         yield from (os.path.relpath(path, folder) for path in paths)
 
 
 def targets_of_sdist(folder: str) -> list[str]:
-    """Those that an unpacked sdist is known to be whole for. Empty for any other folder."""
+    """Returns the targets for which an unpacked sdist is known to be whole.
+
+    The result is empty for any other folder.
+    """
     return email.message_from_string(text_if_there(folder, _METADATA)).get_all(TARGET_FIELD, [])

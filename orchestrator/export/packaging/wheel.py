@@ -54,7 +54,7 @@ def metadata_of(project: Json, folder: str) -> StandardMetadata:
 
 
 def metadata_text(metadata: StandardMetadata, fields: Mapping[str, Sequence[str]]) -> bytes:
-    """With further fields, which [project] has no key for."""
+    """Adds further fields, for which [project] has no key."""
     message = metadata.as_rfc822()
     for name, values in fields.items():
         for value in values:
@@ -71,7 +71,7 @@ def describe_target(target: Target) -> str:
 
 
 def target_of_wheel(content: bytes) -> str | None:
-    """As `describe_target` gives it. None if it does not say, or is no wheel."""
+    """Returns the target as `describe_target` gives it. Returns None if it does not say, or is no wheel."""
     try:
         with zipfile.ZipFile(io.BytesIO(content)) as wheel:
             described = (wheel.read(name) for name in wheel.namelist() if name.endswith(".dist-info/METADATA"))

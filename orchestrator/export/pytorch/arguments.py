@@ -122,7 +122,7 @@ def _compiled_in(family: Family, at: int, key: Key, names: _Names) -> Argument:
 
 
 def _can_be_spelt(value: Any) -> bool:
-    """Whether a schema can have it as a default."""
+    """Returns whether a schema can have it as a default."""
     if isinstance(value, str):
         return bool(re.fullmatch(r"[ -~]*", value))
     return value is None or (math.isfinite(value) and (isinstance(value, float) or abs(value) < 2**63))

@@ -13,7 +13,7 @@ _MAIN_GUARD = re.compile(r"""__name__\s*==\s*["']__main__["']|["']__main__["']\s
 
 
 def why_nothing_was_written(main: ModuleType) -> str:
-    """Empty if nothing is known."""
+    """Returns an empty text if nothing is known."""
     source = text_if_there(getattr(main, "__file__", ""))
     functions = _defined_in(main, source)
     knows_the_option = bool(re.search(r"--output|sys\.argv", source))
@@ -35,7 +35,7 @@ def why_nothing_was_written(main: ModuleType) -> str:
 
 
 def _defined_in(main: ModuleType, source: str) -> list[str]:
-    """Its kernels if it has any, or else its functions and its classes' methods."""
+    """Returns the module's kernels if it has any, or else its functions and its classes' methods."""
     names = re.findall(r"^(?:def|class) +(\w+)", source, re.MULTILINE)
     defined = {name: vars(main)[name] for name in names if name in vars(main)}
     kernels = [name for name, each in defined.items() if kind_of(each) == "PrimFunc" or hasattr(type(each), "get_tir")]

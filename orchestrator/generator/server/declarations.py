@@ -79,7 +79,7 @@ def _row(item: Any, kinds: dict[str, str]) -> dict[str, Any]:
 
 
 def _kind_of(value: Any) -> tuple[str, Any]:
-    """As `arg_types` names it, with the value as a manifest would write it."""
+    """Returns the value's kind as `arg_types` names it, and the value as a manifest would write it."""
     kind = type(value)
     if kind is tuple:
         return "tuple", [_kind_of(each)[1] if type(each) is tuple else each for each in value]
@@ -94,7 +94,7 @@ def _kind_of(value: Any) -> tuple[str, Any]:
 
 
 def _plain(value: Any, what: str, depth: int = 0) -> Any:
-    """Only what comes back from JSON as it was: an enum's member, for one, would come back as another object."""
+    """Accepts only what comes back from JSON as it was: an enum's member would come back as another object."""
     if type(value).__module__ == "numpy" and getattr(value, "shape", None) == ():
         value = value.item()
     if type(value) in _PLAIN:

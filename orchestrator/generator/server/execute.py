@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING, NoReturn
 from ...base.code import PACKAGE
 from ...base.errors import OrchestratorError
 from ...base.files import text_if_there, write_file
+from ...base.locks import Lock
 from ..protocol import Request, Result
 from ..tilelang import lowering, own_lowering
 from ..tracing.forks import Journal, to_json
@@ -43,7 +44,7 @@ class Execution:
         self._failure = Result({})
 
     def first_folder(self) -> str:
-        """What Python puts first on `sys.path`."""
+        """Returns what Python puts first on `sys.path`."""
         script = self.request.script
         return str(os.path.dirname(os.path.realpath(script)) if script else self.request.cwd)
 
@@ -91,7 +92,7 @@ class Execution:
 
     def _note_start(self) -> None:
         self.tracer.journal = Journal(self.request.result + ".forks")
-        self.tracer.checkout, self.tracer.writes.locks = self.request.checkout, self.request.locks
+        self.tracer.checkout, self.tracer.writes.lock = self.request.checkout, Lock(self.request.writing_lock)
         script = self.request.script
         if script and os.path.realpath(script) != script:  # where it leads is where its helpers are
             self.tracer.note("link", script)

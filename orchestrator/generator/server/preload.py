@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import sys
 from collections.abc import Iterable
@@ -9,9 +10,10 @@ from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
 from typing import Any
 
+from ..protocol import Request
 from ..tilelang import lowering
 from ..tilelang.reuse.last_lowering import Reuse
-from ..tilelang.reuse.untouched import Untouched
+from ..tilelang.reuse.patches import Patches
 from ..tracing.tracer import Tracer
 from .execute import Execution
 
@@ -48,11 +50,18 @@ class Preload:
             del sys.modules[name]
         sys.path[:] = self.path_before
         _apply(self.env_after, self.env_before)
-        self.untouched = Untouched(tracer, self.hidden)
+        self.patches: Patches | None = None
+
+    def prepare_for(self, request: Request) -> None:
+        """The server calls this before it forks."""
+        if request.reuses_lowerings and not self.patches:
+            self.patches = self.tracer.quietly(Patches, self.tracer, {**sys.modules, **self.hidden})
+            gc.freeze()
 
     def enter(self, execution: Execution) -> None:
         self.execution, execution.is_warm = execution, True
-        execution.reuse = Reuse(execution.request, self.tracer, self.untouched, execution.restart)
+        if self.patches and execution.request.reuses_lowerings:
+            execution.reuse = Reuse(execution.request, self.tracer, self.patches, execution.restart)
         os.environ.update(execution.request.env)
         self.env_at_start = _environment()
         self.checked_folders = set(self.path_before)

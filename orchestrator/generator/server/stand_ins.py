@@ -20,7 +20,7 @@ def install(request: Request) -> None:
 
 
 def _enter_target(tilelang: Any) -> None:
-    """From here on, since libraries choose their code as they are imported."""
+    """The target counts from the import of tilelang on, since libraries choose their code as they are imported."""
     chosen = lowering.settings()
     if chosen.platform is None and hasattr(tilelang, "tvm") and not lowering.is_fork():
         lowering.target_of(chosen).__enter__()
@@ -48,7 +48,7 @@ def answer_in_torch(module: Any, is_ours: bool, properties: Callable[..., Any]) 
 
 
 def cannot_answer(question: str, fix: str) -> NoReturn:
-    """Not an Exception, which a library would catch, and go on with a guess."""
+    """Raises SystemExit, since a library would catch an Exception and go on with a guess."""
     frame: Any = sys._getframe(1)
     while frame.f_back and (frame.f_code.co_filename.startswith(PACKAGE) or "/tilelang/" in frame.f_code.co_filename):
         frame = frame.f_back

@@ -62,6 +62,7 @@ class Server:
 
     def _fork(self, number: int, request: Request) -> None:
         _import_back_ends(request)
+        self.preload.prepare_for(request)
         pid = os.fork()
         if pid == 0:
             try:
@@ -129,7 +130,7 @@ def _send(connection: socket.socket, notice: Notice) -> None:
 
 
 def _end_group(leader: int) -> None:
-    """Not base/processes.py, which would load `subprocess` where a generator may have its own."""
+    """This avoids base/processes.py, which would load `subprocess` where a generator may have its own."""
     with contextlib.suppress(OSError):
         os.killpg(leader, signal.SIGKILL)
 

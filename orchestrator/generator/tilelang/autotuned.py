@@ -17,7 +17,7 @@ class Listed(BaseException):
 
 
 def configs_of(tuned: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> dict[str, dict[str, Any]]:
-    """By the JSON of their plain form, and less what the call itself gives."""
+    """Returns the configs without what the call itself gives, by the JSON of their plain form."""
     given = {*list(tuned.jit_impl.signature.parameters)[: len(arguments)], *keywords}
     configs: dict[str, dict[str, Any]] = {}
     for config in tuned.configs(*arguments, **keywords) if callable(tuned.configs) else tuned.configs:

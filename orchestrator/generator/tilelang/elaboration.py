@@ -83,7 +83,7 @@ def _note_call(function: Any, arguments: list[Any], keywords: dict[str, Any]) ->
 
 
 def configs_from(function: Any, request: Request) -> list[Any]:
-    """Those of the `@tilelang.autotune` that this call reaches, in plain values."""
+    """Returns the configs of the `@tilelang.autotune` that this call reaches, in plain values."""
 
     def leave(tuned: Any, *arguments: Any, **keywords: Any) -> None:
         raise autotuned.Listed(list(autotuned.configs_of(tuned, arguments, keywords).values()))
@@ -171,7 +171,7 @@ def _invoke(function: Any, arguments: list[Any], keywords: dict[str, Any]) -> An
 
 
 def _innermost(function: Any) -> Any:
-    """Past `functools` and autotuning, to the JIT's object or the plain function."""
+    """Returns the JIT's object or the plain function that lies behind `functools` and autotuning."""
     while not _is_jit(function):
         inner = function.func if isinstance(function, functools.partial) else getattr(function, "__wrapped__", None)
         if (inner := function.jit_impl if _is_tuned(function) else inner) is None:

@@ -17,7 +17,7 @@ def kind_of(node: object) -> str:
 
 
 def operation_of(node: Any) -> str:
-    """A call's operator without its dialect, as in `if_then_else`. Empty for any other node."""
+    """Returns a call's operator without its dialect, as in `if_then_else`. The result is empty for any other node."""
     return str(getattr(node.op, "name", "")).rpartition(".")[2] if kind_of(node) == "Call" else ""
 
 
@@ -42,7 +42,10 @@ def text_of(node: Any) -> str:
 
 
 def size_variables(function: Any) -> dict[str, Any]:
-    """By name: the sizes known at run time. First those that are a whole extent, then strides, then the rest."""
+    """Returns the sizes that are known only at run time, by name.
+
+    First those that are a whole extent, then strides, then the rest.
+    """
     buffers = [function.buffer_map[each] for each in function.params if each in function.buffer_map]
     extents = [*(size for each in buffers for size in each.shape), *(size for each in buffers for size in each.strides)]
     found: dict[str, Any] = {}

@@ -108,7 +108,7 @@ def _count(called: Any, jit: Any, function: Any, arguments: tuple[Any, ...], key
 
 
 def _sizes(func: Any, given: dict[str, Any]) -> dict[str, Any]:
-    """An eager-style kernel's `T.const` sizes, as its JIT has read them from the tensors."""
+    """Returns an eager-style kernel's `T.const` sizes, as its JIT has read them from the tensors."""
     templates = [each for each in getattr(func, "p1_cache", {}).values() if each.matcher]
     with contextlib.suppress(TypeError, KeyError):
         templates = [func.p1_cache[func._parse_phase1_key(**given)[0]]] if templates else []
@@ -121,7 +121,10 @@ def _sizes(func: Any, given: dict[str, Any]) -> dict[str, Any]:
 def _row(
     watched: Watched, parameters: Any, values: dict[str, Any], defaults: dict[str, Any]
 ) -> tuple[dict[str, Any], dict[str, Any]] | None:
-    """With the defaults of its parameters. None if the manifest gives the function another value than this call."""
+    """Returns the row and the defaults of its parameters.
+
+    Returns None if the manifest gives the function another value than this call.
+    """
     fixed = watched.arguments if isinstance(watched.arguments, dict) else dict(zip(parameters, watched.arguments))
     row, usual = {}, {}
     for name, value in values.items():

@@ -9,7 +9,7 @@ from __future__ import annotations
 import contextlib
 import re
 from collections.abc import Iterator
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 from ...base.c_text import ascii_name, c_string
 from ...base.errors import StepError, suggest
@@ -35,13 +35,19 @@ extern "C" int init() { return 0; }
 """
 
 
+class Written(NamedTuple):
+    text: str
+    names: list[str]  # These are the Python names of the entry's parameters, without the stream.
+    entry: dict[str, Any]  # This is a `LoweredEntry` of steps/compile/metadata.py.
+
+
 class Launcher(Expressions):
     """A back end says how to launch, and what else its host code can do."""
 
     tensor_types: ClassVar[dict[str, str]] = {}  # how its device code spells a dtype, where that is not plain C
     status_type: ClassVar[str] = "int"
     restrict: ClassVar[str] = ""
-    stream: ClassVar[str] = ""  # the declaration of the entry's last parameter, which is called `stream`
+    stream_type: ClassVar[str] = ""  # If it has one, the entry's last parameter is `stream`.
     takes_unused_strides: ClassVar[bool] = True
 
     def __init__(self, function: Any, lowered: Any, host: Any, device_module: Any, device_code: str) -> None:
@@ -50,6 +56,7 @@ class Launcher(Expressions):
         self.function, self.host, self.device_code = lowered, host, device_code
         self._python_names = dict(zip(_names_in(lowered), _names_in(function)))
         self.kernels = {str(attribute(each, "global_symbol")): each for each in device_module.functions.values()}
+        self.launched: list[str] = []  # the names of the device kernels that it launches
         self.lines: list[str] = []
         self.declarations: list[str] = []  # of what must outlive the scope in which the IR makes it
         self.needs: dict[int, dict[str, object]] = {}  # by a tensor's place, as in the registry
@@ -84,8 +91,7 @@ class Launcher(Expressions):
     def check_before_launches(self, parameters: dict[str, str]) -> None:
         """`parameters` has the entry's name for each of the function's scalars and sizes."""
 
-    def source(self, size_order: list[str]) -> tuple[str, list[str]]:
-        """Returns the launcher, and the Python names of its parameters but the stream."""
+    def source(self, size_order: list[str]) -> Written:
         prologue, scope = self._split(self.host.body)
         nodes = nodes_in(scope)
         used = set(map(_variable_of, nodes))
@@ -94,13 +100,16 @@ class Launcher(Expressions):
         self._in_grids = self._variables_in_grids(nodes)
         self.statement(scope)
         self.declarations += [f"  bool {TOO_LARGE} = false;"] * self.has_checks
-        declared = ", ".join([*parameters.values(), *filter(None, [self.stream])])
+        stream = [f"{self.stream_type} stream = 0"] if self.stream_type else []
+        declared = ", ".join([*(f"{c_type} {name}" for c_type, name in parameters.values()), *stream])
         body = "\n".join([*self.declarations, *self.lines, "  return 0;"])
         entry = f'extern "C" {self.status_type} call({declared}) {{\n{body}\n}}\n'
-        return "\n".join([LAUNCHER_MARK, _ERRORS, *self.support, entry]), list(parameters)
+        types = [c_type.removesuffix(self.restrict) for c_type, _ in parameters.values()]
+        described = {"returns": self.status_type, "types": types, "stream": self.stream_type, "kernels": self.launched}
+        return Written("\n".join([LAUNCHER_MARK, _ERRORS, *self.support, entry]), list(parameters), described)
 
     def _split(self, body: Any) -> tuple[list[Any], Any]:
-        """The bindings before the compute scope, and that scope."""
+        """Returns the bindings before the compute scope, and that scope."""
         bindings: list[Any] = []
         scopes, pending = [], [body]
         for node in pending:
@@ -117,16 +126,16 @@ class Launcher(Expressions):
             raise self.unknown(f"{len(scopes)} compute scopes", body)
         return bindings, scopes[0]
 
-    def _parameters(self, bindings: list[Any], used: set[int], size_order: list[str]) -> dict[str, str]:
-        """Declarations by Python name: the function's own parameters, then its sizes. Binds the IR's variables."""
-        function, declared, in_c = self.function, dict[str, str](), list[str]()
+    def _parameters(self, bindings: list[Any], used: set[int], size_order: list[str]) -> dict[str, tuple[str, str]]:
+        """Returns the C type and name of the function's parameters and then its sizes. It binds the IR's variables."""
+        function, declared, in_c = self.function, dict[str, tuple[str, str]](), list[str]()
         buffers = function.buffer_map
         for parameter in function.params:
             name = self._python_names[str(buffers[parameter].name if parameter in buffers else parameter.name)]
             while name in declared:
                 name += "_"
             in_c.append(self.new_name(name))
-            declared[name] = f"{self._parameter_type(parameter)} {in_c[-1]}"
+            declared[name] = self._parameter_type(parameter), in_c[-1]
         sizes = {str(each.name): name for each, name in zip(function.params, in_c) if each not in buffers}
         variables = size_variables(function)
         written_sizes = [self._python_names[name] for name in variables]
@@ -146,17 +155,17 @@ class Launcher(Expressions):
                 if written in declared:
                     raise StepError(f"in {self.kernel}, a tensor and a size are both called '{written}'; rename one")
                 self.unused += [len(declared)] * (name not in in_use)
-                declared[written] = f"{self._scalar_type(variable)} {sizes[name]}"
+                declared[written] = self._scalar_type(variable), sizes[name]
                 self.fail_unless(f"{sizes[name]} >= 0", f"the size {written} is negative")
         self._bind(bindings, in_c, {name: sizes[name] for name in variables if name in sizes})
         self.check_before_launches(sizes)
         return declared
 
-    def _check_pointers(self, declared: list[tuple[str, str]], scope: Any, used: set[int]) -> None:
+    def _check_pointers(self, declared: list[tuple[str, tuple[str, str]]], scope: Any, used: set[int]) -> None:
         host_mapped = [int(each) for each in attribute(self.host, "tl.host_mapped_params") or ()]
         for place, parameter in enumerate(self.function.params):
-            pointer, (written, declaration) = self._pointers.get(place), declared[place]
-            is_used, name = pointer is not None and identity(pointer) in used, declaration.rpartition(" ")[2]
+            pointer, (written, (_, name)) = self._pointers.get(place), declared[place]
+            is_used = pointer is not None and identity(pointer) in used
             if parameter not in self.function.buffer_map:
                 self.unused += [place] * (str(parameter.dtype) == "handle" and not is_used)
                 continue
@@ -236,7 +245,7 @@ class Launcher(Expressions):
         return f"{element} *{self.restrict}"
 
     def new_name(self, python_name: str) -> str:
-        """With a prefix, so that no name of the user's is a keyword, a macro or one of ours."""
+        """The name gets a prefix, so that no name of the user's is a keyword, a macro or one of ours."""
         name = f"v_{ascii_name(python_name)}"
         while name in self._taken:
             name += "_"
@@ -349,6 +358,7 @@ class Launcher(Expressions):
         count = len(kernel.params)
         if len(arguments) != count + len(tags):
             raise self.unknown(f"a launch with other settings than {', '.join(map(str, tags))}", node)
+        self.launched += [name] * (name not in self.launched)
         self.launch(name, list(map(self.expression, arguments[:count])), dict(zip(map(str, tags), arguments[count:])))
 
 

@@ -49,6 +49,7 @@ class Lowered(NamedTuple):
     names: list[str]  # in Python, of the entry's parameters; none if the source spells them so
     flags: list[str]
     unused: Sequence[int] = ()  # the places of the entry's other parameters that it never uses
+    entry: dict[str, Any] | None = None  # This is what the launcher says of it, if we wrote that.
 
 
 def settings() -> Lowering:
@@ -70,7 +71,7 @@ def preload() -> None:
 
 
 def lower(function: Any, pass_configs: dict[str, Any] | None = None, compile_flags: list[str] | None = None) -> str:
-    """The C++ source of a `T.prim_func`, with its entry `call`, for the target that is being built.
+    """Returns the C++ source of a `T.prim_func`, with its entry `call`, for the target that is being built.
 
     For scripts that write to `--output`. Outside a build it lowers for the CPU.
     """
@@ -101,14 +102,14 @@ def _lower(kernel: JitFunction) -> str:
         lowered.tensors[place] = (lowered.tensors[place] or {}) | {"role": "workspace"}
     returned = attribute(function, "tilelang_out_idx") if kernel.out_idx is None else kernel.out_idx
     metadata = {"parameters": lowered.tensors, "flags": lowered.flags, "names": lowered.names}
-    metadata |= {"unused": list(lowered.unused)}
+    metadata |= {"unused": list(lowered.unused), "entry": lowered.entry}
     metadata |= {"outputs": _positions(returned, count), "added": count - len(function.params)}
     metadata |= {} if _has_foreign_code(last_ir) else {"digest": digest_of(lowered.source.rstrip())}
     return f"{lowered.source.rstrip()}\n\n{METADATA_MARK}{json.dumps(metadata)}\n"
 
 
 def _has_foreign_code(ir: str) -> bool:
-    """Whether the author put C++ of their own into the kernel, or has a callback that may."""
+    """Returns whether the author put C++ of their own into the kernel, or has a callback that may."""
     import tilelang
 
     names = (f"tilelang_callback_{target}_postproc" for target in ("c", "cuda", "ascend"))
@@ -152,18 +153,18 @@ def lower_and_launch(
     (host,) = artifact.host_mod.functions.values()
     code = str(artifact.kernel_source)
     writer = launcher(function, usable, host, artifact.device_mod, code)
-    entry, names = writer.source(chosen.sizes or [])
+    written = writer.source(chosen.sizes or [])
     tensors = [each and each | writer.needs[place] for place, each in enumerate(describe_tensors(function))]
     flags = _flags_for(configs, chosen)
     # The JIT has put the function's own among those of the decorator already.
     own = None if kernel.is_jit else attribute(function, "tilelang_compile_flags")
     for given in (configs.get("tl.device_compile_flags"), own, kernel.compile_flags):
         flags += [word for flag in ([given] if isinstance(given, str) else given or []) for word in split(str(flag))]
-    return Lowered(f"{code.rstrip()}\n\n{entry}", tensors, names, flags, writer.unused)
+    return Lowered(f"{code.rstrip()}\n\n{written.text}", tensors, written.names, flags, writer.unused, written.entry)
 
 
 def is_fork() -> bool:
-    """Whether this is tilelang-ascend."""
+    """Returns whether this is tilelang-ascend."""
     function = sys.modules["tilelang"].engine.lower
     return "platform" in getattr(function, "__wrapped__", function).__code__.co_varnames
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import sys
+from collections.abc import Callable
 from typing import Any
 
 from ..import_watcher import imports
@@ -12,6 +13,7 @@ from . import lowering
 
 _HOMES = ("tilelang", "tilelang.engine", "tilelang.engine.lower")
 _lowered: list[str] = []
+on_lower: Callable[[], None] = lambda: None  # noqa: E731
 
 
 def install() -> None:
@@ -29,6 +31,7 @@ def _watch(tilelang: Any) -> None:
 
     @functools.wraps(original)
     def lower(*arguments: Any, **keywords: Any) -> Any:
+        on_lower()
         if not lowering.last_ir:
             with contextlib.suppress(Exception):  # lowering itself says what is wrong with its argument
                 _lowered.append(next(iter([*arguments, *keywords.values()])).script())

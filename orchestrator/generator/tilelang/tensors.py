@@ -16,7 +16,7 @@ _SAYS_HOW = {"region": (0, 1), "access_ptr": (0, 2), "tvm_access_ptr": (1, 4)}
 
 
 def describe_tensors(function: Any) -> list[dict[str, object] | None]:
-    """For each parameter; None for a scalar."""
+    """Returns a description for each parameter, which is None for a scalar."""
     uses = _uses_in(function.body)
     buffers = [function.buffer_map[each] if each in function.buffer_map else None for each in function.params]
     if _may_write_anywhere(function.body, uses):
@@ -30,14 +30,16 @@ def describe_tensor(buffer: Any, role: str) -> dict[str, object]:
 
 
 def _extent(expression: Any) -> int | str:
-    """A number, the name of a size that is known at run time, or a Python expression over such names."""
+    """Returns a number, the name of a size that is known at run time, or a Python expression over such names."""
     if kind_of(expression) in ("IntImm", "Var"):
         return int(expression.value) if kind_of(expression) == "IntImm" else str(expression.name)
     return _TYPED_NUMBER.sub(lambda found: found[1], text_of(expression))
 
 
 def _may_write_anywhere(body: Any, uses: dict[int, int]) -> bool:
-    """Whether it has a kernel whose source we cannot read, or writes through an address that it read or computed."""
+    """Returns whether it has a kernel whose source we cannot read, or writes through an address that it read or
+    computed.
+    """
     for node in nodes_in(body):
         notes = getattr(node, "annotations", None) if kind_of(node) in ("Block", "SBlock") else None
         if notes and "code_block_source" in notes:
@@ -49,7 +51,10 @@ def _may_write_anywhere(body: Any, uses: dict[int, int]) -> bool:
 
 
 def _uses_in(body: Any) -> dict[int, int]:
-    """By the identity of its memory. Where the IR does not say how memory is used, it is both read and written."""
+    """Returns how each piece of memory is used, by its identity.
+
+    Where the IR does not say how memory is used, it is both read and written.
+    """
     uses: dict[int, int] = defaultdict(int)
     nodes, addresses = nodes_in(body), set[int]()  # loads that only stand for a place
     for node in nodes:

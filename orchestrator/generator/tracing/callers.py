@@ -26,7 +26,7 @@ def is_pythons(frame: FrameType) -> bool:
 
 
 def _frames() -> Iterator[FrameType]:
-    """The innermost first, without our own."""
+    """Yields the innermost first, without our own."""
     frame: FrameType | None = sys._getframe(1)
     while frame is not None:
         if not frame.f_code.co_filename.startswith(OURS):
@@ -35,7 +35,7 @@ def _frames() -> Iterator[FrameType]:
 
 
 def asker() -> FrameType | None:
-    """The nearest code that is not Python's own."""
+    """Returns the nearest code that is not Python's own."""
     return next((frame for frame in _frames() if not is_pythons(frame)), None)
 
 
@@ -45,7 +45,7 @@ def asked_by_user() -> bool:
 
 
 def asked_through(*modules: str) -> bool:
-    """Whether one of these modules of Python's stands between the asker and us."""
+    """Returns whether one of these modules of Python's stands between the asker and us."""
     for frame in _frames():
         if not is_pythons(frame):
             break
@@ -55,7 +55,9 @@ def asked_through(*modules: str) -> bool:
 
 
 def is_library_routine() -> bool:
-    """Whether a library does this for itself, and not for the user: as it is imported, or as one that is known."""
+    """Returns whether a library does this for itself, and not for the user: as it is imported, or as one
+    that is known.
+    """
     for frame in _frames():
         if not is_pythons(frame):
             if str(frame.f_globals.get("__name__")).partition(".")[0] in _KNOWN_LIBRARIES:

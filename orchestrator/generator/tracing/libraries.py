@@ -12,7 +12,7 @@ _LIBRARY = re.compile(rb" r-xp [^/\n]*(/.*?)(?: \(deleted\))?$", re.MULTILINE)
 
 
 def loaded_libraries() -> set[str]:
-    """Without those of the system and of Python itself, which differ between machines that give the same results."""
+    """Leaves out those of the system and of Python itself, which differ between machines that give the same results."""
     try:
         with open("/proc/self/maps", "rb") as maps:
             paths = set(map(os.fsdecode, _LIBRARY.findall(maps.read())))

@@ -68,13 +68,13 @@ class Notebook:
         return {q: each for q, each in seen.items() if q in kept or not (q.partition(":")[2] + "/").startswith(made)}
 
     def _read_and_written(self) -> set[str]:
-        """The questions about files that it wrote, if their answers came from before that."""
+        """Returns the questions about files that it wrote, if their answers came from before that."""
         seen = self._seen
         replaced = [path for path in self.marked("replaced") if seen.get(f"file:{path}") == seen[f"replaced:{path}"]]
         return {f"file:{path}" for path in [*replaced, *self.marked("appended")]}
 
     def answer_to(self, question: str) -> str:
-        """As it was when it was first asked, or else as it is now."""
+        """Returns the answer that the question had when it was first asked, or else the one that it has now."""
         return self._seen.get(question) or self.prober.answer(question)
 
     def has_started_others(self) -> bool:
@@ -125,7 +125,7 @@ class Notebook:
         return True
 
     def is_first(self) -> bool:
-        """Whether this is the generator's own process, and none that it started."""
+        """Returns whether this is the generator's own process, and none that it started."""
         return self.journal is not None and self.journal.is_own()
 
     def quietly(self, action: Callable[..., T], *arguments: Any) -> T | None:

@@ -31,5 +31,5 @@ def opened_as(descriptor: int) -> str | None:
 
 
 def named_by(path: Any, dir_fd: int | None = None) -> str | None:
-    """For the functions that take a descriptor as well."""
+    """Returns the path, also if the function was given a descriptor."""
     return opened_as(path) if isinstance(path, int) else absolute(path, dir_fd)

@@ -147,7 +147,7 @@ class Tracer(Notebook):
 
 
 def trace_worker(build: str, journal: str, checkout: list[str]) -> None:
-    """In a Python that a generator has started."""
+    """Starts tracing in a Python that a generator has started."""
     tracer = Tracer(build)
     tracer.journal, tracer.checkout = Journal(journal, is_owner=False), checkout
     tracer.install()

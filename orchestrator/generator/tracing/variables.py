@@ -8,7 +8,6 @@ from typing import Any
 
 from .callers import asked_by_user, asked_through, asker, is_library_routine
 from .notebook import Notebook
-from .prefix_scans import prefixes_scanned
 
 # Libraries read these to find a terminal, a cache folder or a compiler. They differ between any two
 # shells, so they count only when the user's own code asks.
@@ -32,16 +31,28 @@ class Variables:
             if name != "_" and name not in self.assigned and (name not in _AMBIENT or asked_by_user()):
                 self._notebook.keep(f"env:{name}", None)
 
-    def _on_walk(self) -> None:
-        frame = asker()
-        if frame is None or asked_through("subprocess"):  # which only hands them on: see programs.py
-            return
-        prefixes = prefixes_scanned(frame)
-        for prefix in prefixes or ([] if is_library_routine() else [""]):
-            self._notebook.keep(f"envs:{prefix}", None)
+    def _note_walk(self) -> bool:
+        """A walk depends on every variable, unless a library does it for itself. Returns whether one does."""
+        if self._notebook.is_quiet() or asker() is None or asked_through("subprocess"):  # See programs.py for those.
+            return False
+        if not (is_routine := is_library_routine()):
+            self._notebook.keep("envs:", None)
+        return is_routine
 
-    def _note_walk(self) -> None:
-        self._notebook.quietly(self._on_walk)
+    def _name_type(self) -> type:
+        """A library's walk mostly looks for its own settings, so the prefixes that it tests for count."""
+        notebook = self._notebook
+
+        class Name(str):
+            def startswith(self, prefix: Any, *bounds: Any) -> bool:  # type: ignore[override]
+                for each in prefix if isinstance(prefix, tuple) else [prefix]:
+                    notebook.keep(f"envs:{each}", None)
+                return super().startswith(prefix, *bounds)
+
+            def __reduce__(self) -> Any:
+                return str, (str(self),)
+
+        return Name
 
     def _copy_type(self) -> type:
         """A copy is mostly passed on to a program, so only what is then read from it counts."""
@@ -71,7 +82,7 @@ class Variables:
         return Copy
 
     def install(self) -> None:
-        variables, copy_type = self, self._copy_type()
+        variables, copy_type, name_type = self, self._copy_type(), self._name_type()
         base: Any = type(os.environ)
         walked: dict[int, object] = {}
 
@@ -87,8 +98,9 @@ class Variables:
                 variables.assigned.add(os.fsdecode(name))
 
             def __iter__(self) -> Iterator[Any]:
-                variables._note_walk()
                 names = list(super().__iter__())
+                if variables._note_walk() and self is os.environ:
+                    names = list(map(name_type, names))
                 walked.clear()
                 walked.update((id(name), name) for name in names if len(name) > 1)  # one letter is always one object
                 return iter(names)

@@ -5,19 +5,18 @@ A file of the user's is also an input if the generator read what it held before.
 
 from __future__ import annotations
 
-import contextlib
 import os
 from typing import Any
 
 from ...base.files import read_bytes, write_file
-from ...base.locks import lock_path
+from ...base.locks import Lock
 from .callers import asked_by_user, is_library_routine
 from .notebook import Notebook
 from .paths import absolute
 
 
 def is_incidental(relative: str) -> bool:
-    """Whether its name marks it as a log, or as something that tools keep for themselves."""
+    """Returns whether its name marks it as a log, or as something that tools keep for themselves."""
     return relative.endswith(".log") or _is_hidden(relative)
 
 
@@ -29,7 +28,7 @@ class Writes:
     def __init__(self, notebook: Notebook) -> None:
         self._notebook = notebook
         self._removed: set[str] = set()
-        self.locks = ""  # the folder of the locks that keep two generators from writing one file at once
+        self.lock: Lock | None = None  # It keeps two generators from writing one file at once.
 
     def on_write(self, given: Any, flags: int = os.O_TRUNC) -> None:
         path, notebook = absolute(given), self._notebook
@@ -42,10 +41,10 @@ class Writes:
             else:
                 notebook.keep(f"replaced:{path}", notebook.answer_to(f"file:{path}"))
         is_output = is_users and not is_added_to and not path.endswith(".log")
-        if is_output and notebook.keep(f"output:{path}", None) and notebook.is_first():
-            # Held until this process ends, so that what it then finds in the file is its own.
-            with contextlib.suppress(OSError):
-                lock_path(self.locks, path)
+        if is_output and notebook.keep(f"output:{path}", None) and notebook.is_first() and self.lock:
+            # It is held until this process ends, so that what the files then hold is its own.
+            self.lock.acquire()
+            self.lock = None
 
     def on_rename(self, source: Any, destination: Any, _: int, folder: int) -> None:
         if moved := absolute(destination, folder if folder >= 0 else None):
@@ -67,14 +66,16 @@ class Writes:
         self._notebook.keep(f"temporary:{absolute(path)}/", None)
 
     def _is_a_helpers_work(self, path: str) -> bool:
-        """Whether a program that the generator started has just written it, as before the generator mends it."""
+        """Returns whether a program that the generator started has just written it, as before the generator
+        mends it.
+        """
         notebook = self._notebook
         return (
             os.path.exists(path) and os.stat(path).st_ctime_ns >= notebook.started_ns and notebook.has_started_others()
         )
 
     def _is_users(self, path: str) -> bool:
-        """As opposed to a temporary file, or one that a library keeps for itself."""
+        """Returns False for a temporary file, and for one that a library keeps for itself."""
         notebook = self._notebook
         if notebook.is_ignored(path) or is_library_routine():
             return False

@@ -27,7 +27,7 @@ class Declaration(NamedTuple):
 
 
 def reference_at(node: Node | None) -> Reference | None:
-    """None for a table's file, whose name may have a colon too."""
+    """Returns None for a table's file, whose name may have a colon too."""
     match = _REFERENCE.fullmatch(node.value.text) if node and isinstance(node.value, Scalar) else None
     if not node or not match or match[0].lower().endswith((".json", ".yaml", ".yml")):
         return None
@@ -36,7 +36,7 @@ def reference_at(node: Node | None) -> Reference | None:
 
 
 def depends_on_target(node: Node) -> bool:
-    """Whether the rows that it names can be known only once a target is planned."""
+    """Returns whether the rows that it names can be known only once a target is planned."""
     return isinstance(node.value, Scalar) and bool(OF_THE_TARGET.search(node.value.text) or reference_at(node))
 
 

@@ -15,12 +15,12 @@ PLACEHOLDER = re.compile(r"\{([A-Za-z_][\w-]*)\}")
 
 
 def _spelling(variant: Variant) -> str:
-    """Like its description, but 1 and "1" differ."""
+    """Returns a text like the variant's description, in which 1 and "1" differ."""
     return " ".join(f"{name}={value!r}" for name, value in variant.values.items())
 
 
 def key_text(value: Any) -> str:
-    """A value as part of a symbol: -1.5 is m1p5."""
+    """Returns a value as part of a symbol: -1.5 is m1p5."""
     if isinstance(value, (list, dict)):
         return "x".join(map(key_text, value.values() if isinstance(value, dict) else value))
     if value is None or isinstance(value, bool):
@@ -59,7 +59,7 @@ def name_variants(
 def with_symbols(
     variants: list[Variant], template: Node, context: Assignment, prefix: str, problems: Problems
 ) -> list[Variant]:
-    """By the kernel's `symbol`."""
+    """Names the variants by the kernel's `symbol`."""
     named: dict[str, Variant] = {}
     for variant in variants:
         values = variant.params | context | {"variant_key": Scalar(variant.key, variant.key)}
@@ -81,7 +81,7 @@ def variants_place(kernel: Node) -> Node:
 
 
 def by_values(params: Assignment) -> list[tuple[str, bool, Any]]:
-    """An order in which that of the manifest makes no difference."""
+    """Returns an order in which that of the manifest makes no difference."""
     is_number = {name: isinstance(scalar.value, (int, float)) for name, scalar in params.items()}
     return [(name, not is_number[name], s.value if is_number[name] else s.text) for name, s in params.items()]
 

@@ -7,7 +7,7 @@ COUNT = "x-count"
 
 
 def is_readable(document: Node, version: int, problems: Problems) -> bool:
-    """For each of our files that start with `format`."""
+    """This serves each of our files that starts with `format`."""
     found = plain(document.at("format").data())
     if not document.get("format"):
         problems.add(document, f'this file lacks its version; it must start as in {{"format": {version},')

@@ -40,7 +40,7 @@ def _is_one_row(matrix: Node) -> bool:
 
 
 def unread_rows(path: str) -> Axis | None:
-    """A JSON table's size alone. json is ten times as fast as our reader, but has no limits of its own."""
+    """Returns a JSON table's size alone. json is ten times as fast as our reader, but has no limits of its own."""
     with contextlib.suppress(OSError, ValueError, TypeError, RecursionError, ManifestError):
         file = read_source(path, path) if path.lower().endswith(".json") and os.path.isfile(path) else None
         if (
@@ -119,7 +119,7 @@ class Matrices:
         return row
 
     def expand(self) -> list[Assignment]:
-        """Each assignment once, with the parameters in the order of their first mention."""
+        """Gives each assignment once, with the parameters in the order of their first mention."""
         order: dict[str, None] = {}
         unique: dict[frozenset[object], Assignment] = {}
         for axes in self.products:

@@ -64,7 +64,7 @@ class Node:
         return (self.keys or {}).get(name, self)
 
     def at(self, *path: str | int) -> Node:
-        """The node at a path, or the nearest one above it."""
+        """Returns the node at a path, or the nearest one above it."""
         node = self
         for part in path:
             items: Any = () if isinstance(node.value, Scalar) else node.value
@@ -73,7 +73,7 @@ class Node:
         return node
 
     def data(self) -> Any:
-        """As lists, dicts and Scalars."""
+        """Returns the value as lists, dicts and Scalars."""
         if isinstance(self.value, list):
             return [item.data() for item in self.value]
         if isinstance(self.value, dict):
@@ -81,13 +81,13 @@ class Node:
         return self.value
 
     def size(self) -> int:
-        """How many values it holds, with aliases expanded."""
+        """Returns how many values it holds, with aliases expanded."""
         if isinstance(self.value, Scalar):
             return 1 + len(self.value.text) // CHARACTERS_IN_A_VALUE
         return 1 + sum(item.size() for item in (self.value if self.keys is None else self.value.values()))
 
     def overlaid(self, other: Node | None = None, without: tuple[str, ...] = ()) -> Node:
-        """A mapping less some keys, and with those of another."""
+        """Returns a mapping less some keys, and with those of another."""
         merged = Node(
             {key: item for key, item in self.value.items() if key not in without}, self.file, self.line, self.column
         )
@@ -97,7 +97,7 @@ class Node:
 
 
 def plain(data: Any) -> Any:
-    """Without the Scalars."""
+    """Returns the value with plain values in place of the Scalars."""
     if isinstance(data, Scalar):
         return data.value
     if isinstance(data, list):
@@ -147,5 +147,5 @@ class Problems:
 
 
 def fatal(node: Node, message: str) -> ManifestError:
-    """For a problem after which reading on makes no sense."""
+    """Reports a problem after which reading on makes no sense."""
     return ManifestError(show(node, f"error: {message}"))

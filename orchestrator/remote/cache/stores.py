@@ -72,7 +72,7 @@ def timeout_of(settings: CacheSettings) -> float:
 
 
 def describe_error(error: BaseException, location: str) -> str:
-    """One line, with no credential in it."""
+    """Returns one line, with no credential in it."""
     text = describe_os_error(error) if isinstance(error, OSError) and error.errno else str(error)
     # A server's reply may repeat the request's signature, so only its error code is kept.
     code = re.search(r"<Code>(\w+)</Code>", text)
@@ -120,7 +120,7 @@ class FolderStore:
             raise
 
     def _make_folder(self, folder: str) -> None:
-        """With the permissions of the cache's own folder, so that a team can share it."""
+        """Gives it the permissions of the cache's own folder, so that a team can share it."""
         if os.path.isdir(folder):
             return
         if len(folder) <= len(self.folder):
@@ -210,7 +210,7 @@ class ObjectStore:
                 yield Listed(meta["path"].removeprefix(self._prefix), meta["size"], meta["last_modified"].timestamp())
 
     def _walk(self, folder: str) -> Iterator[Any]:
-        """A folder at a time, since most WebDAV servers will not list a whole tree."""
+        """Lists one folder at a time, since most WebDAV servers will not list a whole tree."""
         found = self._store.list_with_delimiter(folder or None)
         yield found["objects"]
         for inner in found["common_prefixes"]:

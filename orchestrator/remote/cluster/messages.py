@@ -62,7 +62,7 @@ class Requirements(NamedTuple):
 
 
 def requirements_of(steps: list[Step], checkout: Checkout) -> dict[str, Requirements]:
-    """By the kind of step."""
+    """Returns the requirements, by the kind of step."""
     wanted = {}
     for kind in {step.kind for step in steps}.intersection(SHARED_KINDS):
         samples = list({step.code: step for step in steps if step.kind == kind}.values())
@@ -78,7 +78,7 @@ def requirements_of(steps: list[Step], checkout: Checkout) -> dict[str, Requirem
 
 
 def tilelang_identity(checkout: Checkout) -> str:
-    """A quick look. Each file that a step then reads is compared as well."""
+    """This is only a quick look. Each file that a step then reads is compared as well."""
     root = checkout.roots.paths.get("tilelang")
     if root is None:
         return ""

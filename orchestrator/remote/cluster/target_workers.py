@@ -18,7 +18,7 @@ _WORK = {"codegen": "generating", "compile": "compiling"}
 
 
 def planning_inputs(build: str, target: str) -> dict[str, str]:
-    """What the target's plan was made from: the manifest's files, and variables such as CXX."""
+    """Returns what the target's plan was made from: the manifest's files, and variables such as CXX."""
     summary = read_summary(build, target)
     return summary.inputs if summary else {}
 

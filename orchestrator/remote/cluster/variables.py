@@ -13,7 +13,7 @@ from ..secrets import looks_secret
 
 
 def pattern_of(question: str) -> str | None:
-    """None unless it asks for variables that may travel; the whole environment may not."""
+    """Returns None unless it asks for variables that may travel; the whole environment may not."""
     kind, _, subject = question.partition(":")
     return {"env": subject, "envs": f"{subject}*"}.get(kind) if subject else None
 
@@ -23,7 +23,7 @@ def named_by(step: Step) -> set[str]:
 
 
 def unset_among(questions: Iterable[str], checkout: Checkout) -> set[str]:
-    """The patterns that these questions ask for, and that no variable of the client's matches."""
+    """Returns the patterns that these questions ask for, and that no variable of the client's matches."""
     patterns = filter(None, map(pattern_of, questions))
     return {each for each in patterns if not any(_matches(name, [each]) for name in checkout.prober.environ)}
 
@@ -50,7 +50,7 @@ def pack(patterns: Collection[str], checkout: Checkout) -> Packed:
 
 
 def unpack(packed: Packed, environ: Mapping[str, str], checkout: Checkout) -> dict[str, str]:
-    """The worker's own variables, with the client's in place of those that travelled."""
+    """Returns the worker's own variables, with the client's in place of those that travelled."""
     own = {name: value for name, value in environ.items() if name in packed.kept or not _matches(name, packed.patterns)}
     return own | {name: checkout.unmask(value) for name, value in packed.values.items()}
 

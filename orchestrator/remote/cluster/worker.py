@@ -19,7 +19,7 @@ _lock = threading.Lock()
 
 
 def run_step(session: str, message: bytes) -> tuple[str, bytes]:
-    """The Dask task. Messages are bytes, which Dask does not search for keys of other tasks."""
+    """This is the task that Dask runs. Messages are bytes, which Dask does not search for keys of other tasks."""
     return get_worker().address, _exchange(session, message)
 
 

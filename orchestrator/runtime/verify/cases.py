@@ -68,7 +68,7 @@ class CheckedVariant:
         self._load = load
 
     def dtype(self, argument: int | str) -> Any:
-        """The torch dtype of an argument, by position or name. None if the signature does not say."""
+        """Returns the torch dtype of an argument, by position or name. Returns None if the signature does not say."""
         import torch
 
         return getattr(torch, self._parameter(argument).dtype or "", None)

@@ -186,7 +186,7 @@ class Trial:
         return staged
 
     def run(self, misjudged: Sequence[str] = ()) -> list[Comparison]:
-        """A comparison for each output. Any other fault is raised."""
+        """Returns a comparison for each output. Any other fault is raised."""
         if not self.outputs and self.case.returns is None:
             raise CheckFailure("it expects nothing; mark each output with Out(...) or InOut(...)")
         expected = {place: self._expected(place, output) for place, output in self.outputs.items()}

@@ -98,7 +98,7 @@ class Field:
         self._is_checks_turn = True
 
     def run(self, target: Target, check: Check, load: Callable[[str, Params], KernelCall]) -> dict[int, float] | str:
-        """The finalists' seconds, or what is wrong with the check. What a candidate raises is raised."""
+        """Returns the finalists' seconds, or what is wrong with the check. What a candidate raises is raised."""
         try:
             largest = self._check(CheckedVariant(target, cast(KernelCall, self.current), True, load), check)
         except (Exception, SystemExit) as error:

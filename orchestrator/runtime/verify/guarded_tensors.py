@@ -10,7 +10,7 @@ _GUARD_BYTES = 4096
 
 
 def as_tensor(value: Any) -> Any:
-    """A torch tensor for anything that is an array, and any other value as it is."""
+    """Returns a torch tensor for anything that is an array, and any other value as it is."""
     if isinstance(value, torch.Tensor):
         return value.detach()
     if is_instance(value, "numpy", "ndarray"):
@@ -43,7 +43,7 @@ class Guarded:
 
 
 def unlike(expected: Any, dtype: Any) -> Any:
-    """What an output holds before the launch, so that no element that the kernel leaves alone can pass."""
+    """Returns what an output holds before the launch, so that no element that the kernel leaves alone can pass."""
     if dtype.is_floating_point or dtype.is_complex:
         is_nan = expected.to(torch.complex64 if expected.is_complex() else torch.float32).isnan()
         return torch.where(is_nan, 0.0, torch.nan).to(dtype).contiguous()

@@ -45,7 +45,7 @@ class Stopwatch:
 
 
 def race(runners: Iterable[int], sample: Callable[[int], float], kept: int) -> dict[int, float]:
-    """The median seconds of those that last to the end, as `kept` does.
+    """Returns the median seconds of those that last to the end, as `kept` does.
 
     Each round times them all in a new order, so that a drifting clock or a neighbour's heat favours none.
     """

@@ -9,7 +9,7 @@ _BATCHES = 7
 
 
 def seconds_per_call(call: Callable[[], object], synchronise: Callable[[], object] = lambda: None) -> float:
-    """The median of several batches."""
+    """Returns the median of several batches."""
 
     def batch(calls: int) -> float:
         synchronise()

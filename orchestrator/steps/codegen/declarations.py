@@ -10,16 +10,17 @@ from ...base.errors import StepError
 from ...base.files import read_bytes, scratch_folder
 from ...base.roots import Roots
 from ...base.typed_json import loads
-from ...generator.protocol import Declared
+from ...generator.protocol import WARM_UP, Declared
 from ...model.steps import Step
 from ...tracking.inputs import Prober
 from ...tracking.records import RecordStore
 from ..job import Services
-from .generate import Codegen, GeneratorError, generate, request_of
+from ..warm_servers import ServerLostError
+from .generate import Codegen, GeneratorError, generate, request_of, warm_server_for
 
 
 class Question(NamedTuple):
-    step: Step  # with the arguments of a codegen, and `variants` or `dispatch` as its kind
+    step: Step  # It has the arguments of a codegen. Its kind is `variants`, `dispatch`, `tune` or WARM_UP.
     roots: dict[str, str]
 
 
@@ -38,6 +39,9 @@ def answer(question: Question, services: Services) -> Answer:
     folder = _folder_in(services.private_folder)
     job = Codegen(question.step, Roots(question.roots | {"build": folder}), services)
     try:
+        if job.step.kind == WARM_UP:
+            warm_server_for(job)
+            return Answer(None, {})
         for path in job.roots.expand_all(job.step.depends):
             job.observer.note(f"file:{path}")
         request = request_of(job)._replace(build=services.prober.build, declares=job.step.kind)
@@ -45,7 +49,7 @@ def answer(question: Question, services: Services) -> Answer:
         found = Answer(loads(Declared, read_bytes(request.output)), {})
     except GeneratorError as error:
         found = Answer(None, {}, error.cause or " ".join(str(error).split()), "".join(error.places[:1]))
-    except (StepError, OSError) as error:
+    except (StepError, OSError, ServerLostError) as error:
         found = Answer(None, {}, str(error))
     finally:
         job.remove_scratch()
@@ -56,7 +60,7 @@ def answer(question: Question, services: Services) -> Answer:
 
 @contextmanager
 def asking_here(prober: Prober) -> Iterator[Ask]:
-    """With warm servers of its own, where there is no broker."""
+    """Asks with warm servers of its own, where there is no broker."""
     with tempfile.TemporaryDirectory(prefix="orchestrator-") as folder:
         services = Services(prober, folder)
         services.store = RecordStore(_folder_in(folder))

@@ -92,7 +92,7 @@ def publish(job: Codegen, generated: Generated) -> None:
 
 
 def typed_command(step: Step, args: CodegenArgs, roots: Roots) -> str:
-    """How to run a script or a module by hand. A `function` has no command of its own."""
+    """Returns how to run a script or a module by hand. A `function` has no command of its own."""
     if args.function:
         return ""
     what = [roots.expand(args.script)] if args.script else ["-m", args.module or ""]
@@ -117,7 +117,8 @@ def request_of(job: Codegen) -> Request:
         stand_ins=args.stand_ins,
         chip=args.chip,
         checkout=[job.project, job.roots.paths.get("repository", job.project)],
-        locks=job.services.private_folder,
+        writing_lock=job.services.writing_lock,
+        reuses_lowerings=not loads(Lowering, args.lowering).is_quick,
     )
 
 
@@ -127,7 +128,7 @@ def _step_env(args: CodegenArgs) -> dict[str, str]:
 
 
 def _interpreter_env(args: CodegenArgs, roots: Roots, inherited_path: str | None) -> dict[str, str]:
-    """What must be set before the interpreter starts or imports tilelang."""
+    """Returns what must be set before the interpreter starts or imports tilelang."""
     # The import starts a BLAS thread otherwise, and a process with threads cannot be forked safely.
     env = {"PYTHONHASHSEED": "0", "OPENBLAS_NUM_THREADS": "1", "TILELANG_DISABLE_CACHE": "1", **args.import_env}
     if folders := roots.expand_all(args.python_path):
@@ -145,6 +146,17 @@ def _cache_folders(job: Codegen) -> dict[str, str]:
     }
 
 
+def _generator_env(job: Codegen) -> dict[str, str]:
+    return job.target_env | _interpreter_env(job.args, job.roots, job.environ.get("PYTHONPATH")) | _cache_folders(job)
+
+
+def warm_server_for(job: Codegen) -> WarmServer:
+    """Starts one unless it is there. It may still be importing."""
+    python, env, services = job.roots.expand(job.args.python), _generator_env(job), job.services
+    identity, main = json.dumps([python, env], sort_keys=True), [python, BOOTSTRAP, "generator.server.warm:main"]
+    return services.warm.get(identity, lambda: WarmServer(main, job.environ | env, job.project, services.prober))
+
+
 def generate(job: Codegen, request: Request) -> Result:
     os.makedirs(os.path.dirname(job.log_path), exist_ok=True)
     script, python = request.script, job.roots.expand(job.args.python)
@@ -152,9 +164,7 @@ def generate(job: Codegen, request: Request) -> Result:
     memory = f"{STATE_FOLDER}/modes/{digest_of(f'{python} {script} {request.module} {content}')}"
     names_tilelang = script and job.observer.prober.imports(script).startswith("tilelang")
     mode = (read_json(job.path(memory)) or ("warm" if names_tilelang else "plain")) if job.args.warm else "fresh"
-    env = job.target_env | _interpreter_env(job.args, job.roots, job.environ.get("PYTHONPATH"))
-    env |= _cache_folders(job)
-    kept = KeptLowering(job)
+    env, kept = _generator_env(job), KeptLowering(job)
     while True:
         shutil.rmtree(job.scratch)  # what an earlier try has left
         os.makedirs(os.path.dirname(request.result))
@@ -211,10 +221,9 @@ def _run_new(job: Codegen, python: str, env: dict[str, str], request: Request) -
 def _run_warm(
     kept: KeptLowering, job: Codegen, python: str, env: dict[str, str], request: Request
 ) -> tuple[int, list[str]]:
-    """Beside the exit status, returns the name under which the import's inputs are stored."""
+    """Returns the exit status, and the name under which the import's inputs are stored."""
     services, timeout, started = job.services, job.args.timeout, time.monotonic()
-    identity, main = json.dumps([python, env], sort_keys=True), [python, BOOTSTRAP, "generator.server.warm:main"]
-    server = services.warm.get(identity, lambda: WarmServer(main, job.environ | env, job.project, services.prober))
+    server = warm_server_for(job)
     services.on_warm_wait(job.step)
     # The import is shared, so it does not count towards one kernel's timeout.
     read = server.wait_until_ready(timeout and max(timeout, _IMPORT_TIMEOUT))
@@ -225,7 +234,8 @@ def _run_warm(
             server.imported = observer.seen
         server.import_record = import_record = server.import_record or services.store.share(server.imported)
     job.waited = time.monotonic() - started
-    request = request._replace(earlier_lowering=kept.offer(import_record, env))
+    if request.reuses_lowerings:
+        request = request._replace(earlier_lowering=kept.offer(import_record, env))
     return server.run(request, timeout), [import_record]
 
 

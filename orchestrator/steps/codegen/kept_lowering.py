@@ -28,7 +28,7 @@ class KeptLowering:
         self._offered: _Stored | None = None
 
     def offer(self, import_record: str, env: dict[str, str]) -> str:
-        """The file, if the generator may use it."""
+        """Returns the file, if the generator may use it."""
         job, step = self._job, self._job.step
         # A script and its arguments reach the lowering through the function alone.
         script = job.roots.expand(job.args.script or "")
@@ -61,7 +61,7 @@ class KeptLowering:
         remove(self._job.path(self._path))
 
     def settle(self, result: Result) -> None:
-        """After a run that succeeded."""
+        """Keeps or confirms the lowering, after a run that succeeded."""
         job, seen = self._job, self._job.observer.seen
         if result.reused_lowering and self._offered:
             job.commands.append("# the function is unchanged, so its last lowering was reused")

@@ -53,7 +53,7 @@ def codegen_checked(job: Codegen) -> None:
 
 
 def written_digest(files: list[str], forced: list[str], search: list[str], observer: Observer) -> str:
-    """Of a hand-written kernel's files and the user's headers that they include."""
+    """Returns a digest of a hand-written kernel's files and the user's headers that they include."""
     paths = _with_headers(files, _including(forced), search, observer.is_file)
     return digest_of(json.dumps([fingerprint(path, "/", observer) for path in paths]))[:LENGTH]
 

@@ -71,15 +71,15 @@ class Workplace:
         return path
 
     def lasting_path(self, absolute: str) -> str:
-        """One that still leads there after the call."""
+        """Returns a path that still leads there after the call."""
         return absolute
 
     def understand(self, output: str) -> str:
-        """All that the compiler printed, as it is shown."""
+        """Returns all that the compiler printed, as it is shown."""
         return output
 
     def with_device_link(self, compiler: Compiler, objects: list[str], flags: list[str]) -> list[str]:
-        """A kernel's objects, with what else it takes for an ordinary linker to link them."""
+        """Returns a kernel's objects, with what else it takes for an ordinary linker to link them."""
         return objects
 
     def libraries_for(self, undefined: set[str]) -> list[str]:

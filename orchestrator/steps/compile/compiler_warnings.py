@@ -22,7 +22,7 @@ def note_warnings(job: Compile, output: str) -> None:
 
 
 def settle_warnings(job: Compile) -> None:
-    """Each once, though every variant may have it."""
+    """Leaves each warning once, though every variant may have it."""
     first: dict[str, str] = {}
     for warning in job.warnings:
         first.setdefault(warning_identity(warning), warning)

@@ -49,7 +49,7 @@ def compile_members(job: Compile, members: list[Member]) -> list[Compiled]:
 
 @contextlib.contextmanager
 def reporting(job: Compile) -> Iterator[None]:
-    """A compiler's failure as the step's."""
+    """Reports a compiler's failure as the step's."""
     try:
         yield
     except CompileError as error:
@@ -77,10 +77,10 @@ def _batches(job: Compile, members: list[Member]) -> list[Batch]:
     for member in members if len(members) > 1 and not job.unshareable else []:
         flags = [*job.args.flags, *member.flags]
         # A header of the user's may hold state, and only `batchable` says that it does not.
-        has_foreign_code = member.reading.is_lowered and may_force_a_header(flags) and not job.args.batchable
-        if member.reading.can_batch and not has_foreign_code and not is_relocatable(flags):
+        has_foreign_code = member.findings.is_lowered and may_force_a_header(flags) and not job.args.batchable
+        if member.findings.can_batch and not has_foreign_code and not is_relocatable(flags):
             head, text = list[str](), read_text(job.path(member.source))
-            if member.reading.guesses:
+            if member.findings.guesses:
                 head, text = split_unit(read_text(job.path(unit_file(member.source))))
             if parts := batching.split(skim(text)):
                 batches.setdefault((parts.preamble, *member.flags), []).append((member, parts._replace(head=head)))
@@ -107,7 +107,7 @@ def _compile_together(job: Compile, batch: Batch, suspects: list[Member]) -> lis
         # Something that a source only declares is defined elsewhere, and not in the source's namespace.
         if any(batching.NAMESPACE in symbol for symbol in symbols.undefined) or not symbols.strong.issuperset(wanted):
             return []
-        if any(uses_its_setup(member, symbols, compiler.output) for member in members if member.reading.setup):
+        if any(uses_its_setup(member, symbols, compiler.output) for member in members if member.findings.setup):
             return []
         if names_to_make_private(job, symbols):
             return []
@@ -117,6 +117,6 @@ def _compile_together(job: Compile, batch: Batch, suspects: list[Member]) -> lis
             built = [member.built(settled(member, records)._replace(libraries=libraries)) for member in members]
         except StepError:
             return []
-        if not all(member.reading.is_lowered for member in members):
+        if not all(member.findings.is_lowered for member in members):
             note_warnings(job, compiler.output)
         return [Compiled(hide(job, compiled, wanted), {key: each[key] for each in built for key in each})]

@@ -15,7 +15,9 @@ _OF_THE_STANDARD_LIBRARY = ("_ZSt", "_ZNSt", "_ZNKSt")
 
 
 def names_to_make_private(job: Compile, symbols: Symbols) -> list[str]:
-    """Those that the user's headers define, and of which the object has a copy that a linker would share."""
+    """Returns the names that the user's headers define, and of which the object has a copy that a linker
+    would share.
+    """
     shared = (
         [] if job.args.objcopy else [each for each in symbols.weak if not each.startswith(_OF_THE_STANDARD_LIBRARY)]
     )

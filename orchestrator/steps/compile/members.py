@@ -9,7 +9,7 @@ from ...base.files import read_bytes
 from ...base.typed_json import dumps, loads
 from ...cxx.compiler.flags import with_absolute_paths
 from ...model.kernel import Variant
-from ...model.signature import Built, Entries, Interface, Reading
+from ...model.signature import Built, Entries, Findings, Interface
 from .compiler import Compile
 from .objects import merge
 
@@ -17,7 +17,7 @@ from .objects import merge
 class Member(NamedTuple):
     label: str
     variant: Variant
-    reading: Reading
+    findings: Findings
     flags: list[str]  # that its source asks for
 
     @property
@@ -27,10 +27,10 @@ class Member(NamedTuple):
 
     @property
     def symbols(self) -> list[str]:
-        return self.reading.interface.symbols(self.variant.stem)
+        return self.findings.interface.symbols(self.variant.stem)
 
     def built(self, interface: Interface | None = None) -> dict[str, Built]:
-        return {self.variant.key: Built(interface or self.reading.interface, self.reading.interface.signature)}
+        return {self.variant.key: Built(interface or self.findings.interface, self.findings.interface.signature)}
 
 
 class Compiled(NamedTuple):
@@ -40,10 +40,10 @@ class Compiled(NamedTuple):
 
 def members_of(job: Compile) -> Iterator[Member]:
     for variant in job.args.group.variants:
-        reading = loads(Reading, read_bytes(job.path(variant.reading_file)))
+        findings = loads(Findings, read_bytes(job.path(variant.findings_file)))
         folder = job.roots.expand(job.args.generator_folder)
-        words = with_absolute_paths(reading.interface.flags, folder, job.observer.is_file)
-        yield Member(variant.label(job.args.group.key), variant, reading, [word.start + word.value for word in words])
+        words = with_absolute_paths(findings.interface.flags, folder, job.observer.is_file)
+        yield Member(variant.label(job.args.group.key), variant, findings, [word.start + word.value for word in words])
 
 
 def publish(job: Compile, compiled: list[Compiled]) -> None:

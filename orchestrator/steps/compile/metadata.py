@@ -8,16 +8,35 @@ from ...base.errors import StepError, suggest
 from ...base.files import digest_of
 from ...base.typed_json import loads
 from ...contract.sizes import Token, parse
+from ...cxx.signature import plain_type
 from ...generator.protocol import METADATA_MARK
 from ...model.registry import strict_number
 from ...model.signature import Function, FunctionParameter, Parameter, Signature, Tensor, python_names
 from ...model.steps import RenameArgs
 
 
+class LoweredEntry(NamedTuple):
+    """This is what we know of an entry because we wrote it. Types are as the source spells them."""
+
+    returns: str
+    types: Sequence[str]  # These are for the parameters before the stream.
+    stream: str
+    kernels: Sequence[str]  # It launches the device kernels with these names.
+
+    def signature(self, names: Sequence[str]) -> Signature:
+        parameters = [
+            Parameter(name, plain_type(declared), declared, "pointer" if declared.endswith("*") else "scalar")
+            for name, declared in zip(names, self.types, strict=True)
+        ]
+        stream = [Parameter("stream", "void *", self.stream, "stream")] if self.stream else []
+        return Signature(plain_type(self.returns), parameters + stream)
+
+
 class Metadata(NamedTuple):
     parameters: Sequence[Tensor | None] = ()
     flags: Sequence[str] = ()
     names: Sequence[str] = ()  # in Python, of the parameters before the stream
+    entry: LoweredEntry | None = None
     outputs: Sequence[int] = ()
     added: int = 0  # of `parameters`, the workspaces that passes put after the function's own
     digest: str = ""  # of the source, if all of that is lowering's own work
@@ -62,9 +81,10 @@ def described(in_c: Signature, metadata: Metadata, args: RenameArgs) -> Signatur
 
 def _named(in_c: list[Parameter], metadata: Metadata) -> list[Parameter]:
     parameters: list[Parameter] = []
+    names = metadata.names
     for place, each in enumerate(in_c):
-        name = metadata.names[place] if place < len(metadata.names) else each.name
-        while place >= len(metadata.names) and name in [*metadata.names, *(other.name for other in parameters)]:
+        name = names[place] if place < len(names) else each.name
+        while place >= len(names) and name in [*names, *(other.name for other in parameters)]:
             name += "_"
         tensor = metadata.parameters[place] if place < len(metadata.parameters) and each.kind == "pointer" else None
         default: Any = strict_number(metadata.defaults.get(name)) if each.kind == "scalar" else None

@@ -21,7 +21,7 @@ class _PartError(Exception):
 
 
 def part_of(job: Job[CompileArgs], variant: Variant, action: str) -> Step:
-    """Nothing in it depends on the group."""
+    """Returns the variant's part, in which nothing depends on the group."""
     own = variant._replace(files=Files(variant.files.source), interface_file="")
     args = job.args._replace(group=job.args.group._replace(variants=[own]))
     part = part_named(job.step, variant)._replace(action=action, args=args, inputs=variant.compiled_from)

@@ -40,7 +40,7 @@ def _identity(job: Compile) -> str:
 
 
 def _true_inputs(job: Compile) -> dict[str, str] | None:
-    """What the stored header was made from, if it fits this job and none of that has changed."""
+    """Returns what the stored header was made from, if it fits this job and none of that has changed."""
     stamp = read_sealed(Stamp, _header_path(job) + ".json")
     if not stamp or stamp.identity != _identity(job):
         return None
@@ -74,7 +74,7 @@ def _make(job: Compile) -> None:
 
 
 def precompiled_for(job: Compile, source: str, own_flags: list[str]) -> str | None:
-    """The header to force in before this source, if that cannot change its meaning."""
+    """Returns the header to force in before this source, if that cannot change its meaning."""
     if not job.args.precompile or own_flags:
         return None
     tokens = tokenize(read_text(source)[:4096])

@@ -9,7 +9,7 @@ from ...cxx.batching import line_marker
 from ...cxx.includes import own_headers
 from ...cxx.kernel_source import KernelSource, Settings
 from ...cxx.unit import NAMED_BY_A_FLAG
-from ...model.signature import Interface, Reading, Signature
+from ...model.signature import Findings, Interface, Signature
 from ...model.steps import RenameArgs
 from ..job import Job
 from .metadata import Metadata, described, split_metadata
@@ -21,12 +21,12 @@ def rename(job: Job[RenameArgs]) -> None:
     markers = ["" if job.step.inputs else line_marker(os.path.relpath(path, job.project)) + "\n" for path in paths]
     try:
         source, metadata, is_lowered = _read(job, paths)
-        reading, units = _for_the_compiler(job.args, source, metadata, is_lowered, markers)
+        findings, units = _for_the_compiler(job.args, source, metadata, is_lowered, markers)
         first, *further = map(str.__add__, markers, source.renamed())
     except StepError as error:
         error.args = (f"{', '.join(map(job.display, paths))}: {error}",)  # its class may say more
         raise
-    for output, text in zip(job.step.outputs, [first, dumps(reading), *further, *units], strict=True):
+    for output, text in zip(job.step.outputs, [first, dumps(findings), *further, *units], strict=True):
         job.write(output, text)
 
 
@@ -52,7 +52,7 @@ def _read(job: Job[RenameArgs], paths: list[str]) -> tuple[KernelSource, Metadat
 
 def _for_the_compiler(
     args: RenameArgs, source: KernelSource, metadata: Metadata, is_lowered: bool, markers: list[str]
-) -> tuple[Reading, list[str]]:
+) -> tuple[Findings, list[str]]:
     def with_tensors(symbol: str, signature: Signature) -> Signature:
         if symbol != source.public[0].symbol:
             return signature
@@ -60,15 +60,23 @@ def _for_the_compiler(
 
     # Where objects cannot be rewritten, the compiler is a vendor's, which gets nothing but the renamed source.
     has_units = not (is_lowered or args.device_only or args.renames_everything)
-    read = source.signatures(is_compiler_asked=has_units)
+    if entry := metadata.entry if is_lowered and args.entry == "call" and not args.exports else None:
+        read = {
+            f"{args.stem}_call": entry.signature(metadata.names),
+            f"{args.stem}_last_error": Signature("const char *", []),
+        }
+    else:
+        read = source.signatures(is_compiler_asked=has_units)
     signatures = {symbol: with_tensors(symbol, signature) for symbol, signature in read.items()}
     can_batch = source.is_c == [False] and (args.batchable or is_lowered)
-    reading = Reading(Interface.of(args.stem, signatures, list(metadata.flags)), is_lowered, can_batch)
+    findings = Findings(Interface.of(args.stem, signatures, list(metadata.flags)), is_lowered, can_batch)
     if not has_units:
-        return reading, [""]
+        return findings._replace(kernels=[source.private.get(name, name) for name in entry.kernels] if entry else []), [
+            ""
+        ]
     units, setup = source.units([each or NAMED_BY_A_FLAG for each in markers], can_batch)
     guesses = {
         name: guess._replace(signature=with_tensors(guess.symbol, guess.signature))
         for name, guess in source.unit.guesses().items()
     }
-    return reading._replace(guesses=guesses, setup=setup, is_c=source.is_c), units
+    return findings._replace(guesses=guesses, setup=setup, is_c=source.is_c), units

@@ -31,7 +31,7 @@ def flags_of(job: Compile, member: Member) -> list[str]:
 
 def compile_alone(job: Compile, compiler: Compiler, member: Member) -> Compiled:
     """Raises CompileError."""
-    if member.reading.guesses:
+    if member.findings.guesses:
         compiled, symbols = _Units(job, compiler, member).compile()
     else:
         compiled = _linked(job, compiler, member, [compile_source(job, compiler, member)])
@@ -39,18 +39,18 @@ def compile_alone(job: Compile, compiler: Compiler, member: Member) -> Compiled:
         refuse_split_state(job, member, compiled)
     if names := names_to_make_private(job, symbols):
         compiled, symbols = _with_private_names(job, compiler, member, names, symbols)
-    records = type_probe.records_in(read_bytes(compiled)) if member.reading.guesses else {}
+    records = type_probe.records_in(read_bytes(compiled)) if member.findings.guesses else {}
     public = dict(_public_symbols(member, symbols, records))
     interface = settled(member, records)._replace(libraries=compiler.place.libraries_for(symbols.undefined))
     return Compiled(hide(job, compiled, public), member.built(interface))
 
 
 def compile_source(job: Compile, compiler: Compiler, member: Member) -> str:
-    """The renamed source as it stands."""
+    """Returns the renamed source as it stands."""
     source, flags = job.path(member.source), flags_of(job, member)
     call = Call(source, flags, precompiled_for(job, source, flags), keeps=_kept_name(job, member, member.source))
     compiled = compiler.compile(call)
-    if not member.reading.is_lowered:
+    if not member.findings.is_lowered:
         note_warnings(job, compiler.output)
     return compiled
 
@@ -98,7 +98,7 @@ class _Units:
         return compiled, read_symbols(compiled)
 
     def _with_or_without_setup(self) -> str:
-        if not self.member.reading.setup:
+        if not self.member.findings.setup:
             return self._compile()
         try:
             compiled = self._compile()
@@ -113,7 +113,7 @@ class _Units:
         """An entry may have the name of a library's function, since it need never have been compiled under that."""
         member, source = self.member, self.sources[0]
         self.units = [os.path.join(self.compiler.folder, os.path.basename(source))]
-        text, is_c = read_text(self.job.path(source)), member.reading.is_c[0]
+        text, is_c = read_text(self.job.path(source)), member.findings.is_c[0]
         try:
             write_file(self.units[0], unit_of_renamed(text, member.symbols, is_c))
             return self._compile()
@@ -124,7 +124,7 @@ class _Units:
         job, member, objects, self.output = self.job, self.member, [], ""
         for number, (source, unit) in enumerate(zip(self.sources, self.units, strict=True)):
             call = Call(unit, [*flags_of(job, member), *flags], keeps=_kept_name(job, member, source), file=number)
-            language = "c" if member.reading.is_c[number] else job.args.language if source.endswith(".c") else None
+            language = "c" if member.findings.is_c[number] else job.args.language if source.endswith(".c") else None
             objects.append(self.compiler.compile(call._replace(language=language, stands_for=job.path(source))))
             self.output += self.compiler.output
             refuse_split_state(job, member, objects[-1], number)
@@ -132,15 +132,15 @@ class _Units:
 
 
 def uses_its_setup(member: Member, symbols: Symbols, output: str) -> bool:
-    """Or has none, under these flags."""
+    """Returns whether the source calls its `init` itself, or has none under these flags."""
     wanted = {f"{member.variant.stem}_{name}" for name in ("run_init", "ready")}
-    is_referred_to = symbols_of(member.reading.setup, symbols.undefined, parameters="v")
+    is_referred_to = symbols_of(member.findings.setup, symbols.undefined, parameters="v")
     return SETUP_MARK in output or bool(is_referred_to or wanted & symbols.undefined)
 
 
 def _public_symbols(member: Member, symbols: Symbols, records: dict[str, str]) -> Iterator[tuple[str, str]]:
-    """Each as the object has it, with its new name."""
-    defined, guesses = symbols.strong | symbols.weak, member.reading.guesses
+    """Yields each public symbol as the object has it, with its new name."""
+    defined, guesses = symbols.strong | symbols.weak, member.findings.guesses
     names = {guess.symbol: guess.name for name, guess in guesses.items() if name in records}
     for symbol in member.symbols:
         found = [symbol] if symbol in defined else symbols_of(names[symbol], defined) if symbol in names else []
@@ -153,14 +153,14 @@ def _public_symbols(member: Member, symbols: Symbols, records: dict[str, str]) -
 
 def settled(member: Member, records: dict[str, str]) -> Interface:
     """`records` are the compiler's."""
-    reading = member.reading
-    if not reading.guesses:
-        return reading.interface
+    findings = member.findings
+    if not findings.guesses:
+        return findings.interface
     signatures: dict[str, Signature] = {
         guess.symbol: type_probe.settled(records[name], guess.signature, guess.name)
-        for name, guess in reading.guesses.items()
+        for name, guess in findings.guesses.items()
         if name in records
     }
     if missing := set(member.symbols) - {*signatures, f"{member.variant.stem}_last_error"}:
         raise StepError(f"the compiler left no record of the types of {min(missing)}. Is it under a false #if?")
-    return Interface.of(member.variant.stem, signatures, reading.interface.flags)
+    return Interface.of(member.variant.stem, signatures, findings.interface.flags)

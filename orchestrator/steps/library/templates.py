@@ -15,7 +15,10 @@ def render_template(job: Job[TemplateArgs]) -> None:
 
 
 def render_early(job: Job[TemplateArgs]) -> None:
-    """Under `--until rename` on a machine with a compiler. It also writes the file of a whole build's step."""
+    """This runs under `--until rename` on a machine with a compiler.
+
+    It also writes the file of a whole build's step.
+    """
     text, shared = _rendered(job), f"{job.step.target}/include/{job.step.subject}"
     if text != text_if_there(job.path(shared)):
         # Without its stamp that step runs again, also under plain ninja.
@@ -35,6 +38,6 @@ def _rendered(job: Job[TemplateArgs]) -> str:
 
 
 def write_registry(job: Job[ExportArgs]) -> None:
-    """For a build that stops before the compiler, and so has no export step."""
+    """This serves a build that stops before the compiler, and so has no export step."""
     kernels = [with_interfaces(kernel, job.build) for kernel in job.args.kernels]
     job.write(job.step.outputs[0], registry_of(job.args.target, kernels).text())

@@ -30,7 +30,10 @@ $L__BB1_1:
 
 def source(*headers, code=KERNEL, stem="one"):
     return split(
-        f"{stem}.cu", "".join(f"#include <tl_templates/cuda/{name}.h>\n" for name in headers) + code + LAUNCHER, stem
+        f"{stem}.cu",
+        "".join(f"#include <tl_templates/cuda/{name}.h>\n" for name in headers) + code + LAUNCHER,
+        stem,
+        ["k"],
     )
 
 

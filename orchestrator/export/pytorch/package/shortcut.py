@@ -43,7 +43,7 @@ def _hand_on(op: Any, taken: int, /, *arguments: Any) -> Any:
 
 
 class Shortcut:
-    """`call_boxed(twin, ...)` takes it."""
+    """Registers an operator's twin, which a caller then reaches with `call_boxed(twin, ...)`."""
 
     def __init__(self, library: Any, public: Any, twin: Any, device: str) -> None:
         self.twin, self.backend = getattr(twin, "_handle", None), torch._C._dispatch_key_for_device(device)

@@ -19,10 +19,10 @@ from ....base.files import digest_of, read_bytes, read_json
 from ....tracking.inputs import is_installed
 from ...protocol import ANEW, Kept, Request
 from ...tracing.tracer import Tracer
-from .. import lowering
+from .. import lowering, own_lowering
 from ..ir import kind_of
 from ..lowering import JitFunction
-from .untouched import Untouched
+from .patches import Patches
 
 _NODE = re.compile(r'"type(?:_key)?": "([^"]*)"')
 # Those that `save_json` writes whole. The names without a dot are an older TVM's.
@@ -38,18 +38,16 @@ class UnknownError(Exception):
 
 
 class Reuse:
-    def __init__(
-        self, request: Request, tracer: Tracer, untouched: Untouched, restart: Callable[[str], NoReturn]
-    ) -> None:
-        self._request, self._tracer, self._untouched, self._restart = request, tracer, untouched, restart
+    def __init__(self, request: Request, tracer: Tracer, patches: Patches, restart: Callable[[str], NoReturn]) -> None:
+        self._request, self._tracer, self._patches, self._restart = request, tracer, patches, restart
         self.kept: Kept | None = None  # for the next build
         self.is_reused = False
         self.objection = ""
         self._is_lowering = self._has_lowered = False
 
     def install(self) -> None:
-        self._untouched.enter()
-        self._untouched.on_call = lambda name: self._object(f"it calls {name}")
+        self._patches.enter()
+        own_lowering.on_lower = lambda: self._object("it lowers more than once")
         lowering.reuse = self._source_of
 
     def _object(self, why: str) -> None:
@@ -80,9 +78,9 @@ class Reuse:
         return Kept(**stored["kept"]) if stored else None
 
     def _describe(self, kernel: JitFunction) -> tuple[str, str] | None:
-        """The function, and all else."""
+        """Returns the function and all else that its lowering depends on, or None if that is not known."""
         try:
-            if objection := self._untouched.objection():
+            if objection := self._patches.first():
                 raise UnknownError(objection)
             return _graph_of(kernel.function), self._circumstances(kernel)
         except UnknownError as error:
@@ -92,8 +90,8 @@ class Reuse:
     def _circumstances(self, kernel: JitFunction) -> str:
         if _WRITES_FILES.search(f"{kernel.pass_configs} {kernel.function.attrs} {lowering.settings().pass_configs}"):
             raise UnknownError("its passes write files")
-        untouched = self._untouched
-        process = [sorted(untouched.variables.items()), untouched.late, os.getcwd(), list(map(str, sys.path))]
+        patches = self._patches
+        process = [sorted(patches.variables.items()), patches.late, os.getcwd(), list(map(str, sys.path))]
         return json.dumps([_plain(kernel[1:]), lowering.last_ir, process, repr(warnings.filters)])
 
     def _lower_and_keep(
@@ -102,7 +100,7 @@ class Reuse:
         tracer, warned = self._tracer, len(lowering.warnings)
         # What tilelang read earlier, it may have remembered.
         earlier = [each for each in tracer.questions() if each.startswith(("env:", "envs:")) or is_installed(each)]
-        earlier += [f"file:{file}" for file in self._untouched.late_files()]
+        earlier += [f"file:{file}" for file in self._patches.late_files()]
         start = tracer.quietly(self._end_of_log)
         self._is_lowering = True
         try:
@@ -123,7 +121,7 @@ class Reuse:
         return source
 
     def _end_of_log(self) -> int | None:
-        """None unless all that is printed goes there."""
+        """Returns the size of the log, or None unless all that is printed goes there."""
         _flush()
         with contextlib.suppress(OSError):
             log = os.stat(self._request.log)
@@ -154,7 +152,7 @@ def _graph_of(function: Any) -> str:
 
 
 def _plain(value: Any) -> Any:
-    """An option as JSON that differs wherever the option does."""
+    """Returns an option as JSON that differs wherever the option does."""
     if isinstance(value, Enum):
         return _plain(value.value)
     if value is None or type(value) in (bool, int, float, str):

@@ -1,11 +1,10 @@
-"""Every kind of change to a package's objects shows, whether or not this Python's memory can be read."""
+"""Every kind of change to a package's objects shows."""
 
 from types import ModuleType
 
 import pytest
 
-from orchestrator.generator.tilelang.reuse import memory_words
-from orchestrator.generator.tilelang.reuse.object_graph import Snapshot
+from orchestrator.generator.tilelang.reuse.contents import Contents
 
 PACKAGE = """
 import math
@@ -31,16 +30,13 @@ CHANGES = [
 ]
 
 
-@pytest.mark.parametrize("reads_memory", [True, False])
 @pytest.mark.parametrize("change", CHANGES)
-def test_a_change_shows(monkeypatch, change, reads_memory):
+def test_a_change_shows(monkeypatch, change):
     monkeypatch.setattr("math.inf", float("inf"))
-    if not reads_memory:
-        monkeypatch.setattr(memory_words, "can_read", lambda: False)
     module = ModuleType("package")
     exec(PACKAGE, vars(module))
-    snapshot = Snapshot([module], ("package",), {})
+    contents = Contents([module], ("package",), {})
     exec("plain.method(); passes[0] = passes[0]; plain.field = plain.field", vars(module))
-    assert not list(snapshot.changes())
+    assert not list(contents.changes())
     exec(change, vars(module))
-    assert list(snapshot.changes())
+    assert list(contents.changes())

@@ -35,10 +35,14 @@ def untouched():
 MEDDLING = {
     "callback": (
         "tvm.register_global_func('tilelang_callback_c_postproc', lambda code, _: code)",
-        "it calls _register_global_func",
+        "it registers tilelang_callback_c_postproc",
     ),
     "op": ("tvm.ir.register_op_attr('tirx.exp', 'Mine', 1)", "it calls RegisterOpAttr"),
-    "op_by_name": ("tvm.get_global_func('ir.RegisterOp')('tirx.mine', '')", "it calls ir.RegisterOp"),
+    "op_by_name": ("tvm.get_global_func('ir.RegisterOp')('tirx.mine', '')", "it calls RegisterOp"),
+    "override": (
+        "tvm.register_global_func('ir.ListOpNames', lambda: [], override=True)",
+        "it registers ir.ListOpNames",
+    ),
     "attribute": ("wrap(tilelang.transform, 'LowerIntrin')", "it changes LowerIntrin in tilelang.transform"),
     "method": ("wrap(tvm.IRModule, '__getitem__')", "it changes __getitem__ in"),
     "code": ("f = sys.modules['tilelang.engine.lower'].is_device_call; f.__code__ = f.__code__", "it sets __code__"),
@@ -49,7 +53,7 @@ MEDDLING = {
         "it changes os in tilelang.contrib",
     ),
     "builtin": ("import builtins; wrap(builtins, 'divmod')", "it changes divmod in builtins"),
-    "context": ("tvm.transform.PassContext(opt_level=1).__enter__()", "it calls EnterPassContext"),
+    "context": ("tvm.transform.PassContext(disabled_pass=['x']).__enter__()", "it has a PassContext of its own"),
     "twice": ("orchestrator.lower(scale(3))", "it lowers more than once"),
 }
 # Those that an edit changes, each in another way.
@@ -88,7 +92,7 @@ execute = importlib.machinery.SourceFileLoader.exec_module
 
 def exec_module(loader, module):
     execute(loader, module)
-    if module.__name__ == "tilelang":
+    if module.__name__ == "tilelang" and "NO_PLUGIN" not in os.environ:
         @module.register_cuda_postproc
         def stamp(code, _):
             print("careful", file=sys.stderr)
@@ -116,13 +120,16 @@ def edited(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("reuse") / "project")
     project.write("site/sitecustomize.py", PLUGIN)
     kernels = {
-        name: {"script": "family.py", "function": name, "targets": "cpu"} for name in ["untouched", *CHANGED, *MEDDLING]
+        name: {"script": "family.py", "function": name, "targets": "plain"}
+        for name in ["untouched", *CHANGED, *MEDDLING]
     }
+    kernels["quick"] = {"script": "family.py", "function": "untouched", "targets": "cpu"}
     for name in ("stamped", "restamped"):
         project.write(f"{name}.py", FAMILY)
         project.write(f"{name}.py.stamp", "first")
         kernels[name] = {"script": f"{name}.py", "function": "untouched", "targets": "gpu"}
     targets = {"cpu": {"toolchain": "host"}, "gpu": {"toolchain": "cuda", "arch": "sm_80"}}
+    targets["plain"] = targets["gpu"] | {"env": {"NO_PLUGIN": "1"}}
     project.manifest(kernels, targets, python_path=["site"])
     write_family(project, "", "0.0", "x", "1", "first")
     project.build("--until", "codegen")

@@ -12,7 +12,7 @@ import orchestrator
 from orchestrator.driver.recording.rows import RecordedRows
 from orchestrator.driver.tuning.results_file import ResultsFile
 
-FROZEN = Path(__file__).parents[1] / "formats"
+FROZEN = Path(__file__).parents[2] / "formats"
 
 
 @pytest.fixture

@@ -143,7 +143,7 @@ def test_what_cannot_be_traced_runs_in_each_build_until_depends_is_given(project
     assert len(list(tmp_path.glob("cache/*/results/*/*"))) == 2
 
 
-def test_a_walk_over_the_environment_depends_on_a_prefix_only_if_it_can_use_no_more(project, tmp_path):
+def test_a_walk_over_the_environment_depends_on_all_of_it_unless_a_library_does_it_for_itself(project, tmp_path):
     library = """
         import os
         def own(prefix="SIZE"):
@@ -152,13 +152,15 @@ def test_a_walk_over_the_environment_depends_on_a_prefix_only_if_it_can_use_no_m
             return {name.lower(): value for name, value in os.environ.items()}
         """
     project.write("../site-packages/settings.py", library)
+    project.write("../site-packages/at_import.py", "import settings\nOWN = settings.own()")
     narrow = {
-        "library": "import settings; value = settings.own()['SIZE']",
-        "copied": "(value,) = [v for k, v in os.environ.copy().items() if k.startswith(('SIZE', 'WARP'))]",
-        "looped": "for k in sorted(os.environ):\n if not k.startswith('SIZE'): continue\n value = os.environ[k]",
+        "library": "import at_import; value = at_import.OWN['SIZE']",
         "passed": "import subprocess; e = os.environ.copy(); subprocess.run(['true'], env=e); value = e.pop('SIZE')",
     }
     wide = {
+        "called": "import settings; value = settings.own()['SIZE']",
+        "copied": "(value,) = [v for k, v in os.environ.copy().items() if k.startswith(('SIZE', 'WARP'))]",
+        "looped": "for k in sorted(os.environ):\n if not k.startswith('SIZE'): continue\n value = os.environ[k]",
         "for_the_user": "import settings; value = settings.lowered()['size']",
         "unpacked": "value = {**os.environ.copy()}['SIZE']",
         "negated": "value = {k: v for k, v in os.environ.items() if not k.startswith('_')}['SIZE']",
