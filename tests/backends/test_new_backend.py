@@ -78,7 +78,7 @@ def test_code_outside_the_back_ends_names_no_accelerator():
         "generator/tilelang/lowering.py",  # TileLang's API
         "generator/server/stand_ins.py",  # the packages that make up torch
         "backends/common/toolchain.py",  # the name of TileLang's fork
-        "generator/tilelang/reuse/untouched.py",  # the packages that make up torch
+        "generator/tilelang/reuse/patches.py",  # the packages that make up torch
         "steps/codegen/generate.py",  # a message
         "cli/commands/determinism.py",  # a message
         "generator/tracing/callers.py",  # the packages that make up torch

@@ -70,7 +70,7 @@ class AscendLauncher(Launcher):
     tensor_types |= {"float8_e4m3": "fp8_e4_t", "float8_e4m3fn": "fp8_e4_t"}
     tensor_types |= {"float8_e5m2": "fp8_e5_t", "float8_e8m0fnu": "fp8_e8_t"}
     restrict = "__restrict__"
-    stream = "void *stream = nullptr"
+    stream_type = "void *"
 
     def map_host_memory(self, name: str, written: str) -> None:
         self.support['extern "C" int aclrtHostGetDevicePointer(void *on_host, void **on_device, uint32_t flag);'] = None

@@ -100,7 +100,7 @@ class Launcher(Expressions):
         self._in_grids = self._variables_in_grids(nodes)
         self.statement(scope)
         self.declarations += [f"  bool {TOO_LARGE} = false;"] * self.has_checks
-        stream = [f"{self.stream_type} stream = 0"] if self.stream_type else []
+        stream = [f"{self.stream_type} stream = nullptr"] if self.stream_type else []
         declared = ", ".join([*(f"{c_type} {name}" for c_type, name in parameters.values()), *stream])
         body = "\n".join([*self.declarations, *self.lines, "  return 0;"])
         entry = f'extern "C" {self.status_type} call({declared}) {{\n{body}\n}}\n'

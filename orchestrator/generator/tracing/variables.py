@@ -44,7 +44,7 @@ class Variables:
         notebook = self._notebook
 
         class Name(str):
-            def startswith(self, prefix: Any, *bounds: Any) -> bool:  # type: ignore[override]
+            def startswith(self, prefix: Any, *bounds: Any) -> bool:
                 for each in prefix if isinstance(prefix, tuple) else [prefix]:
                     notebook.keep(f"envs:{each}", None)
                 return super().startswith(prefix, *bounds)
