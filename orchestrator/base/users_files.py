@@ -21,7 +21,7 @@ def exclusively(path: str) -> Iterator[None]:
             remove(lock)
 
 
-def rewrite(path: str, text: str) -> None:
+def rewrite(path: str, text: str | bytes) -> None:
     """A link stays a link, and the file keeps its permissions."""
     path = os.path.realpath(path)
     mode = os.stat(path).st_mode if os.path.exists(path) else None

@@ -104,6 +104,12 @@ def wheel(parser: ArgumentParser) -> None:
 
 def record(parser: ArgumentParser) -> None:
     parser.add_argument("-o", "--output", required=True, metavar="DIR", help="gets a KERNEL.json for each kernel")
+    parser.add_argument(
+        "--discover",
+        action="store_true",
+        help="also add to DIR/kernels.yaml each kernel that the program compiles and the manifest lacks; "
+        "this is the default with no manifest, or with one that includes that file",
+    )
     parser.add_argument("command", nargs=REMAINDER, metavar="-- COMMAND", help="the program to run, with its arguments")
 
 

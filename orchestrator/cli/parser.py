@@ -36,7 +36,7 @@ COMMANDS = {
         "cli.commands.install:run", "build one target, and copy it into a prefix that can be moved", options.install
     ),
     "wheel": Command(
-        "cli.commands.wheel:run", "build one target, and make a wheel of its PyTorch operators", options.wheel
+        "cli.commands.wheel:run", "build, and make a wheel that has PyTorch operators or answers the JIT", options.wheel
     ),
     "record": Command(
         "cli.commands.record:run", "run a program, and write the variants that it asks for", options.record

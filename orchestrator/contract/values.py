@@ -8,6 +8,7 @@ from __future__ import annotations
 import operator
 from typing import Any
 
+CLASS = "x-class"  # In a row, a mapping with this key stands for an object. Its value is `module:name`.
 # Each has the number by which torch stores it.
 TORCH_DTYPES = {"uint8": 0, "int8": 1, "int16": 2, "int32": 3, "int64": 4, "float16": 5, "float32": 6, "float64": 7}
 TORCH_DTYPES |= {"complex32": 8, "complex64": 9, "complex128": 10, "bool": 11, "bfloat16": 15, "float8_e5m2": 23}
@@ -53,7 +54,7 @@ def is_same(value: Any, built: Any) -> bool:
     """Returns whether a caller's value is the one that a variant has. A row may leave out a dataclass's defaults."""
     fields = getattr(type(value), "__dataclass_fields__", None)
     if fields is not None and isinstance(built, dict):
-        written = all(name in fields and is_same(getattr(value, name), built[name]) for name in built)
+        written = all(name in fields and is_same(getattr(value, name), built[name]) for name in built if name != CLASS)
         return written and all(name in built or getattr(value, name) == fields[name].default for name in fields)
     if isinstance(value, (list, tuple)) and isinstance(built, list):
         return len(value) == len(built) and all(map(is_same, value, built))

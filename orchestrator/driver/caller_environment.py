@@ -5,7 +5,7 @@ import sys
 
 from ..base.code import PACKAGE
 
-RECORDING_STARTUP = f"{PACKAGE}/generator/tilelang/recording_startup"
+RECORDING_STARTUP = f"{PACKAGE}/generator/tilelang/jit/startup"
 
 
 def build_environment() -> dict[str, str]:

@@ -18,6 +18,8 @@ def definitions(kernel: Kernel) -> dict[str, str]:
         return dict(kernel.defines)
     if not kernel.family:
         return {kernel.entry_macro: kernel.variants[0].symbol, **kernel.defines}
+    if not kernel.has_lookup:
+        return {kernel.entry_macro: f"{stem}_has_variants_so_call_one_by_its_symbol", **kernel.defines}
     # A wrapper written for one kernel must not call the lookup as if it were that kernel.
     unusable = f"{stem}_has_variants_so_look_one_up_with_{kernel.find_macro}"
     return {kernel.entry_macro: unusable, kernel.find_macro: f"{stem}_find", **kernel.defines}

@@ -13,6 +13,8 @@ ANEW = "anew"  # a `restart`: in the same way, but without its last lowering
 # Among a request's keywords, it is no argument, but says which config of its `@tilelang.autotune` to take.
 AUTOTUNE_CONFIG = "autotune config"
 WARM_UP = "warm up"  # A question of this kind only starts the warm server.
+SAVED_FUNCTION = "saved function"  # As a request's `function`, it says that `record` wrote the script.
+IDENTITY = "identity"  # A question of this kind asks which kernel the JIT would be asked for, and lowers nothing.
 MOST_ROWS = 100_000
 # The plan's own `arg_types`. The first is followed by module:name; the second is for a null in a column of numbers.
 DATACLASS, AMONG_NUMBERS = "dataclass ", "among numbers"
@@ -41,6 +43,7 @@ class Request(NamedTuple):
     writing_lock: str  # Whoever writes a file of the user's holds this lock.
     stops_at_tilelang: bool = False  # so that it can start again warm
     declares: str = ""  # `variants` or `dispatch`: then `function` names those, and the output is a Declared
+    compile_args: dict[str, Any] | None = None
     reuses_lowerings: bool = False
     earlier_lowering: str = ""  # a file whose `kept` is a Kept
 
@@ -97,4 +100,5 @@ class Lowering(NamedTuple):
     flags_for_pass_configs: dict[str, str] | None = None  # options that are really compiler flags; {} takes the value
     pass_configs: dict[str, object] | None = None  # the manifest's
     sizes: list[str] | None = None  # the manifest's order for the sizes that the entry takes
+    serves_jit: bool = False  # If so, the metadata says which request to the JIT the source answers.
     is_quick: bool = False  # If so, no lowering is reused: finding out whether it may be would cost as much.

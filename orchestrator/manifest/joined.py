@@ -38,7 +38,7 @@ def _join(forms: dict[str, ResolvedKernel], problems: Problems) -> ResolvedKerne
     listed = list(variants.values())
     if all(_is_sorted(form.model.variants) for form in forms.values()) and first.spec.variant_order != "listed":
         listed.sort(key=lambda variant: by_values(variant.params))
-    if all(form.model.dispatch == first.model.dispatch for _, form in others):
+    if first.model.has_lookup and all(form.model.dispatch == first.model.dispatch for _, form in others):
         _check_lookup(first, listed, problems)
     return first._replace(model=first.model._replace(variants=listed))
 

@@ -14,7 +14,15 @@ from .defaults import expanded
 from .families.arguments import placed_parameters
 from .families.columns import check_columns, check_respelt_file
 from .families.declared import OF_THE_TARGET, Declaration, depends_on_target, reference_at
-from .families.names import by_values, name_variants, read_dispatch, variants_place, with_symbols
+from .families.names import (
+    by_values,
+    has_lookup,
+    looked_up_names,
+    name_variants,
+    read_dispatch,
+    variants_place,
+    with_symbols,
+)
 from .families.variants import Assignment, Matrices, without_excluded
 from .project import KernelEntry, Project, TargetEntry, items_of
 from .text.nodes import Node, Problems, SourceFile, show
@@ -34,6 +42,10 @@ class ResolvedKernel(NamedTuple):
     row_types: Mapping[str, str] = {}  # as in `arg_types`, for the parameters of rows from Python
     settings: Mapping[str, Assignment] = {}  # by variant key: those of its winner, or of its first candidate
     tuned: TunedArgs | None = None
+
+    @property
+    def is_an_operator(self) -> bool:
+        return self.spec.torch and self.model.has_lookup
 
     def place_of(self, key: str) -> Node:
         """Returns where a key is written, or the kernel's own line if it has its default."""
@@ -68,9 +80,19 @@ def resolve_kernels(
             if excess := project.count(entry.node, axis.size, axis.width):
                 project.problems.add(rows, f"'{entry.key}' {excess}")
                 project.problems.raise_if_any()
+        if matrices and matrices.has_rows and entry.node.get("variants") and not entry.spec.dispatch_from:
+            _widen(project, entry, matrices)
         kernels.append(_resolve(project, target, entry, matrices, declared))
     check_collisions(kernels, project.problems)
     return kernels
+
+
+def _widen(project: Project, entry: KernelEntry, matrices: Matrices) -> None:
+    before = matrices.size
+    matrices.widen_rows(looked_up_names(entry.node))
+    if excess := project.count(entry.node, max(0, matrices.size - before), matrices.width):
+        project.problems.add(variants_place(entry.node), f"'{entry.key}' {excess}")
+        project.problems.raise_if_any()
 
 
 def _for_target(entry: KernelEntry, target: TargetEntry, problems: Problems) -> KernelEntry:
@@ -114,7 +136,8 @@ def _resolve(
         variants = name_variants(assignments, entry.node, placeholders(target), matrices)
         if not (spec.function or spec.source) and any("output" in variant.params for variant in variants):
             problems.add(variants_place(entry.node), "a script gets `--output` from the build; rename that parameter")
-        dispatch = read_dispatch(variants, entry.node, fields.rows if fields else None, problems) if variants else []
+        if variants and has_lookup(entry.node):
+            dispatch = read_dispatch(variants, entry.node, fields.rows if fields else None, problems)
     identifier = entry.key.replace("-", "_")
     macro = f"{project.macro_prefix}_{identifier.upper()}"
     stem = symbol_prefix(project, target) + (spec.kernel_name or identifier)
@@ -125,9 +148,10 @@ def _resolve(
     kernel = Kernel(entry.key, stem, matrices is not None, variants, dispatch, spec.kernel_name or identifier)
     kernel = kernel._replace(entry_macro=spec.entry_macro or f"{macro}_ENTRY", find_macro=f"{macro}_FIND")
     kernel = kernel._replace(cmake_name=spec.cmake_name or entry.key, defines=dict(sorted(spec.defines.items())))
-    kernel = kernel._replace(func_id=spec.func_id, core=spec.core)
+    kernel = kernel._replace(func_id=spec.func_id, core=spec.core, has_lookup=has_lookup(entry.node))
     row_types, warnings = dict(rows.arg_types) if rows else {}, []
     # One slip would often give each of these errors.
+    matrices = matrices if kernel.has_lookup else None  # These checks protect a lookup's arguments and their order.
     if matrices and variants and len(problems.found) == known_problems:
         with_nulls = check_columns(variants, dispatch, matrices, spec, entry.node.get("variants"))
         row_types |= dict.fromkeys(with_nulls, AMONG_NUMBERS)

@@ -47,9 +47,20 @@ class Shape(Model):
 
 
 class Torch(Model):
-    """The kernels as PyTorch operators."""
+    """What a wheel offers. It needs at least one of the two keys."""
 
-    namespace: f.Namespace = Field(description="Names `torch.ops.<namespace>`, and the wheel's package.")
+    namespace: f.Namespace | None = Field(
+        None, description="Makes each kernel an operator in `torch.ops.<namespace>`, and names the wheel's package."
+    )
+    jit: f.Flag = Field(False, description="Makes the installed wheel answer TileLang's JIT.")
+
+
+class CompileArgs(Model):
+    """What the program gives `tilelang.compile` with the function's result. It replaces a decorator's options."""
+
+    out_idx: list[f.Integer] = Field([], description="The positions of the tensors that a call allocates.")
+    pass_configs: dict[str, f.Data] = Field({}, description="TileLang's pass options.")
+    compile_flags: list[f.Word] = Field([], description="Flags for the compiler. Paths start at this file's folder.")
 
 
 class Target(Model):
@@ -88,10 +99,15 @@ class Target(Model):
 class KernelKeys(Model):
     """A kernel's keys, any of which a target may override."""
 
-    script: f.PathText | None = Field(None, description="A Python file. Give one of `script`, `module` and `source`.")
+    script: f.PathText | None = Field(
+        None, description="A Python file. Give one of `script`, `module`, `source` and `saved`."
+    )
     module: f.DottedName | None = Field(None, description="An importable module, run as `python -m` would run it.")
     source: f.SomePaths | None = Field(
         None, description="A hand-written source file, or a list of files that are linked together. A `.c` file is C."
+    )
+    saved: f.PathText | None = Field(
+        None, description="A folder of functions that `orchestrate record` saved whole. Each file is a variant."
     )
     function: f.DottedName | None = Field(
         None,
@@ -104,6 +120,9 @@ class KernelKeys(Model):
             description="A list, passed as typed, or a mapping: keyword arguments for a `function`, else "
             "`--name value` (`_` becomes `-`, `true` a bare flag, `false` nothing).",
         )
+    )
+    compile_args: CompileArgs | None = Field(
+        None, description="For a `function` whose result the program passes to `tilelang.compile`: that call's options."
     )
     arg_types: dict[f.Text, ArgumentType] = Field(
         {},
@@ -146,7 +165,8 @@ class KernelKeys(Model):
     variants: SkipValidation[Matrix | list[Matrix] | None] = Field(
         None,
         description="A mapping from parameter to a list or a `{from, to, step}` range: their product. "
-        "A list of such mappings is their union. List items that are mappings set several parameters together.",
+        "A list of such mappings is their union. List items that are mappings set several parameters together. "
+        "A mapping that has only some of the parameters of the rows in `variants_from` is crossed with those rows.",
     )
     variants_from: f.PathText | None = Field(
         None,
@@ -164,10 +184,11 @@ class KernelKeys(Model):
     symbol: f.Text | None = Field(
         None, description="A template for each entry's symbol. Default: `{kernel_name}_{variant_key}_call`."
     )
-    dispatch: SkipValidation[dict[str, Mode] | list[str | dict[str, Mode]] | None] = Field(
+    dispatch: SkipValidation[dict[str, Mode] | list[str | dict[str, Mode]] | Literal[False] | None] = Field(
         None,
         description="The lookup's arguments in order, each `exact`, `at_least`, `at_most` or `clamp`. "
-        "Default: all parameters, `exact`.",
+        "Default: all parameters, `exact`. With `false` there is no lookup and no operator, and the variants need "
+        "not have the same parameters or prototype.",
     )
     dispatch_from: f.PythonName | None = Field(
         None, description="`dispatch` as `file.py:NAME` or `module:NAME`: names, or objects that have a `name`."
@@ -226,5 +247,5 @@ class Manifest(Included):
     templates: dict[f.OutputName, f.PathText] = Field(
         {}, description="Files to make beside the header, each from a Jinja2 file that sees `registry`."
     )
-    torch: Torch | None = Field(None, description="Makes each kernel a PyTorch operator: `{namespace: demo}`.")
+    torch: Torch | None = Field(None, description="For PyTorch and wheels: `{namespace: demo, jit: true}`.")
     targets: dict[str, Target] = Field(description="The targets, by name.")

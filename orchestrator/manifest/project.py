@@ -18,6 +18,7 @@ from .defaults import with_defaults
 from .families.declared import depends_on_target, reference_at
 from .families.names import variants_place
 from .families.recorded import rows_in
+from .families.saved import saved_matrices
 from .families.variants import Matrices, unread_rows
 from .fields import NAME_PATTERN, NAME_RULE, PATH_PATTERN
 from .keys import Included, KernelSpec, Manifest, Target
@@ -28,9 +29,9 @@ from .text.nodes import Node, Problems, SourceFile, fatal
 from .text.reader import parse
 from .validation import describe, is_mapping, known_keys_of, validate
 
-_ORIGINS = ("script", "module", "source")
+_ORIGINS = ("script", "module", "source", "saved")
 _DISPATCHES = ("dispatch", "dispatch_from")
-_FOR_GENERATORS = ("function", "codegen_args", "arg_types", "outputs", "pass_configs")
+_FOR_GENERATORS = ("function", "codegen_args", "compile_args", "arg_types", "outputs", "pass_configs")
 
 
 class TargetEntry(NamedTuple):
@@ -68,6 +69,7 @@ class Project:
     variants: int = 0  # of all targets, as far as they have been counted
     arguments: int = 0
     torch_namespace: str = ""
+    serves_jit: bool = False
     candidates: dict[str, dict[str, dict[str, list[int]]]] = field(default_factory=dict)  # by target: see CANDIDATES
     parsed: dict[tuple[str, str], Node] = field(default_factory=dict)  # by path and digest
 
@@ -94,6 +96,8 @@ class Project:
     def matrices_of(self, kernel: Node, observer: Observer, only_size: bool = False) -> Matrices | None:
         """Returns None for a kernel that has no variants. Rows from Python are for the caller to add."""
         written, file = kernel.get("variants"), kernel.get("variants_from")
+        if folder := kernel.get("saved"):
+            return saved_matrices(folder, observer, self.problems)
         if not written and not file:
             for key in filter(kernel.get, ("exclude", "variant_key", "variant_order", *_DISPATCHES)):
                 self.problems.add(kernel.key(key), f"`{key}` needs `variants` or `variants_from`")
@@ -148,7 +152,10 @@ def read_project(path: str, overrides: Sequence[str], observer: Observer) -> Pro
     manifest = validate(Manifest, _without_extensions(root), "the manifest", project.problems, later)
     if manifest is not None:
         project.library, project.symbol_prefix = manifest.library, manifest.symbol_prefix
-        project.torch_namespace = manifest.torch.namespace if manifest.torch else ""
+        project.torch_namespace = (manifest.torch and manifest.torch.namespace) or ""
+        project.serves_jit = bool(manifest.torch and manifest.torch.jit)
+        if manifest.torch and not (project.torch_namespace or root.at("torch").get("jit")):
+            project.problems.add(root.key("torch"), "`torch` needs the key 'namespace', or `jit: true`")
         project.macro_prefix = manifest.macro_prefix or manifest.library.upper().replace("-", "_")
         project.templates = root.get("templates") if manifest.templates else None
     listed = root.get("kernels")
@@ -188,7 +195,7 @@ def _count_variants(project: Project, kernels: dict[str, tuple[Node, Node]]) -> 
         for overrides in list(_targets_of(aside, written).values()) or [[]]:
             node = reduce(_overridden, overrides, written)
             listed, file = node.get("variants"), node.get("variants_from")
-            if (family := (listed, file and (file.file.path, str(file.value)))) not in sizes:
+            if (family := (listed, node.get("saved"), file and (file.file.path, str(file.value)))) not in sizes:
                 matrices = aside.matrices_of(node, observer, only_size=True)
                 sizes[family] = (matrices.size, matrices.width) if matrices else (1, 0)
                 aside.parsed.clear()
@@ -379,4 +386,11 @@ def _has_one_origin(problems: Problems, what: str, key: Node, node: Node, spec: 
                 problems.add(node.key(unused), "`outputs` of a `source` needs `shapes`, so that they can be allocated")
                 continue
             problems.add(node.key(unused), f"`{unused}` needs a `script` or a `module`; a `source` takes `flags`")
+    elif given == ["saved"]:
+        for unused in filter(
+            node.get, ("function", "codegen_args", "compile_args", "variants", "variants_from", "tune")
+        ):
+            problems.add(node.key(unused), f"a `saved` function is whole, and takes no `{unused}`; remove that")
+    elif node.get("compile_args") and not node.get("function"):
+        problems.add(node.key("compile_args"), "`compile_args` needs a `function`; a script passes its own options")
     return len(given) == 1 and getattr(spec, given[0]) is not None

@@ -29,6 +29,7 @@ def reference_page(toolchains: Iterable[str]) -> str:
         ("A kernel", models["KernelSpec"]["description"], models["KernelSpec"]),
         ("A chip", models["Chip"]["description"], models["Chip"]),
         ("torch", models["Torch"]["description"], models["Torch"]),
+        ("compile_args", models["CompileArgs"]["description"], models["CompileArgs"]),
         ("A range", models["Range"]["description"], models["Range"]),
     ]
     return "\n".join([_OPENING, *(f"## {title}\n\n{text}\n\n{_table(model)}" for title, text, model in sections)])
@@ -48,6 +49,6 @@ def _kinds(field: Json) -> list[str]:
     if "anyOf" in field:
         return [kind for choice in field["anyOf"] for kind in _kinds(choice)]
     if "enum" in field or "const" in field:
-        return [f"`{value}`" for value in field.get("enum") or [field["const"]]]
+        return [f"`{json.dumps(value).strip(chr(34))}`" for value in field.get("enum") or [field["const"]]]
     types = field.get("type", "object")
     return [_TYPE_NAMES[name] for name in ([types] if isinstance(types, str) else types) if name != "null"]

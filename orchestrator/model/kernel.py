@@ -147,6 +147,11 @@ class Kernel(NamedTuple):
     read_from: Mapping[str, str] = {}
     placed: Mapping[str, str] = {}  # the family's parameter that `codegen_args` passes under each name or position
     unsure_order: Sequence[str] = ()  # in `dispatch`, those that only the order of a file's keys has put in order
+    has_lookup: bool = True  # A family without one has no common signature either.
+
+    @property
+    def is_looked_up(self) -> bool:
+        return self.family and self.has_lookup
 
     def function_parameters(self, variant: Variant) -> dict[str, FunctionParameter]:
         """Returns those of the function that made the variant, in its order, by the names that the family has."""
@@ -172,3 +177,4 @@ class Target(NamedTuple):
     rendered: Sequence[str] = ()  # the templates' outputs, below the header's folder
     namespace: str = ""  # of its PyTorch operators, if it has any
     archs: Sequence[str] = ()  # if it has several
+    serves_jit: bool = False

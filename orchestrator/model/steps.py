@@ -33,6 +33,7 @@ class CodegenArgs(NamedTuple):
     timeout: float | None
     warm: bool
     tuned: TunedCode | None
+    compile_args: dict[str, Any] | None
 
 
 class RenameArgs(NamedTuple):
@@ -160,6 +161,12 @@ class OperatorArgs(NamedTuple):
     kernels: list[Kernel]
 
 
+class JitArgs(NamedTuple):
+    device_source: str
+    vendor: VendorNames
+    kernels: list[Kernel]
+
+
 class BindArgs(NamedTuple):
     compiler: list[str]
     compiler_identity: str
@@ -180,6 +187,7 @@ Args = (
     | LinkArgs
     | ExportArgs
     | OperatorArgs
+    | JitArgs
     | BindArgs
     | TunedArgs
     | RefusalArgs

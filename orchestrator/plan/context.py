@@ -80,6 +80,8 @@ class TargetContext(TargetSetting):
 
     def _mentions_tilelang(self, kernel: ResolvedKernel) -> bool:
         """A script that only prints text needs none. If this guess is wrong, lowering itself says what is missing."""
+        if kernel.spec.saved:
+            return True
         script = kernel.node.get("script")
         path = self.path_at(script) if script else ""
         return self.observer.is_file(path) and self.observer.note(f"imports:{path}") == "tilelang"

@@ -18,10 +18,10 @@ from ..manifest.families.declared import Declaration, parse_declared, reference_
 from ..manifest.kernels import ResolvedKernel
 from ..manifest.project import KernelEntry
 from ..manifest.text.nodes import Node, SourceFile
-from ..model.steps import CodegenArgs, Step
+from ..model.steps import CodegenArgs
 from ..tracking.inputs import UNSETTLED, Observer
 from .code_digest import code_digest, modules_named_in
-from .generators import GENERATOR_VARIABLES, generator_args
+from .generators import generator_args, question_about
 from .setting import TargetSetting
 
 if TYPE_CHECKING:
@@ -82,9 +82,10 @@ class Declarations:
             return
         for kernel in (each for each in kernels if each.spec.warm):
             script = kernel.node.get("script")
-            if script and context.observer.prober.imports(context.path_at(script)) == "tilelang":
+            is_imported = script and context.observer.prober.imports(context.path_at(script)) == "tilelang"
+            if is_imported or (context.wants_jit and not kernel.spec.source):
                 args = generator_args(context, literal, kernel.spec, context.project.folder)
-                question, ask = self._asking(_Wanted(kernel, WARM_UP, script), args), asker.start()
+                question, ask = self._asking(_Wanted(kernel, WARM_UP, kernel.node), args), asker.start()
                 return threading.Thread(target=_ignoring_failure, args=[ask, question], daemon=True).start()
 
     def configs(self, kernel: ResolvedKernel, calls: list[Any]) -> Node | None:
@@ -118,14 +119,8 @@ class Declarations:
         return self._asking(wanted, args)
 
     def _asking(self, wanted: _Wanted, args: CodegenArgs) -> Question:
-        from ..steps.codegen.declarations import Question
-
-        context, (kernel, kind, _) = self._context, wanted
-        assert context.interpreter
-        step = Step(kind, "steps.codegen.declarations:answer", args, kernel.key, [], ["declared.json"], kernel.key)
-        depends = list(map(literal, context.files_at(kernel.node.get("depends"))))
-        step = step._replace(target=context.name, env=context.env, variables=GENERATOR_VARIABLES, depends=depends)
-        return Question(step, context.checkout | {"python": context.interpreter.path})
+        depends = self._context.files_at(wanted.kernel.node.get("depends"))
+        return question_about(self._context, wanted.kind, wanted.kernel.key, args, depends)
 
     def _answers(self, questions: list[Question], asker: Asker) -> list[Answer]:
         from concurrent.futures import ThreadPoolExecutor

@@ -3,14 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from ..backends.common import interpreter
 from ..backends.common.backend import all_backends
+from ..base.roots import literal
 from ..base.typed_json import dumps
 from ..manifest.kernels import placeholders
 from ..manifest.keys import KernelSpec
-from ..model.steps import CodegenArgs
+from ..model.steps import CodegenArgs, Step
 from .setting import TargetSetting
+
+if TYPE_CHECKING:
+    from ..steps.codegen.declarations import Question
 
 # tilelang's compiled code reads variables where no trace can see it.
 GENERATOR_VARIABLES = ["TL_*", "TILELANG_*", "TVM_*", *interpreter.VARIABLES]
@@ -28,7 +33,7 @@ def generator_args(context: TargetSetting, shorten: Callable[[str], str], spec: 
         python_path=[shorten(folder) for folder in context.python_path],
         import_env=context.toolchain.import_env(),
         step_env={f"ORCHESTRATOR_{name.upper()}": value.text for name, value in placeholders(context.target).items()},
-        lowering=dumps(context.toolchain.lowering()),
+        lowering=dumps(context.toolchain.lowering()._replace(sizes=spec.sizes or None, serves_jit=context.wants_jit)),
         pass_configs={},
         device_files=[path for backend in all_backends() for path in backend.device_files],
         device_modules=[path for backend in all_backends() for path in backend.device_modules],
@@ -37,4 +42,16 @@ def generator_args(context: TargetSetting, shorten: Callable[[str], str], spec: 
         timeout=spec.timeout,
         warm=spec.warm,
         tuned=None,
+        compile_args=spec.compile_args.model_dump() if spec.compile_args else None,
     )
+
+
+def question_about(context: TargetSetting, kind: str, kernel: str, args: CodegenArgs, depends: list[str]) -> Question:
+    """Returns a question that the user's Python answers outside any step of the plan."""
+    from ..steps.codegen.declarations import Question
+
+    assert context.interpreter
+    step = Step(kind, "steps.codegen.declarations:answer", args, kernel, [], ["declared.json"], kernel)
+    step = step._replace(target=context.name, env=context.env, variables=GENERATOR_VARIABLES)
+    roots = context.checkout | {"python": context.interpreter.path}
+    return Question(step._replace(depends=list(map(literal, depends))), roots)

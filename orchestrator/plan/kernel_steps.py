@@ -7,10 +7,11 @@ from typing import NamedTuple
 from ..backends.common.backend import vendor_names
 from ..backends.common.toolchain import Tools
 from ..base.files import digest_of
-from ..base.typed_json import dumps
 from ..cxx.compiler.flags import HEADER_OPTIONS, SEARCH_OPTIONS, for_language, values_of
 from ..export.c.prototypes import interface_files
+from ..generator.protocol import SAVED_FUNCTION
 from ..manifest.families.arguments import Filler, command_line, function_arguments
+from ..manifest.families.saved import SAVED
 from ..manifest.kernels import ResolvedKernel, placeholders
 from ..manifest.project import items_of
 from ..model.kernel import Check, Files, Kernel, Variant
@@ -63,9 +64,11 @@ class KernelSteps:
             wrappers=[shorten(context.file_at(node)) for node in items_of(resolved.node.get("wrappers"))],
             origin=self._origin(),
             device_only=device_only,
-            objects=[] if device_only else self._objects + [f"{self.folder}/{kernel.key}.lookup.o"] * kernel.family,
+            objects=[]
+            if device_only
+            else self._objects + [f"{self.folder}/{kernel.key}.lookup.o"] * kernel.is_looked_up,
         )
-        if kernel.family and context.tools:
+        if kernel.is_looked_up and context.tools:
             self._lookup_step(context.tools)
         if self.data.wrappers and not device_only:
             self._check_step()
@@ -98,7 +101,7 @@ class KernelSteps:
 
     def _origin(self) -> str:
         """Names the place by its keys and not its line, so that moving lines about rebuilds nothing."""
-        key = "variants" if self.resolved.node.get("variants") else "variants_from"
+        key = next(filter(self.resolved.node.get, ("variants", "saved")), "variants_from")
         return f"{self.resolved.place_of(key).file.name}: kernels.{self.kernel.key}.{key}"
 
     def _shared_flags(self) -> list[str]:
@@ -192,21 +195,25 @@ class KernelSteps:
         return args._replace(shapes=shapes, shape_values=values)
 
     def _generator_folder(self) -> str:
-        key = "script" if self.spec.script else "module" if self.spec.module else "source"
+        key = next(filter(self.resolved.node.get, ("script", "module", "saved")), "source")
         return os.path.dirname(self.resolved.place_of(key).file.path)
 
     def _codegen(self, filler: Filler) -> CodegenArgs:
         context, spec = self.context, self.spec
         shorten = context.generator_roots.shorten
+        args = generator_args(context, shorten, spec, self._generator_folder())
+        if spec.saved:
+            file = os.path.join(context.path_at(self.resolved.place_of("saved")), f"{filler.params[SAVED].text}.json")
+            return args._replace(
+                script=shorten(file), function=SAVED_FUNCTION, pass_configs=dict(sorted(spec.pass_configs.items()))
+            )
         arguments, keywords = (
             function_arguments(spec.codegen_args, filler)
             if spec.function
             else (command_line(spec.codegen_args, filler), {})
         )
         row_types = {name: kind for name, kind in self.resolved.row_types.items() if name in keywords}
-        args = generator_args(context, shorten, spec, self._generator_folder())
         return args._replace(
-            lowering=dumps(context.toolchain.lowering()._replace(sizes=spec.sizes)) if spec.sizes else args.lowering,
             script=self.file and shorten(self.file),
             module=spec.module,
             function=spec.function,
@@ -294,7 +301,12 @@ class KernelSteps:
     def _with_only(self, *fields: str) -> Kernel:
         """Returns the kernel with only these fields, for a step over the variants' interfaces."""
         variants = [variant._replace(files=Files(), further_sources=[], archs={}) for variant in self.data.variants]
-        return Kernel(*self.data[:3], variants, **{field: getattr(self.data, field) for field in fields})
+        return Kernel(
+            *self.data[:3],
+            variants,
+            has_lookup=self.data.has_lookup,
+            **{field: getattr(self.data, field) for field in fields},
+        )
 
     def _lookup_step(self, tools: Tools) -> None:
         context, key = self.context, self.kernel.key

@@ -12,6 +12,7 @@ from ..manifest.project import items_of
 from ..model.kernel import Kernel, Target
 from ..model.steps import ArchiveArgs, ExportArgs, LinkArgs, Step, TableArgs
 from .context import TargetContext
+from .jit_steps import serves_jit
 from .kernel_steps import OWN_FLAGS
 from .operator_steps import namespace_of
 
@@ -26,6 +27,7 @@ def target_of(context: TargetContext) -> Target:
         table_objects=[f"{target.name}/kernels/func_id.table.o"] if toolchain.device_only else [],
         namespace=namespace_of(context),
         archs=list(context.archs),
+        serves_jit=serves_jit(context),
     )
 
 

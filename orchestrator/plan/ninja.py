@@ -12,7 +12,7 @@ from ..tracking.records import record_path
 from .ninja_program import find_ninja
 
 REGENERATION_DEPFILE = f"{STATE_FOLDER}/build.ninja.d"
-_LAST_KINDS = ("export", "check", "template", "tuned", "operators", "package")  # of steps that no other needs
+_LAST_KINDS = ("export", "check", "template", "tuned", "operators", "package", "jit")  # of steps that no other needs
 
 
 def target_file(target: str) -> str:

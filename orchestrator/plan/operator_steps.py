@@ -26,7 +26,7 @@ print("\\n" + (os.path.dirname(spec.origin) if spec and spec.origin else ""), en
 
 def namespace_of(context: TargetContext) -> str:
     """Returns an empty text if the target has no operators."""
-    has_any = any(kernel.spec.torch for kernel in context.kernels) and not context.toolchain.device_only
+    has_any = any(kernel.is_an_operator for kernel in context.kernels) and not context.toolchain.device_only
     has_any = has_any and context.name not in context.project.candidates
     return context.project.torch_namespace if has_any and _torch_device(context) else ""
 
@@ -43,7 +43,7 @@ def operator_steps(
         return
     by_id = {step.id: step for step in steps}
     export, link = by_id[f"{target.name}/export"], by_id[f"{target.name}/link"]
-    wanted = {each.model.key for each in context.kernels if each.spec.torch}
+    wanted = {each.model.key for each in context.kernels if each.is_an_operator}
     chosen = [
         Kernel(*each[:3], [v._replace(files=Files()) for v in each.variants], each.dispatch, each.kernel_name)._replace(
             origin=each.origin, read_from=each.read_from, placed=each.placed
@@ -84,7 +84,7 @@ class _Torch(NamedTuple):
 
 def _find_torch(context: TargetContext, device: TorchDevice) -> _Torch:
     try:
-        torch, *others = (_package_folder(context, name) for name in ("torch", *device.packages))
+        torch, *others = (package_folder(context, name, "operators need") for name in ("torch", *device.packages))
     except MissingToolchainError as error:
         return _Torch(missing=str(error))
     context.observer.note(f"file:{torch}/version.py")
@@ -99,14 +99,14 @@ def _find_torch(context: TargetContext, device: TorchDevice) -> _Torch:
     return _Torch(flags, ["-ldl", *(word for name, at in pairs for word in (f"-L{at}/lib", f"-l{name}"))], found[1])
 
 
-def _package_folder(context: TargetContext, name: str) -> str:
+def package_folder(context: TargetContext, name: str, who_needs: str) -> str:
     if not (python := context.interpreter):
-        raise MissingToolchainError(f"operators need a Python with {name}; set the target's `python`")
+        raise MissingToolchainError(f"{who_needs} a Python with {name}; set the target's `python`")
     search = [*context.python_path, *filter(None, (context.machine.env("PYTHONPATH") or "").split(os.pathsep))]
     for folder in (*search, *python.site_folders):
         context.observer.note(f"module:{os.path.abspath(folder)}/{name}")
     status, text = context.machine.ask([python.path, "-c", _FIND, name], {"PYTHONPATH": os.pathsep.join(search)})
     if status or not (folder := text.rpartition("\n")[2]):
         fix = f"run `pip install {name}` there, or set the target's `python`"
-        raise MissingToolchainError(f"operators need the headers of {name}, which {python.path} lacks; {fix}")
+        raise MissingToolchainError(f"{who_needs} the headers of {name}, which {python.path} lacks; {fix}")
     return os.path.abspath(folder)

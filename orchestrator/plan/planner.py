@@ -15,6 +15,7 @@ from ..model.steps import Plan
 from ..tracking.inputs import Observer, Prober
 from .context import TargetContext
 from .declarations import Asker
+from .jit_steps import jit_steps
 from .joined_steps import steps_of
 from .kernel_steps import CompileCommand
 from .library_steps import library_steps, target_of
@@ -95,6 +96,7 @@ def _plan(context: TargetContext) -> PlannedTarget:
         steps += list(
             map(context.keyed, operator_steps(context, context.tools, target, [k.data for k in kernels], steps))
         )
+        steps += list(map(context.keyed, jit_steps(context, context.tools, target, [k.data for k in kernels], steps)))
     if is_whole:
         steps += map(context.keyed, template_steps(context, target, [k.data for k in kernels], templates))
     if context.name in context.project.candidates:

@@ -33,6 +33,10 @@ class TargetSetting:
         if repository := _repository_above(project.folder):
             self.checkout["repository"] = repository
 
+    @property
+    def wants_jit(self) -> bool:
+        return self.project.serves_jit and bool(self.toolchain.jit_kind)
+
     def _find_interpreter(self) -> str | None:
         try:
             self.interpreter = find_interpreter(self.machine, self.python_path)

@@ -72,6 +72,10 @@ class Toolchain(ABC):
     # Whether its kernels are machine code for a runtime to load, with no symbol in the archive.
     device_only: ClassVar[bool] = False
     default_entry: ClassVar[str] = "call"
+    jit_kind: ClassVar[str] = (
+        ""  # If its kernels can answer TileLang's JIT, this is the kind of target that they have there.
+    )
+    jit_source: ClassVar[str] = ""  # This C++ file of the package defines `Device`: see export/jit/support.hpp.
 
     def __init__(self, target: TargetEntry, machine: Machine) -> None:
         self.target = target

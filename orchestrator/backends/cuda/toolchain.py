@@ -28,6 +28,7 @@ class Cuda(Toolchain):
     compile_action = "backends.cuda.compile:compile_group"
     workplace = "backends.cuda.linked_folder:LinkedFolder"
     dispatcher = "backends.cuda.dispatcher:dispatcher_source"
+    jit_kind, jit_source = "cuda", "backends/cuda/jit.hpp"
     language_for_x = "cu"
     quote_include_flag = "-I"
     # A library has its own copy of the CUDA runtime, which only its own code can ask.

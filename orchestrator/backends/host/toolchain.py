@@ -19,6 +19,7 @@ _AS_UNOPTIMISED = ["-fno-strict-aliasing", "-fwrapv", "-ffp-contract=off"]
 class Host(Toolchain):
     name = "host"
     default_batch = 64
+    jit_kind = "c"
 
     def lowering(self) -> Lowering:
         return Lowering("backends.host.lowering:lower", flags_for_pass_configs={_PARALLEL: "-fopenmp"}, is_quick=True)

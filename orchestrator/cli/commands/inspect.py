@@ -49,9 +49,13 @@ def list_kernels(parsed: argparse.Namespace) -> None:
             symbol = f"(*{kernel.stem}_fn)" if kernel.family else kernel.variants[0].symbol
             symbol = f"func_id_{kernel.func_id}" if kernel.device_only else symbol
             entry = prototype(kernel.signature, symbol) if kernel.signature else f"{symbol} (not built yet)"
-            print(f"  {kernel.key}  {kernel.place}{_only_for(target, kernel.variants)}\n    {entry}")
-            if kernel.family:
+            print(
+                f"  {kernel.key}  {kernel.place}{_only_for(target, kernel.variants)}"
+                + f"\n    {entry}" * kernel.has_lookup
+            )
+            if kernel.is_looked_up:
                 print(f"    {kernel.stem}_find({', '.join(key.name for key in kernel.dispatch)})")
+            if kernel.family:
                 lines = [f"{each.symbol}  {each.description}{_only_for(target, [each])}" for each in kernel.variants]
                 if by_family(parsed) and len(lines) > 1:
                     lines = [f"{len(lines)} variants, such as {kernel.variants[0].symbol}", *parameter_lines(kernel)]

@@ -5,7 +5,9 @@ import os
 import sys
 
 from ...base.errors import UsageError, abridge
+from ...driver.recording.merging import Merged
 from ...driver.recording.recorder import Recording
+from ...driver.workspace import MANIFEST_NAME, Workspace
 from ..parser import common_of, workspace_of
 
 
@@ -18,24 +20,43 @@ def run(parsed: argparse.Namespace) -> int:
     except UsageError:
         if any(common_of(parsed)):
             raise
-        workspace = None  # as on a machine that has only the wheel
-    recording = Recording(workspace, os.path.abspath(os.path.expanduser(parsed.output)))
+        workspace = Workspace(os.path.realpath(MANIFEST_NAME), os.path.realpath("generated"))
+    had_manifest = os.path.exists(workspace.manifest)
+    recording = Recording(workspace, os.path.realpath(os.path.expanduser(parsed.output)), parsed.discover)
     status = recording.run(command)
-    tables = recording.merge()
-    # The program's own output stays as it is.
-    for table in tables:
-        name = os.path.join(parsed.output, os.path.basename(table.path))
-        print(f"{name}: {len(table.rows)} row{'s' * (len(table.rows) != 1)}, {table.added} new", file=sys.stderr)
-        if calls := table.newly_unclear:
-            print(
-                f"warning: {name} has no row for these calls, which do not settle the kernel's parameters: "
-                f"{abridge([f'[{call}]' for call in calls], 3)}. Add their variants by hand",
-                file=sys.stderr,
-            )
-    if not tables:
-        print(
-            "warning: nothing was recorded. That takes a call of an operator, of `load`, of a lookup built with "
-            "`record: true`, or of a @tilelang.jit function that is a kernel's `function` in the manifest",
-            file=sys.stderr,
-        )
+    merged = recording.merge(_say)
+    _summarise(merged, parsed.output)
+    if not had_manifest and os.path.exists(workspace.manifest):
+        _say(f"wrote {MANIFEST_NAME}; `orchestrate wheel --name NAME` now makes a wheel that answers the JIT")
     return status
+
+
+def _say(line: str) -> None:
+    """The program's own output stays as it is."""
+    print(line, file=sys.stderr, flush=True)
+
+
+def _summarise(merged: Merged, folder: str) -> None:
+    for table in merged.tables:
+        name = os.path.join(folder, os.path.basename(table.path))
+        _say(f"{name}: {len(table.rows)} row{'s' * (len(table.rows) != 1)}, {table.added} new")
+        if calls := table.newly_unclear:
+            _say(
+                f"warning: {name} has no row for these calls, which do not settle the kernel's parameters: "
+                f"{abridge([f'[{call}]' for call in calls], 3)}. Add their variants by hand"
+            )
+    kept = {each.kernel: each.is_saved for each in merged.sightings if each.kept_in}
+    lost = {each.kernel: each for each in merged.sightings if each.kernel not in kept}
+    for each in (each for each in lost.values() if each.refusal):
+        _say(f"warning: not kept: {each.label}: {each.refusal}")
+    if seen := len(kept) + len(lost):
+        saved = sum(kept.values())
+        kinds = f"{len(kept) - saved} kept as rows, {saved} saved whole, {len(lost)} not kept"
+        _say(f"the JIT was asked for {seen} kernel{'s' * (seen != 1)}: {kinds}")
+    elif not merged.tables:
+        _say(
+            "warning: nothing was recorded. That takes a call of an operator, of `load`, of a lookup built with "
+            "`record: true`, or of TileLang's JIT: with --discover, or else for a `function` of the manifest"
+        )
+    if merged.failure:
+        _say(f"warning: the new kernels were not all checked, since the project does not build:\n{merged.failure}")

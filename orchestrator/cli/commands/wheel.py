@@ -40,7 +40,8 @@ def make_wheel(
     also_kept_in: Sequence[str] = (),
 ) -> str:
     progress = Progress(workspace.build)
-    maker = WheelMaker(workspace, project, folder, partial(progress.waiting, workspace.build))
+    packages = settings_of(read_pyproject(folder))["packages"]
+    maker = WheelMaker(workspace, project, folder, packages, partial(progress.waiting, workspace.build))
     _build(maker.workspace, progress, jobs, "wheel")
     path = maker.pack(output, also_kept_in)
     for warning in maker.warnings:

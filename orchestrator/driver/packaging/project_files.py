@@ -18,6 +18,8 @@ from ...tracking.records import RecordStore
 _NAMES_ONE_PATH = ("file", "exists", "imports", "mode", "status", "link")
 _MARKS_OF_AN_ENVIRONMENT = ("pyvenv.cfg", "conda-meta")
 
+IGNORED = "ignored by git"
+
 
 def paths_used(plan: Plan) -> set[str]:
     """Returns the files and folders that a built target read or saw, less what it wrote and what belongs to
@@ -87,7 +89,7 @@ def reasons_to_leave_out(paths: Iterable[str], folder: str) -> dict[str, str]:
     # A repository that ignores the whole project, such as an sdist unpacked in its dist/, has no say in it.
     if not _ignored([os.path.join(folder, "pyproject.toml")]):
         ignored = _ignored({place for places in real.values() for place in places if place != folder})
-        reasons |= {path: "ignored by git" for path, places in real.items() if places & ignored}
+        reasons |= {path: IGNORED for path, places in real.items() if places & ignored}
     return reasons
 
 

@@ -15,7 +15,7 @@ else:
     import tomli as tomllib
 
 FILE_NAME = "pyproject.toml"
-_SETTINGS = ("manifest", "target", "build-dir", "set")
+_SETTINGS = ("manifest", "target", "build-dir", "set", "packages")
 
 
 def read_pyproject(folder: str) -> Json:

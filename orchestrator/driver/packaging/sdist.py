@@ -19,8 +19,9 @@ from ...plan.stored import read_plan
 from ...tracking.inputs import is_installed
 from ..build.builder import Builder, Options
 from ..workspace import Workspace, open_workspace
+from .own_packages import package_files
 from .project_files import paths_used, reasons_to_leave_out
-from .pyproject import FILE_NAME
+from .pyproject import FILE_NAME, read_pyproject, settings_of
 from .wheel import plans_with_operators
 
 _LICENCES = ("LICEN[CS]E*", "COPYING*", "NOTICE*")
@@ -35,6 +36,9 @@ class SdistMaker:
         plans = plans_with_operators(workspace, on_wait)
         self.workspace = workspace._replace(targets=tuple(plan.target.name for plan in plans))
         named = [workspace.manifest, *_described_by(self._metadata, self._folder)]
+        packages = settings_of(read_pyproject(self._folder))["packages"]
+        self._own_files = list(package_files(packages, self._folder, workspace.build, print).values())
+        named += self._own_files
         named += [path for plan in plans for path in _kernels_files(plan) if not is_installed(path)]
         if left_out := reasons_to_leave_out(named, self._folder):
             raise UsageError(f"an sdist cannot hold all that it needs.{self._advice(left_out)}")
@@ -45,7 +49,7 @@ class SdistMaker:
         plans = [read_plan(self.workspace.build, name) for name in self.workspace.targets]
         used = {path for plan in plans for path in paths_used(plan)}
         licences = (path for pattern in _LICENCES for path in glob.glob(f"{glob.escape(folder)}/{pattern}"))
-        wanted = {*used, *_described_by(self._metadata, folder), *filter(os.path.isfile, licences)}
+        wanted = {*used, *self._own_files, *_described_by(self._metadata, folder), *filter(os.path.isfile, licences)}
         left_out = reasons_to_leave_out(wanted, folder)
         with tempfile.TemporaryDirectory() as made:
             # Deep down, so that a path which leaves the project finds nothing there.

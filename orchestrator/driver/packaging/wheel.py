@@ -1,20 +1,23 @@
-"""`wheel`: which target and metadata it takes, and packing what the build made."""
+"""`wheel`: which targets and metadata it takes, and packing what the build made."""
 
 import glob
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from hashlib import sha256
+from itertools import combinations
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from ...backends.common.backend import all_backends
+from ...base.code import PACKAGE
 from ...base.errors import MissingToolchainError, StepError, UsageError
 from ...base.files import read_bytes, remove, write_file
 from ...base.typed_json import Json
 from ...cxx.compiler.run_paths import without_folders
+from ...export.jit.package import jit_package, with_jit
 from ...export.packaging.sdist import targets_of_sdist
 from ...export.packaging.wheel import (
     TARGET_FIELD,
@@ -25,12 +28,15 @@ from ...export.packaging.wheel import (
     pack_wheel,
     target_of_wheel,
 )
+from ...export.pytorch.python_files import identifier_of
+from ...export.pytorch.several import CHOOSER, joined_package
 from ...export.pytorch.source import OLDEST_TORCH
 from ...model.steps import BindArgs, Plan
 from ...plan.stored import read_plan
 from ..build.folder import locked, surveyed
 from ..build.plans import choose_targets, current_summaries, plan_in_memory
 from ..workspace import Workspace
+from .own_packages import package_files
 
 
 def plans_with_operators(workspace: Workspace, on_wait: Callable[[], None]) -> list[Plan]:
@@ -38,8 +44,9 @@ def plans_with_operators(workspace: Workspace, on_wait: Callable[[], None]) -> l
     with surveyed(workspace, on_wait) as survey:
         summaries, _ = choose_targets(workspace, current_summaries(workspace, survey), None)
         plans = [read_plan(workspace.build, name) for name in sorted(each.name for each in summaries)]
-    if not (plans := [plan for plan in plans if plan.target.namespace]):
-        raise UsageError(f"there are no operators; add `torch: {{namespace: NAME}}` to {workspace.manifest}")
+    if not (plans := [plan for plan in plans if plan.target.namespace or plan.target.serves_jit]):
+        fix = "add `torch: {namespace: NAME}` or, for kernels that answer the JIT, `torch: {jit: true}`"
+        raise UsageError(f"there are no operators; {fix} to {workspace.manifest}")
     return plans
 
 
@@ -49,32 +56,41 @@ class WheelMaker:
     `project` is pyproject.toml's table. Where there is none, it says that `dependencies` are dynamic.
     """
 
-    def __init__(self, workspace: Workspace, project: Json, folder: str, on_wait: Callable[[], None]) -> None:
+    def __init__(
+        self, workspace: Workspace, project: Json, folder: str, packages: Sequence[str], on_wait: Callable[[], None]
+    ) -> None:
         self._folder, self._on_wait = folder, on_wait
-        plan, *others = plans = plans_with_operators(workspace, on_wait)
-        if others:
-            names = ", ".join(each.target.name for each in plans)
-            raise UsageError(
-                f"a wheel holds one target; choose one with -t, or [tool.orchestrator]'s `target`: {names}"
-            )
-        name = plan.target.name
-        if missing := _binding(plan).missing:
-            raise MissingToolchainError(f"cannot make a wheel of {name}: {missing}")
-        if (whole_for := targets_of_sdist(folder)) and name not in whole_for:
-            raise UsageError(
-                f"this sdist has the files of {', '.join(whole_for)}, and may lack some of {name}'s; "
-                f"build from the project, or make the sdist with -C target={name} where that target can be built"
-            )
-        self.workspace = workspace._replace(targets=(name,))
+        plans = plans_with_operators(workspace, on_wait)
+        _check_targets(plans, folder)
+        self.workspace = workspace._replace(targets=tuple(plan.target.name for plan in plans))
         self.warnings: list[str] = []
-        self._has_version = "version" in project
-        self._metadata = metadata_of({"name": plan.target.namespace, "version": "0"} | project, folder)
-        self._require_torch(plan)
         with surveyed(workspace, on_wait) as survey:
-            context = plan_in_memory(self.workspace, survey)[name].context
-        assert context.tools
-        self._target, self._is_only_target = describe_target(plan.target), len(context.project.targets) == 1
-        self._fields = {TARGET_FIELD: [self._target], "Requires-External": context.tools.needs_to_run}
+            contexts = [each.context for each in plan_in_memory(self.workspace, survey).values()]
+        manifest, self._has_version = contexts[0].project, "version" in project
+        if not (manifest.torch_namespace or "name" in project):
+            raise UsageError("the wheel needs a name; give --name, or add a `namespace` to the manifest's `torch`")
+        self._metadata = metadata_of({"name": manifest.torch_namespace, "version": "0"} | project, folder)
+        self._own_files = package_files(packages, folder, workspace.build, self.warnings.append)
+        self._package = manifest.torch_namespace or self._package_from_name()
+        if self._package in self._own_tops():
+            raise UsageError(
+                f"`packages` has {self._package}, which is the wheel's own package; choose another `namespace`"
+            )
+        for plan in (each for each in plans if each.target.namespace):
+            self._require_torch(plan)
+        self._target = ", ".join(describe_target(plan.target) for plan in plans)
+        self._is_only_target = len(manifest.targets) == 1
+        needs = dict.fromkeys(need for each in contexts if each.tools for need in each.tools.needs_to_run)
+        self._fields = {TARGET_FIELD: [self._target], "Requires-External": list(needs)}
+
+    def _own_tops(self) -> set[str]:
+        return {name.partition("/")[0].removesuffix(".py") for name in self._own_files}
+
+    def _package_from_name(self) -> str:
+        """A library that ships itself has that name already."""
+        name = identifier_of(canonicalize_name(self._metadata.name))
+        name = name if name[0].isalpha() else f"kernels_{name}"
+        return f"{name}_kernels" if name in self._own_tops() else name
 
     def _require_torch(self, plan: Plan) -> None:
         """A back end may add nothing to a field that is not dynamic, since installers read that from the project."""
@@ -84,7 +100,7 @@ class WheelMaker:
             given, is_pinned = listed.get(canonicalize_name(needed.name)), str(needed.specifier).startswith("==")
             fix = f'add "{needed}" to `dependencies` in pyproject.toml, or write dynamic = ["dependencies"] instead'
             if metadata.dynamic:
-                metadata.dependencies.append(needed)
+                metadata.dependencies += [needed] * (needed not in metadata.dependencies)
             elif is_pinned and not any(
                 each.operator == "==" and each.version.removesuffix(".*") in needed.specifier for each in given or ()
             ):
@@ -97,11 +113,12 @@ class WheelMaker:
 
         `also_kept_in` are folders to which the caller may move the wheel.
         """
-        build, (target,) = self.workspace.build, self.workspace.targets
         with locked(self.workspace, self._on_wait):
-            plan = read_plan(build, target)
-            files = dict(_package_files(os.path.join(build, target, "python"), plan.target.namespace))
-        _refuse_own_folders(files, plan)
+            plans = [read_plan(self.workspace.build, target) for target in self.workspace.targets]
+            files = _built_files(plans, self.workspace.build, self._package)
+        for plan in plans:
+            _refuse_own_folders(files, plan)
+        files |= {name: read_bytes(path) for name, path in self._own_files.items()}
         if not self._has_version:  # pip does not install a version that it already has, whatever the wheel holds
             digest = sha256(b"".join(name.encode() + sha256(files[name]).digest() for name in sorted(files)))
             self._metadata.version = Version(f"0+g{digest.hexdigest()[:12]}")
@@ -136,11 +153,45 @@ class WheelMaker:
                 remove(os.path.join(output, name))
 
 
-def _package_files(top: str, package: str) -> Iterator[tuple[str, bytes]]:
-    for parent, folders, names in os.walk(os.path.join(top, package)):
+def _check_targets(plans: list[Plan], folder: str) -> None:
+    whole_for = targets_of_sdist(folder)
+    for plan in plans:
+        name = plan.target.name
+        for missing in filter(None, (step.args.missing for step in plan.steps if isinstance(step.args, BindArgs))):
+            raise MissingToolchainError(f"cannot make a wheel of {name}: {missing}")
+        if whole_for and name not in whole_for:
+            raise UsageError(
+                f"this sdist has the files of {', '.join(whole_for)}, and may lack some of {name}'s; "
+                f"build from the project, or make the sdist with -C target={name} where that target can be built"
+            )
+    for one, other in combinations((plan.target for plan in plans if plan.target.namespace), 2):
+        if (one.device, one.arch) == (other.device, other.arch) or one.device == other.device == "cpu":
+            raise UsageError(
+                f"no tensor's device can choose between the targets {one.name} and {other.name}; "
+                "choose with -t, or [tool.orchestrator]'s `target`"
+            )
+
+
+def _built_files(plans: list[Plan], build: str, package: str) -> dict[str, bytes]:
+    def read_ours(name: str) -> bytes:
+        return read_bytes(f"{PACKAGE}/{name}")
+
+    targets = [plan.target for plan in plans]
+    operators = {t.name: dict(_files_in(f"{build}/{t.name}/python/{package}", package)) for t in targets if t.namespace}
+    files = next(iter(operators.values()), {})
+    if len(operators) > 1:
+        files = joined_package(package, operators, {each.name: each.device for each in targets}, read_ours(CHOOSER))
+    for target in (each.name for each in targets if each.serves_jit):
+        files |= dict(_files_in(f"{build}/{target}/jit", f"{jit_package(package)}/{target}"))
+    return with_jit(files, package, read_ours) if any(each.serves_jit for each in targets) else files
+
+
+def _files_in(top: str, place: str) -> Iterator[tuple[str, bytes]]:
+    """Yields each file with its name in a wheel that has this folder at `place`."""
+    for parent, folders, names in os.walk(top):
         folders[:] = [name for name in folders if name != "__pycache__"]
         for path in (os.path.join(parent, name) for name in names):
-            yield os.path.relpath(path, top), without_folders(path) if path.endswith(".so") else read_bytes(path)
+            yield place + path.removeprefix(top), without_folders(path) if path.endswith(".so") else read_bytes(path)
 
 
 def _refuse_own_folders(files: Mapping[str, bytes], plan: Plan) -> None:

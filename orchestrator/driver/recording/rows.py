@@ -24,10 +24,10 @@ from ...model.values import scalar_for
 
 
 class RecordedRows:
-    def __init__(self, path: str, known: list[Json], looked_up: list[str]) -> None:
-        """`known` are the manifest's variants, and `looked_up` the names in its `dispatch`, if it has one."""
+    def __init__(self, path: str, known: list[Json], looked_up: set[str] | None) -> None:
+        """`known` are the manifest's variants. `looked_up` are the names that its lookup takes, unless it takes all."""
         self.path, self._variants, self._looked_up = path, known, looked_up
-        self._calls: list[tuple[Json, Json, int]] = []
+        self._calls: list[tuple[Json, Json, int, bool]] = []
         self._load()
 
     def _load(self) -> None:
@@ -41,12 +41,14 @@ class RecordedRows:
             self.unclear[str(entry.get("call"))] += entry[COUNT]
         self._before = len(self.rows), self.unclear.copy()
         self._by_values = {_identity(row): row for row in self.rows}
-        self._known = [*self._variants, *map(_parameters, self.rows)]
+        self._earlier = {*self._by_values, *map(_identity, self._variants)}
+        has_lookup = self._looked_up != set()  # Without one, the rows need not be alike.
+        self._known = [*self._variants, *map(_parameters, self.rows)] if has_lookup else []
         self._columns: dict[str, dict[str, Any]] = {}  # each value by its JSON
         for row in self._known:
             for name, value in row.items():
                 self._columns.setdefault(name, {})[json.dumps(value)] = value
-        self._needed = self._looked_up or list(self._columns)
+        self._needed = sorted(self._looked_up or ()) or list(self._columns)
         self._are_columns_settled = bool(self._columns)
 
     def _read(self) -> None:
@@ -68,9 +70,13 @@ class RecordedRows:
     def newly_unclear(self) -> list[str]:
         return sorted(self.unclear - self._before[1])
 
-    def add(self, asked: Json, defaults: Json, count: int) -> None:
-        self._calls.append((asked, defaults, count))
-        self._count(asked, defaults, count)
+    def is_new(self, row: Json) -> bool:
+        return _identity(row) in self._by_values and _identity(row) not in self._earlier
+
+    def add(self, asked: Json, defaults: Json, count: int, is_exact: bool = False) -> Json | None:
+        """Returns the row that counts the call, if it has one. Values that are exact keep their spelling."""
+        self._calls.append((asked, defaults, count, is_exact))
+        return self._count(asked, defaults, count, is_exact)
 
     def save(self) -> None:
         """Adds the calls to the file as it is now, since another `record` may share it through a link."""
@@ -81,23 +87,29 @@ class RecordedRows:
             rewrite(self.path, self.text())
         self._calls = []
 
-    def _count(self, asked: Json, defaults: Json, count: int) -> None:
-        row = {name: self._respelt(name, value) for name, value in asked.items()}
+    def _count(self, asked: Json, defaults: Json, count: int, is_exact: bool) -> Json | None:
+        row = {name: value if is_exact else self.respelt(name, value) for name, value in asked.items()}
         if self._are_columns_settled:  # a default that the manifest leaves alone is no parameter
             row = {n: v for n, v in row.items() if n in self._columns or n not in defaults or v != defaults[n]}
         if not row:
-            return
+            return None
         row = self._completed(row)
         lacking = [name for name in self._needed if name not in row]
-        if UNCLEAR in asked or lacking or not all(map(_can_be_looked_up, row.values())):
+        further = [
+            name for name in row if self._are_columns_settled and not self._looked_up and name not in self._columns
+        ]
+        if UNCLEAR in asked or lacking or further or not all(map(_can_be_looked_up, row.values())):
             words = " ".join(f"{name}={scalar_for(value).text}" for name, value in row.items())
-            self.unclear[asked.get(UNCLEAR) or words + f", with no {' or '.join(lacking)}" * bool(lacking)] += count
-            return
+            words += f", with no {' or '.join(lacking)}" * bool(lacking)
+            words += f", though its other variants have no {' or '.join(further)}" * bool(further)
+            self.unclear[asked.get(UNCLEAR) or words] += count
+            return None
         if _identity(row) not in self._by_values:
             self._rows.append(Item(self._by_values.setdefault(_identity(row), row | {COUNT: 0})))
         self._by_values[_identity(row)][COUNT] += count
+        return row
 
-    def _respelt(self, name: str, value: Any) -> Any:
+    def respelt(self, name: str, value: Any) -> Any:
         """C has only numbers and text, and torch its own names for dtypes."""
         if isinstance(value, dict) and list(value) == ["bits"]:
             (value,) = struct.unpack("d", struct.pack("q", value["bits"]))

@@ -27,14 +27,13 @@ def header_text(target: Target, kernels: list[Kernel]) -> str:
 
 
 def declarations(kernel: Kernel) -> str:
-    assert kernel.signature
     lines = [f"/* {kernel.key} */"]
     for variant in kernel.variants:
-        lines.append(prototype(kernel.signature, variant.symbol) + ";")
+        lines.append(prototype(kernel.signature or variant.entry.signature, variant.symbol) + ";")
         if variant.last_error_symbol:
             lines.append(f"const char *{variant.last_error_symbol}(void);")
         lines += [prototype(export.signature, export.symbol) + ";" for export in variant.exports.values()]
-    return "\n".join([*lines, *(_family(kernel, kernel.signature) if kernel.family else []), ""])
+    return "\n".join([*lines, *(_family(kernel, kernel.signature) if kernel.family and kernel.signature else []), ""])
 
 
 def find_prototype(kernel: Kernel) -> str:

@@ -48,7 +48,7 @@ def _guess(variant: Variant, build: str) -> Interface | None:
 def _with(kernel: Kernel, interfaces: list[Interface | None]) -> Kernel:
     variants = [variant._replace(interface=each) for variant, each in zip(kernel.variants, interfaces, strict=True)]
     signatures = {variant.key: variant.interface.signature for variant in variants if variant.interface}
-    is_built = len(signatures) == len(variants)
+    is_built = len(signatures) == len(variants) and kernel.has_lookup
     return kernel._replace(variants=variants, signature=_common(kernel.key, signatures) if is_built else None)
 
 

@@ -1,5 +1,6 @@
 """The Python package around the operators: a function for each, their tables, and type stubs."""
 
+import re
 from collections.abc import Callable, Sequence
 
 from ...base.files import digest_of
@@ -28,7 +29,7 @@ from ._runtime.contract.values import text_of as _text_of
 from ._runtime.shortcut import call_boxed as _call_boxed, has_none_of as _has_none_of
 
 __all__ = {names}
-_package = _loading.Package(__name__, {namespace!r}, {device!r}, {digest!r}, {oldest})
+_package = _loading.Package(__name__, {namespace!r}, {target!r}, {device!r}, {digest!r}, {oldest})
 _is_compiling, _is_grad_enabled = _torch.compiler.is_dynamo_compiling, _torch.is_grad_enabled
 _is_overridden, _dtype = _torch.overrides.has_torch_function_variadic, _torch.dtype
 """
@@ -77,7 +78,12 @@ _package.add_order({name!r}, {schemas!r})
 
 
 def python_files(
-    namespace: str, device: str, imports: Sequence[str], operators: list[Operator], read: Callable[[str], str]
+    namespace: str,
+    target: str,
+    device: str,
+    imports: Sequence[str],
+    operators: list[Operator],
+    read: Callable[[str], str],
 ) -> dict[str, str]:
     """`read` gives a file of this package."""
     files = {name: read(own).replace("from ....contract.", "from .contract.") for name, own in _CARRIED.items()}
@@ -85,11 +91,21 @@ def python_files(
     digest, names = digest_of("\0".join(files.values()))[:16], [each.name for each in operators]
     lines = "".join(f"import {name} as _{name}\n" for name in imports)
     opening = _OPENING.format(
-        namespace=namespace, device=device, digest=digest, imports=lines, names=names, oldest=OLDEST_TORCH
+        namespace=namespace,
+        target=identifier_of(target),
+        device=device,
+        digest=digest,
+        imports=lines,
+        names=names,
+        oldest=OLDEST_TORCH,
     )
     files["__init__.py"] = "".join([_NOTICE, opening, *map(_function, operators)])
     start = f"\nimport typing as _typing\n\nimport torch as _torch\n\n__all__ = {names}\n"
     return files | {"__init__.pyi": "".join([_NOTICE, start, *map(_stub, operators)]), "py.typed": ""}
+
+
+def identifier_of(target: str) -> str:
+    return re.sub(r"\W", "_", target)
 
 
 def _default(argument: Argument) -> str:

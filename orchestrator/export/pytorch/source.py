@@ -1,18 +1,13 @@
 """operators.cpp: the contract, the support code, the device's, and the tables. It needs no header of ours."""
 
-import math
-from collections.abc import Iterable
-from typing import Any
-
 from ...base.c_text import c_string
-from ...contract.checks import Form, Layout, Parameter
 from ...contract.request import Family, Key
-from ...contract.sizes import Size
 from ...contract.values import TORCH_DTYPES
 from ...model.kernel import Kernel
 from ...model.signature import Signature
 from ...model.steps import OperatorArgs
 from ..c.header import INCLUDES, declarations
+from ..c.tables import Tables, limits_of, literal, passed_slot
 from .package.table import Operator
 from .schema import schemas
 
@@ -48,38 +43,8 @@ void orchestrator_record(const char *text) { if (recording::folder()) recording:
 """
 
 
-class _Tables:
-    """Constant arrays, each written once however many variants share it. The C++ types have the tables' fields."""
-
-    def __init__(self) -> None:
-        self.names: dict[tuple[str, str], str] = {}
-
-    def span(self, c_type: str, items: Iterable[object]) -> str:
-        if not (texts := list(map(_literal, items))):
-            return "{nullptr, 0}"
-        name = self.names.setdefault((c_type, ",\n  ".join(texts)), f"table{len(self.names)}")
-        return f"{{{name}, {len(texts)}}}"
-
-    def lines(self) -> list[str]:
-        return [f"{c_type} const {name}[] = {{\n  {items}}};" for (c_type, items), name in self.names.items()]
-
-    def texts(self, texts: Iterable[str]) -> str:
-        return self.span("char const *", map(c_string, texts))
-
-    def values(self, values: Iterable[Any]) -> str:
-        return self.span("Value", map(_value, values))
-
-    def size(self, size: Size) -> tuple[object, ...]:
-        return self.span("Token", ((f"Op::{op}", value) for op, value in size.tokens)), c_string(size.text)
-
-    def layout(self, layout: Layout) -> tuple[object, ...]:
-        dtypes, packed, has_shape, shape, strides, *needs = layout
-        sizes = (self.span("Size", map(self.size, each)) for each in (shape, strides))
-        return self.texts(dtypes), packed, has_shape, *sizes, *needs
-
-    def form(self, form: Form) -> tuple[object, ...]:
-        layouts = self.span("Layout", map(self.layout, form.layouts))
-        return layouts, self.span("SizeBinding", form.bindings), self.texts(form.names)
+class _Tables(Tables):
+    """Adds the tables that only operators have."""
 
     def key(self, key: Key) -> tuple[object, ...]:
         readings = self.span("Reading", ((self.size(size), self.span("Axis", axes)) for size, axes in key.readings))
@@ -88,10 +53,6 @@ class _Tables:
 
     def family(self, family: Family) -> tuple[object, ...]:
         tree = family.tree
-        parameters = (
-            (c_string(name), f"Kind::{kind}", c_string(c_type), lowest, min(highest, 2**63 - 1), result)
-            for name, kind, c_type, lowest, highest, result in family.parameters
-        )
         levels = (
             (key, f"Mode::{mode}", self.values(values), self.span("int32_t", children))
             for key, mode, values, children in tree.levels
@@ -101,7 +62,7 @@ class _Tables:
             for description, form, values, arch in family.variants
         )
         return (
-            self.span("Parameter", parameters),
+            self.parameters(family.parameters),
             self.span("Form", map(self.form, family.forms)),
             self.span("Key", map(self.key, family.keys)),
             (self.span("Level", levels), tree.roots, self.span("int32_t", tree.leaves)),
@@ -139,49 +100,20 @@ class _Tables:
         )
 
 
-def _value(value: Any) -> tuple[object, ...]:
-    if isinstance(value, float):
-        special = "NAN" if math.isnan(value) else f"{'-' * (value < 0)}INFINITY"
-        return "Value::real", 0, repr(value) if math.isfinite(value) else special, "nullptr"
-    if isinstance(value, int):
-        return f"Value::{'boolean' if isinstance(value, bool) else 'integer'}", int(value), 0, "nullptr"
-    return ("Value::none", 0, 0, "nullptr") if value is None else ("Value::text", 0, 0, c_string(value))
-
-
-def _literal(item: object) -> str:
-    if isinstance(item, tuple):
-        return f"{{{', '.join(map(_literal, item))}}}"
-    return "INT64_MIN" if item == -(2**63) else str(item).lower() if isinstance(item, bool) else str(item)
-
-
 def _launcher(operator: Operator, kernel: Kernel, signature: Signature) -> str:
-    def passed(at: int, parameter: Parameter) -> str:
-        if parameter.kind in ("float16", "bfloat16"):
-            return f"c10::{'Half' if parameter.kind == 'float16' else 'BFloat16'}(float(slots[{at}].real)).x"
-        return f"slots[{at}]." + {"tensor": "pointer", "stream": "pointer", "real": "real"}.get(
-            parameter.kind, "integer"
-        )
-
+    halves = {"float16": "c10::Half(float({})).x", "bfloat16": "c10::BFloat16(float({})).x"}
     pairs = enumerate(zip(operator.family.parameters, signature.parameters, strict=True))
-    arguments = ", ".join(f"({declared.type}){passed(at, each)}" for at, (each, declared) in pairs)
+    arguments = ", ".join(f"({declared.type}){passed_slot(at, each, halves)}" for at, (each, declared) in pairs)
     call = f"((decltype(&::{kernel.variants[0].symbol}))entry)({arguments})"
     body = f"return {call}, 0;" if signature.returns == "void" else f"return {call};"
     return f"int32_t launch_{operator.name}(void (*entry)(), [[maybe_unused]] const Slot *slots) {{\n  {body}\n}}"
 
 
 def _limits(namespace: str, arch: str, families: list[Family]) -> str:
-    layouts = {layout for each in families for form in each.forms for layout in form.layouts}
-    sizes = {size for layout in layouts for size in (*layout.shape, *layout.strides)}
-    sizes |= {reading.size for each in families for key in each.keys for reading in key.readings}
-    counts = {
-        "slots": [len(form.names) for each in families for form in each.forms],
-        "keys": [len(each.keys) for each in families],
-        "axes": [len(layout.shape) for layout in layouts],
-        "depth": [len(size.tokens) for size in sizes],
-    }
-    numbers = ", ".join(f"{name} = {max([3, *found])}" for name, found in counts.items())
+    read = (reading.size for each in families for key in each.keys for reading in key.readings)
+    numbers = limits_of([form for each in families for form in each.forms], max(len(e.keys) for e in families), read)
     texts = f"*space = {c_string(namespace)}, *arch = {c_string(arch)}"
-    return f"struct Limits {{\n  static constexpr int {numbers};\n  static constexpr const char {texts};\n}};"
+    return f"struct Limits {{\n  {numbers}\n  static constexpr const char {texts};\n}};"
 
 
 def operators_source(
@@ -191,12 +123,12 @@ def operators_source(
     tables, pairs = _Tables(), list(zip(operators, kernels, strict=True))
     getters = (f"[] {{ return SHIM({'aoti_' * (n not in _SINCE_2_11)}torch_dtype_{n})(); }}" for n in TORCH_DTYPES)
     dtypes = tables.span("Dtype", zip(map(c_string, TORCH_DTYPES), getters, strict=True))
-    described = [f"const Operator of_{each.name} = {_literal(tables.operator(each, k))};" for each, k in pairs]
+    described = [f"const Operator of_{each.name} = {literal(tables.operator(each, k))};" for each, k in pairs]
     boxed = "[](StableIValue *stack, uint64_t count, uint64_t) {{ {}<Device, Limits>(of_{}, stack, {}); }}"
     # The twin's last argument is for Python alone.
     actions = [("run", "count"), ("run", "count - 1"), ("supports", "count")]
     rows = [
-        _literal((c_string(name), c_string(schema), boxed.format(action, each.name, count)))
+        literal((c_string(name), c_string(schema), boxed.format(action, each.name, count)))
         for each in operators
         for (action, count), (name, schema) in zip(actions, schemas(each).items(), strict=True)
     ]
@@ -216,7 +148,7 @@ def operators_source(
             f"const Span<Dtype> dtypes = {dtypes};",
             *described,
             "const Definition definitions[] = {\n  " + ",\n  ".join(rows) + "};",
-            f"const char *define_all() {{ return define(Limits::space, {{definitions, {len(rows)}}}); }}",
+            f"const char *define_all() {{ return define(space_or(Limits::space), {{definitions, {len(rows)}}}); }}",
             "}  // namespace operators\n}  // namespace\n",
             _LOADING,
         ]

@@ -3,6 +3,7 @@
 #include <torch/csrc/inductor/aoti_torch/c/shim.h>
 #include <torch/csrc/stable/c/shim.h>
 
+#include <cstdlib>
 #include <stdexcept>
 #include <utility>
 
@@ -318,6 +319,14 @@ struct Definition {
   const char *name, *schema;
   void (*function)(StableIValue *, uint64_t, uint64_t);
 };
+
+// The Python package names another while it loads the library, if a second target of the manifest needs its own.
+inline const char *space_or(const char *usual) {
+#ifdef ORCHESTRATOR_PACKAGE
+  if (const char *other = std::getenv("ORCHESTRATOR_NAMESPACE")) return strdup(other);
+#endif
+  return usual;
+}
 
 // For every device, so that a tensor on the wrong one gets our message. Returns what went wrong, if anything did.
 inline const char *define(const char *space, Span<Definition> definitions) {

@@ -7,10 +7,11 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ...base.errors import StepError
-from ..protocol import DATACLASS, MOST_ROWS, Declared, Request
-from ..tilelang.elaboration import configs_from
+from ..protocol import DATACLASS, IDENTITY, MOST_ROWS, Declared, Request
+from ..tilelang.elaboration import configs_from, kernel_from
+from ..tilelang.served import identity_of
 from ..tracing.forks import to_json
-from .functions import find_function, import_generator
+from .functions import find_function, function_of, import_generator
 
 _PLAIN = (str, int, float, bool, type(None))
 _MOST_DEPTH = 64
@@ -18,6 +19,9 @@ _MOST_DEPTH = 64
 
 def read(request: Request) -> Declared:
     assert request.function
+    if request.declares == IDENTITY:
+        kernel = kernel_from(*function_of(request))
+        return Declared("", to_json({} if isinstance(kernel, str) else identity_of(kernel)), {})
     module = import_generator(request)
     found = find_function(module, request.function, "list or function")
     file = getattr(module, "__file__", None) or module.__name__

@@ -19,7 +19,7 @@ from ...base.errors import OrchestratorError
 from ...base.files import text_if_there, write_file
 from ...base.locks import Lock
 from ..protocol import Request, Result
-from ..tilelang import lowering, own_lowering
+from ..tilelang import lowering, own_lowering, served
 from ..tracing.forks import Journal, to_json
 from ..tracing.tracer import Tracer
 from . import declarations, functions, stand_ins
@@ -60,6 +60,7 @@ class Execution:
         try:
             stand_ins.install(self.request)
             own_lowering.install()
+            served.install()
             if self.reuse:
                 self.reuse.install()
             self._generate()

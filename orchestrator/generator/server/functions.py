@@ -12,15 +12,24 @@ from types import ModuleType
 from typing import Any
 
 from ...base.errors import StepError, suggest
-from ..protocol import Request
+from ..protocol import SAVED_FUNCTION, Request
 from ..tilelang.elaboration import source_from
+from ..tilelang.jit.saved import load_saved
 
 _RELATIVE_IMPORT = re.compile(rb"^[ \t]*from[ \t]+(\.+)", re.MULTILINE)
 
 
 def generate(request: Request) -> str:
+    return source_from(*function_of(request))
+
+
+def function_of(request: Request) -> tuple[Any, Request]:
+    """Returns the kernel's function, and the request with the options that were saved with it."""
     assert request.function
-    return source_from(find_function(import_generator(request), request.function), request)
+    if request.function == SAVED_FUNCTION:
+        function, options = load_saved(request.script or "")
+        return function, request._replace(compile_args=options)
+    return find_function(import_generator(request), request.function), request
 
 
 def import_generator(request: Request) -> ModuleType:

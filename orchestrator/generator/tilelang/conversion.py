@@ -8,9 +8,11 @@ import inspect
 import re
 import sys
 import typing
+from enum import EnumMeta
 from typing import Any
 
 from ...base.errors import StepError
+from ...contract.values import CLASS
 from ..protocol import AMONG_NUMBERS, DATACLASS
 
 
@@ -38,7 +40,13 @@ class Converter:
             return value
         kind = "" if kind == "any" else kind
         wanted = kind or (f"{parameter.annotation} {type(parameter.default)}" if parameter else "")
+        if isinstance(value, dict) and CLASS in value:
+            kind, value = f"{DATACLASS}{value[CLASS]}", {key: each for key, each in value.items() if key != CLASS}
+        if isinstance(value, list) and any(isinstance(each, (dict, list)) for each in value):
+            value = [self.convert(each, None) if _holds_an_object(each) else each for each in value]
         if isinstance(value, dict) and (dataclass := self._dataclass_for(parameter, kind)):
+            if isinstance(dataclass, EnumMeta):
+                return dataclass(value.get("value"))
             signature, inner = inspect.signature(dataclass), Converter(dataclass, self._must_hash)
             check_arguments(signature.bind, dataclass.__name__, signature, [], value)
             return dataclass(**{key: inner.convert(each, signature.parameters.get(key)) for key, each in value.items()})
@@ -65,6 +73,10 @@ class Converter:
         return next(
             (each for each in choices if isinstance(each, type) and hasattr(each, "__dataclass_fields__")), None
         )
+
+
+def _holds_an_object(value: Any) -> bool:
+    return CLASS in value if isinstance(value, dict) else isinstance(value, list) and any(map(_holds_an_object, value))
 
 
 def _as_tuple(value: Any, wanted: str) -> Any:

@@ -18,8 +18,10 @@ from ..protocol import AUTOTUNE_CONFIG, Request
 from . import autotuned
 from .conversion import Converter, check_arguments
 from .function_parameters import describe_function, python_function, scalar_defaults
-from .lowering import JitFunction, source_of
+from .lowering import JitFunction, settings, source_of
+from .served import served_request
 
+_COMPILE_ARGS = ("out_idx", "pass_configs", "compile_flags")
 _given: dict[str, Any] = {}  # the arguments of the manifest's function, with those that its autotuner added
 
 
@@ -45,6 +47,15 @@ class Uncompiled:
 
 
 def source_from(function: Any, request: Request) -> str:
+    kernel = kernel_from(function, request)
+    if isinstance(kernel, str):
+        return kernel
+    about = {} if _is_prim_func(function) else _how_it_is_called(kernel.function, function)
+    return source_of(kernel, about | ({"jit": served_request(kernel)} if settings().serves_jit else {}))
+
+
+def kernel_from(function: Any, request: Request) -> JitFunction | str:
+    """Returns what the JIT would compile, or else the source that the function gives."""
     name = request.function or ""
     keywords = dict(request.keywords)
     config = keywords.pop(AUTOTUNE_CONFIG, None)
@@ -61,7 +72,9 @@ def source_from(function: Any, request: Request) -> str:
             f"{name} returned {type(result).__name__}. It must return a T.prim_func or source text, or be @tilelang.jit"
         )
     kernel = result.kernel if isinstance(result, Uncompiled) else JitFunction(result)
-    return source_of(kernel, {} if _is_prim_func(function) else _how_it_is_called(kernel.function, function))
+    if (options := request.compile_args) is None:
+        return kernel
+    return kernel._replace(**{name: options.get(name) or None for name in _COMPILE_ARGS}, is_jit=True)
 
 
 def _how_it_is_called(kernel: Any, function: Any) -> dict[str, Any]:

@@ -16,6 +16,7 @@ from ...base.files import digest_of
 from ..protocol import METADATA_MARK, Lowering
 from .function_parameters import describe_script, scalar_defaults
 from .ir import attribute, kind_of, nodes_in
+from .jit.identity import module_of_targets, with_default_configs
 from .launcher import Launcher
 from .reserved_names import with_usable_names
 from .tensors import describe_tensors
@@ -93,9 +94,7 @@ def _lower(kernel: JitFunction) -> str:
     function, chosen = kernel.function, settings()
     _check_family(chosen)
     _check_pdl(last_ir, chosen.target)
-    configs = {str(key): value for key, value in (attribute(function, "tilelang_pass_configs") or {}).items()}
-    configs |= {getattr(key, "value", key): value for key, value in (kernel.pass_configs or {}).items()}
-    lowered: Lowered = load(chosen.lowerer)(kernel._replace(pass_configs=configs | (chosen.pass_configs or {})), chosen)
+    lowered: Lowered = load(chosen.lowerer)(kernel._replace(pass_configs=pass_configs_of(kernel)), chosen)
     # As in tilelang-ascend's JIT, a negative position counts from the last workspace that the passes added.
     count = len(lowered.tensors)
     for place in _positions(kernel.workspace_idx, count):
@@ -106,6 +105,13 @@ def _lower(kernel: JitFunction) -> str:
     metadata |= {"outputs": _positions(returned, count), "added": count - len(function.params)}
     metadata |= {} if _has_foreign_code(last_ir) else {"digest": digest_of(lowered.source.rstrip())}
     return f"{lowered.source.rstrip()}\n\n{METADATA_MARK}{json.dumps(metadata)}\n"
+
+
+def pass_configs_of(kernel: JitFunction) -> dict[str, Any]:
+    """Returns the function's own, the decorator's and the manifest's, with the defaults that the JIT would add."""
+    configs = {str(key): value for key, value in (attribute(kernel.function, "tilelang_pass_configs") or {}).items()}
+    configs |= {getattr(key, "value", key): value for key, value in (kernel.pass_configs or {}).items()}
+    return with_default_configs(configs | (settings().pass_configs or {}))
 
 
 def _has_foreign_code(ir: str) -> bool:
@@ -126,12 +132,7 @@ def _positions(indexes: Any, count: int) -> list[int]:
 def target_of(chosen: Lowering) -> Any:
     import tilelang
 
-    try:
-        from tilelang.backend.target import determine_target
-    except ImportError:
-        from tilelang.utils.target import determine_target
-
-    wanted = chosen.target
+    wanted, determine_target = chosen.target, sys.modules[module_of_targets()].determine_target
     is_complete = isinstance(wanted, dict)
     return tilelang.tvm.target.Target(wanted) if is_complete else determine_target(wanted, return_object=True)
 

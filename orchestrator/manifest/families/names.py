@@ -4,13 +4,16 @@ import re
 from typing import Any
 
 from ...base.errors import suggest
+from ...base.files import digest_of
 from ...model.kernel import DispatchKey, Variant
 from ...model.values import Scalar, parameter_name
 from ..keys import DISPATCH_MODES
 from ..text.nodes import Node, Problems
 from ..validation import describe
+from .saved import SAVED
 from .variants import Assignment, Matrices, identity_of_row
 
+_LONGEST_KEY = 40
 PLACEHOLDER = re.compile(r"\{([A-Za-z_][\w-]*)\}")
 
 
@@ -30,6 +33,13 @@ def key_text(value: Any) -> str:
     return re.sub(r"[^A-Za-z0-9_]", lambda match: "_" if match[0].isascii() else f"u{ord(match[0]):04x}", value)
 
 
+def _short_key(key: str, params: Assignment) -> str:
+    """A recorded row may have dozens of parameters, and values that differ only in their type."""
+    if len(key) <= _LONGEST_KEY and (all(type(each.value) is int for each in params.values()) or [*params] == [SAVED]):
+        return key
+    return f"{key[:_LONGEST_KEY]}_{digest_of(repr(sorted((name, each.value) for name, each in params.items())))[:8]}"
+
+
 def name_variants(
     assignments: list[Assignment], kernel: Node, context: Assignment, matrices: Matrices
 ) -> list[Variant]:
@@ -43,6 +53,7 @@ def name_variants(
             key = own.value.text
         elif template is None or not isinstance(template.value, Scalar):
             key = "_".join(f"{name}{key_text(value.value)}" for name, value in params.items())
+            key = key if has_lookup(kernel) else _short_key(key, params)
         elif (filled := _fill("variant_key", template, context | params, problems)) is None:
             return []
         else:
@@ -77,7 +88,23 @@ def with_symbols(
 
 
 def variants_place(kernel: Node) -> Node:
-    return kernel.key("variants" if kernel.get("variants") else "variants_from")
+    return kernel.key(next(filter(kernel.get, ("variants", "saved")), "variants_from"))
+
+
+def has_lookup(kernel: Node) -> bool:
+    dispatch = kernel.get("dispatch")
+    return not kernel.get("saved") and not (dispatch and getattr(dispatch.value, "value", None) is False)
+
+
+def looked_up_names(kernel: Node) -> set[str] | None:
+    """Returns None if the lookup takes every parameter."""
+    if not has_lookup(kernel):
+        return set()
+    if (node := kernel.get("dispatch")) is None:
+        return None
+    items = node.value if isinstance(node.value, list) else [node]
+    names = (name for item in items for name in (item.keys or [getattr(item.value, "text", "")]))
+    return set(map(parameter_name, names)) or None
 
 
 def by_values(params: Assignment) -> list[tuple[str, bool, Any]]:

@@ -71,6 +71,7 @@ class Matrices:
         self.names: dict[str, str] = {}  # by how they are written
         self.typed_names: set[str] = set()  # those of `variants`, whose order the manifest gives
         self.written: list[Node] = []
+        self.has_rows = False  # If so, the last product is the rows of `variants_from`.
         self.own_keys: dict[frozenset[object], Node] = {}  # of the rows that have one
 
     @property
@@ -103,6 +104,28 @@ class Matrices:
             return
         self.written.append(node)
         self.products.append([_axis_of(list(filter(None, map(self._row, node.value))))])
+        self.has_rows = True
+
+    def widen_rows(self, looked_up: set[str] | None) -> None:
+        """Crosses the rows with each product of `variants` that lacks some of their parameters.
+
+        `looked_up` are the names that the lookup takes, if not all. A product that has those stands by itself.
+        """
+        if not self.has_rows:
+            return
+        *typed, (table,) = self.products
+        rows = list(table.values)
+        of_rows, added = {name for row in rows for name in row}, set[str]()
+        for axes in typed:
+            axes[:] = [each._replace(values=list(each.values)) for each in axes]
+            own = {name for each in axes for values in each.values for name in values}
+            if not own >= (looked_up or of_rows):
+                rests = ({name: each for name, each in row.items() if name not in own} for row in rows)
+                axes.insert(0, _axis_of(list({identity_of_row(rest): rest for rest in rests}.values())))
+                added |= own
+        # The rows come first, so that symbols keep the order of their parameters. One that lacks a name has no lookup.
+        kept = [row for row in rows if looked_up == set() or row.keys() >= added]
+        self.products = [[_axis_of(kept)], *typed] if added else self.products
 
     def _row(self, node: Node) -> Assignment | None:
         has_own_key = node.file.is_declared and "variant_key" in (node.keys or ())

@@ -31,7 +31,7 @@ from ...base.files import (
 )
 from ...base.roots import Roots
 from ...base.typed_json import dumps, loads, read_as
-from ...generator.protocol import ANEW, Lowering, Request, Result
+from ...generator.protocol import ANEW, SAVED_FUNCTION, Lowering, Request, Result
 from ...model.steps import CodegenArgs, Step
 from ...tracking.inputs import Observer
 from ..excerpts import generator_failure, tvm_failure
@@ -118,6 +118,7 @@ def request_of(job: Codegen) -> Request:
         chip=args.chip,
         checkout=[job.project, job.roots.paths.get("repository", job.project)],
         writing_lock=job.services.writing_lock,
+        compile_args=args.compile_args,
         reuses_lowerings=not loads(Lowering, args.lowering).is_quick,
     )
 
@@ -131,6 +132,7 @@ def _interpreter_env(args: CodegenArgs, roots: Roots, inherited_path: str | None
     """Returns what must be set before the interpreter starts or imports tilelang."""
     # The import starts a BLAS thread otherwise, and a process with threads cannot be forked safely.
     env = {"PYTHONHASHSEED": "0", "OPENBLAS_NUM_THREADS": "1", "TILELANG_DISABLE_CACHE": "1", **args.import_env}
+    env["ORCHESTRATOR_JIT"] = "off"  # An earlier wheel of these kernels may be installed.
     if folders := roots.expand_all(args.python_path):
         env["PYTHONPATH"] = os.pathsep.join([*folders, *([inherited_path] if inherited_path else [])])
     return env
@@ -162,7 +164,8 @@ def generate(job: Codegen, request: Request) -> Result:
     script, python = request.script, job.roots.expand(job.args.python)
     content = job.observer.note(f"file:{script}") if script else ""
     memory = f"{STATE_FOLDER}/modes/{digest_of(f'{python} {script} {request.module} {content}')}"
-    names_tilelang = script and job.observer.prober.imports(script).startswith("tilelang")
+    imported = job.observer.prober.imports(script) if script else ""
+    names_tilelang = imported.startswith("tilelang") or request.function == SAVED_FUNCTION
     mode = (read_json(job.path(memory)) or ("warm" if names_tilelang else "plain")) if job.args.warm else "fresh"
     env, kept = _generator_env(job), KeptLowering(job)
     while True:

@@ -43,6 +43,7 @@ class Metadata(NamedTuple):
     unused: Sequence[int] = ()  # the places of parameters that the code never uses, other than tensors
     defaults: Mapping[str, Any] = {}  # of scalars, by name
     function: Function | None = None
+    jit: Mapping[str, str] = {}  # This is an `Identity` of generator/tilelang/jit/identity.py.
 
     def vouches_for(self, text: str) -> bool:
         return self.digest == digest_of(text.rstrip())

@@ -47,7 +47,12 @@ def write_package(job: Job[OperatorArgs]) -> None:
     args, folder = job.args, os.path.dirname(job.step.outputs[0])
     operators = _described(job)[1]
     files = python_files(
-        args.namespace, args.device, args.torch.packages, operators, lambda own: job.read(f"{PACKAGE}/{own}")
+        args.namespace,
+        job.step.target,
+        args.device,
+        args.torch.packages,
+        operators,
+        lambda own: job.read(f"{PACKAGE}/{own}"),
     )
     for name, text in files.items():
         job.write(f"{folder}/{name}", text)

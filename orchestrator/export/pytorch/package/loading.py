@@ -24,14 +24,22 @@ def as_dtype(value: Any) -> Any:
 class Package:
     """`digest` covers all that tracing an operator depends on."""
 
-    def __init__(self, module: str, namespace: str, device: str, digest: str, oldest: tuple[int, int]) -> None:
+    def __init__(
+        self, module: str, namespace: str, target: str, device: str, digest: str, oldest: tuple[int, int]
+    ) -> None:
+        # The manifest's namespace belongs to the target that is loaded first, or to a wheel that has several.
+        if vars(getattr(torch.ops, namespace)).setdefault("_owner", target) != target:
+            namespace = f"{namespace}_{target}"
         self.module, self.namespace, self.device, self.digest = module, namespace, device, digest
         if tuple(map(int, torch.__version__.split(".")[:2])) < oldest:
             raise ImportError(f"{namespace} needs torch {oldest[0]}.{oldest[1]} or later, not {torch.__version__}")
+        os.putenv("ORCHESTRATOR_NAMESPACE", namespace)
         try:
             self.binary = ctypes.CDLL(os.path.join(os.path.dirname(os.path.dirname(__file__)), "_operators.so"))
         except OSError as error:
             raise ImportError(f"{namespace} cannot be loaded: {error}") from None
+        finally:
+            os.unsetenv("ORCHESTRATOR_NAMESPACE")
         self.binary.orchestrator_attach.restype = ctypes.c_char_p
         self.binary.orchestrator_runs_on.restype = ctypes.c_bool
         if failure := self.binary.orchestrator_attach():
