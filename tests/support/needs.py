@@ -100,6 +100,12 @@ def pinned_tilelang():
 
 
 @need
+def engines_tilelang():
+    """tilelang 0.1.12 (make tools)"""
+    return not list((TOOLS / "engines-tilelang").glob("lib/*/site-packages/borrowed.pth"))
+
+
+@need
 def oldest_python():
     """Python 3.10 (make .tools/oldest-python)"""
     return not (TOOLS / "oldest-python/bin/python").exists()

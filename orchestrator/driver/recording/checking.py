@@ -54,4 +54,6 @@ def _blamed(workspace: Workspace, step: Step, event: Event, added: list[Sighting
 
 
 def _cause(message: str) -> str:
-    return " ".join(message.split())[:400]
+    """A traceback's frames say least."""
+    lines = [line for line in message.splitlines() if not line.startswith(("  ", "Traceback"))]
+    return " ".join(" ".join(lines).split())[:400]

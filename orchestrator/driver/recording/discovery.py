@@ -93,7 +93,10 @@ def find(project: Project, target: TargetEntry, folder: str, sighting: Sighting,
             compile_args = None if options is None else CompileArgs.model_construct(**options)
             spec = KernelSpec.model_construct(module=call.module, function=call.function, compile_args=compile_args)
             found = attempt(project, target, Trial(spec, None, folder, call.arguments, roots))
-            if not isinstance(found, Identity) or found.function != wanted.function:
+            # The flags may name headers, which count as part of the function.
+            if not isinstance(found, Identity) or (
+                found.function != wanted.function and not seen.options.get("compile_flags")
+            ):
                 break
             if found.key == wanted.key:
                 return Found(call, options)

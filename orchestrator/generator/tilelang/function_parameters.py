@@ -66,7 +66,7 @@ def python_function(function: Any) -> Any:
 
 def scalar_defaults(function: Any) -> dict[str, Any]:
     """Returns those of a Python function's defaults that a scalar of the entry could have."""
-    parameters = inspect.signature(function).parameters if function else {}
+    parameters = inspect.signature(function).parameters if callable(function) else {}
     return {name: each.default for name, each in parameters.items() if isinstance(each.default, (int, float))}
 
 

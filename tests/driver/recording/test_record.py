@@ -115,8 +115,8 @@ def unlisted(n):
 PROGRAM = """
 import multiprocessing, sys, torch, tilelang.language as T, sitecustomize, own
 assert sitecustomize.IS_THE_USERS
-# Compiling would take seconds for each, and tests/test_examples.py has a program that does.
-sys.modules["tilelang.jit"].cached = lambda *_, **__: lambda *_: None
+# Compiling would take seconds for each, and tests/generator/tilelang/jit has a program that does.
+sys.modules["tilelang.cache.kernel_cache"].KernelCache.cached = lambda *_, **__: lambda *_: None
 for _ in range(3):
     own.lazy(16, T.float32, block=8)
 own.lazy(32, dtype=torch.int32, flip=True), own.lazy(8, "float32", label="other"), own.unlisted(3)
@@ -137,6 +137,7 @@ def test_calls_of_the_jit_become_rows_that_build(project):
     project.manifest({key: kernel | {"variants_from": f"shapes/{key}.json"} for key, kernel in kernels.items()})
     result = record(project, sys.executable, "program.py", env={"PYTHONPATH": "site"})
     assert recorded(project, "lazy")["rows"] == [
+        {"n": 3, "dtype": "int8", "flip": False, "x-count": 1},
         {"n": 16, "dtype": "float32", "flip": False, "x-count": 4},
         {"n": 32, "dtype": "int32", "flip": True, "x-count": 1},
     ]
@@ -145,4 +146,4 @@ def test_calls_of_the_jit_become_rows_that_build(project):
         {"scale": 0.5, "w": 6, "x-count": 1},
         {"scale": 2.0, "w": 5, "x-count": 2},
     ]
-    assert len(project.build("--until", "codegen").ran("codegen")) == 4
+    assert len(project.build().ran("codegen")) == 0 and len(project.symbols()) > 8

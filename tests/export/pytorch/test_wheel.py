@@ -77,7 +77,7 @@ def test_what_is_missing_is_named_before_anything_is_built(project):
     (project.root / "pyproject.toml").unlink()
     targets = {name: {"toolchain": "host"} for name in "ab"}
     project.manifest({"k": {"source": "k.cpp"}}, targets, torch={"namespace": "small"})
-    assert "choose one with -t" in error("--version", "1")
+    assert "no tensor's device can choose between the targets a and b" in error("--version", "1")
     project.manifest({"k": {"source": "k.cpp"}})
     assert "add `torch: {namespace: NAME}`" in error("--version", "1")
 

@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 _BACK_ENDS = (None, "auto", "tvm_ffi", "cython")
 _LOWERING_MODULES = re.compile(r"tilelang\.(engine|transform|backend|tileop|layout|intrinsics|cuda|cpu)(\.|$)")
 _CALLBACKS = [f"tilelang_callback_{name}" for name in ("c_postproc", "cuda_postproc", "cuda_compile")]
-_INCLUDE = re.compile(r'#\s*include\s*\\?["<]([^">\\\n]+)')
+_INCLUDE = re.compile(r'#\s*include\s*\\*["<]([^">\\\n]+)')
 _PATH_OPTIONS = ("-I", "-isystem", "-iquote", "-include", "--include-path=", "--pre-include=")
 
 

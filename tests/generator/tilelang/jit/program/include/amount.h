@@ -1,0 +1,1 @@
+extern "C" inline float amount() { return 7; }

@@ -1,0 +1,22 @@
+"""An environment into which wheels are installed, and which borrows all else from another."""
+
+import subprocess
+import sys
+
+NO_COMPILER = {"PATH": "/nowhere", "CXX": "false", "CUDA_HOME": None, "ORCHESTRATOR_JIT": "strict"}
+
+
+class Installed:
+    def __init__(self, folder, lender=sys.executable):
+        subprocess.run([lender, "-m", "venv", "--without-pip", folder], check=True)
+        self.python, (self.site,) = folder / "bin/python", folder.glob("lib/*/site-packages")
+        folders = "import sys; print(*(each for each in sys.path if each.endswith('-packages')), sep='\\n')"
+        (self.site / "borrowed.pth").write_bytes(subprocess.check_output([lender, "-c", folders]))
+
+    def add(self, project, wheel):
+        options = ["--quiet", "--no-deps", "--no-index", "--force-reinstall"]
+        project.execute([sys.executable, "-m", "pip", "--python", self.python, "install", *options, wheel])
+
+    def run(self, project, *arguments, env=NO_COMPILER, **options):
+        """Runs Python with an empty TileLang cache, so that nothing but the wheel can answer."""
+        return project.execute([self.python, *arguments], env={"TILELANG_DISABLE_CACHE": "1", **env}, **options)
