@@ -60,8 +60,8 @@ def get_requires_for_build_wheel(config_settings: dict[str, Any] | None = None) 
     needed = {"torch": "torch>={}.{}".format(*OLDEST_TORCH)}
     planned = plan_in_memory(workspace, survey_of(workspace.build)).values()
     own = [each for each in planned if not (each.context.target.spec.python or each.missing_compiler)]
-    if any(each.missing_generator for each in own):
-        needed["tilelang"] = "tilelang"
+    for context in (each.context for each in own if each.missing_generator):
+        needed |= {library: library for library in context.needed_libraries() or ["tilelang"]}
     devices = {each.plan.target.device for each in own}
     for device in (each.torch for each in all_backends() if each.torch and each.device in devices):
         needed |= {name: name for name in device.packages}

@@ -15,6 +15,22 @@ class StepError(OrchestratorError):
     """A build step failed."""
 
 
+class KeyedError(StepError):
+    """A step found a fault in the manifest. `key` leads from the kernel to the value, whose line the driver adds."""
+
+    def __init__(self, message: str, *key: str | int) -> None:
+        super().__init__(message)
+        self.key = key
+
+
+class KernelError(StepError):
+    """A compiler refused a kernel. Each of the places is a file and a line of the user's."""
+
+    def __init__(self, message: str, places: list[str]) -> None:
+        super().__init__(message)
+        self.places = places
+
+
 class UnjudgeableError(StepError):
     """A simulator would give wrong numbers for this kernel, which may well be right."""
 

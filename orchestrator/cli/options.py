@@ -81,6 +81,7 @@ def show(parser: ArgumentParser) -> None:
 
 def init(parser: ArgumentParser) -> None:
     parser.add_argument("folder", nargs="?", default=".", metavar="DIR", help="default: here")
+    parser.add_argument("--triton", action="store_true", help="start from a Triton kernel, for an NVIDIA GPU")
 
 
 def schema(parser: ArgumentParser) -> None:

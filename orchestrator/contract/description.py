@@ -40,6 +40,10 @@ def form_of(signature: built.Signature, vendor: built.VendorNames, alignment: in
     def layout_of(each: built.Parameter) -> Layout:
         elements, tensor = elements_of(each, vendor), each.tensor
         is_written = each.kind == "pointer" and not each.type.startswith("const ") and not each.unused
+        if pointee := each.pointee:
+            return Layout(
+                elements.accepted, alignment=pointee.alignment, is_written=is_written, is_optional=pointee.optional
+            )
         if not tensor:
             return Layout(elements.accepted, is_written=is_written, is_optional=bool(each.unused))
         shape, strides = (tuple(parse(e, token_for) for e in part or ()) for part in (tensor.shape, tensor.strides))

@@ -130,7 +130,8 @@ template <class Limits> class Request : public Call<Limits> {
       for (int number = 0; key.chooses && !key.is_declared && number < key.readings.size; ++number) {
         const int tensor = key.readings[number].axes[0].parameter;
         if (!this->is_view(tensor)) continue;
-        if (slots[tensor].view.rank != this->form->layouts[tensor].shape.size) return false;
+        const Layout &layout = this->form->layouts[tensor];
+        if (layout.has_shape && slots[tensor].view.rank != layout.shape.size) return false;
         if (!serves(Mode::exact, read(key, key.readings[number]), wanted[at])) return false;
       }
     }

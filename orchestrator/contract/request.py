@@ -130,7 +130,8 @@ class Request:
                     return False
             for reading in key.readings if key.chooses and not key.is_declared else ():
                 if isinstance(view := self.given.get(reading.axes[0][0]), View):
-                    has_rank = len(view.shape) == len(layouts[reading.axes[0][0]].shape)
+                    layout = layouts[reading.axes[0][0]]
+                    has_rank = not layout.has_shape or len(view.shape) == len(layout.shape)
                     if not has_rank or not serves("exact", read(key, reading, self.given, self.logic), self.wanted[at]):
                         return False
         return True

@@ -18,6 +18,10 @@ TORCH_DTYPES |= {"uint64": 29, "float8_e8m0fnu": 44, "float4_e2m1fn_x2": 45}
 _DTYPES = {"float8_e4m3": "float8_e4m3fn", "float4_e2m1fnx2": "float4_e2m1fn_x2", "half": "float16", "int": "int32"}
 _DTYPES |= {"float": "float32", "double": "float64", "short": "int16", "long": "int64", "uint": "uint32"}
 _DTYPES |= {"ulong": "uint64", "bool_": "bool"}
+# These are Triton's names. Each is taken for a dtype only where one is expected, since it might be any kernel's text.
+SHORT_DTYPES = {f"{sign}{bits}": f"{'u' * (sign == 'u')}int{bits}" for sign in "iu" for bits in (8, 16, 32, 64)}
+SHORT_DTYPES |= {"u1": "bool", "fp16": "float16", "bf16": "bfloat16", "fp32": "float32", "fp64": "float64"}
+SHORT_DTYPES |= {"fp8e4nv": "float8_e4m3fn", "fp8e5": "float8_e5m2"}
 
 
 def dtype_name(value: Any) -> str:
@@ -64,7 +68,9 @@ def is_same(value: Any, built: Any) -> bool:
         return False
     if isinstance(given, str) and isinstance(built, str) and dtype_name(built) in TORCH_DTYPES:
         return dtype_name(given) == dtype_name(built)
-    return bool(given == built)
+    return bool(given == built) or (
+        isinstance(given, str) and isinstance(built, str) and dtype_name(given) == SHORT_DTYPES.get(built)
+    )
 
 
 def text_of(value: Any) -> str | None:

@@ -16,6 +16,7 @@ _ARGUMENTS = {
     **dict.fromkeys(["search", "library_search"], "its include folders"),
     **dict.fromkeys(["compiler", "compiler_identity", "compiler_env"], "the compiler"),
     **dict.fromkeys(["lowering", "step_env", "import_env", "adapter_settings"], "the target's toolchain or `arch`"),
+    "launch": "its `grid`, `shapes` or parameters",
     "chip": "the target's `arch` or `chip`",
     "flags": "its flags",
     "interpreter": "the interpreter",

@@ -14,10 +14,6 @@ from ..manifest.schema import schema_text
 _TEMPLATES = os.path.join(os.path.dirname(os.path.dirname(__file__)), "starter")
 
 
-def _template(name: str) -> str:
-    return read_text(os.path.join(_TEMPLATES, f"{name}.in"))
-
-
 def _scale_template() -> str:
     """Returns a kernel that the installed tilelang can lower for the CPU.
 
@@ -30,8 +26,8 @@ def _scale_template() -> str:
     return "scale_old_tilelang.py" if release < (0, 1, 12) else "scale_tilelang.py"
 
 
-def write_starter(manifest: str) -> list[str]:
-    """Returns the files that it wrote beside the manifest. It replaces none."""
+def write_starter(manifest: str, kind: str = "") -> list[str]:
+    """Returns the files that it wrote beside the manifest. It replaces none. `kind` names a folder of templates."""
     folder, name = os.path.split(manifest)
     if os.path.exists(folder) and not os.path.isdir(folder):
         raise UsageError(f"{folder} is a file; give `init` a folder")
@@ -39,17 +35,20 @@ def write_starter(manifest: str) -> list[str]:
     def taken(files: dict[str, str]) -> list[str]:
         return [path for path in files if os.path.lexists(os.path.join(folder, path))]
 
-    files = {
-        name: _template("kernels.yaml"),
-        "kernels.schema.json": schema_text(all_toolchains()),
-        "kernels/add.cpp": _template("add.cpp"),
-        "kernels/scale.py": _template(_scale_template()),
-    }
+    def template(name: str) -> str:
+        return read_text(os.path.join(_TEMPLATES, kind, f"{name}.in"))
+
+    kernels = {"add.py": "add.py"} if kind else {"add.cpp": "add.cpp", "scale.py": _scale_template()}
+    files = {name: template("kernels.yaml"), "kernels.schema.json": schema_text(all_toolchains())}
+    files |= {f"kernels/{path}": template(each) for path, each in kernels.items()}
     if present := taken(files):
         raise UsageError(f"{folder} already has {abridge(present, 4)}; nothing was written. Give `init` another folder")
     # A project that has these already keeps its own.
-    program = {"CMakeLists.txt": _template("CMakeLists.txt").replace("kernels.yaml", quoted(name))}
-    for optional in (program | {"main.cpp": _template("main.cpp")}, {".gitignore": _template("gitignore")}):
+    program = {"CMakeLists.txt": template("CMakeLists.txt").replace("kernels.yaml", quoted(name))}
+    for optional in (
+        program | {"main.cpp": template("main.cpp")},
+        {".gitignore": template("../gitignore" if kind else "gitignore")},
+    ):
         files |= {} if taken(optional) else optional
     for path, text in files.items():
         write_file(os.path.join(folder, path), text)

@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 METADATA_MARK = "// orchestrator: "
 # What follows is host code, and uses nothing of the device code but its kernels' names and its element types.
 LAUNCHER_MARK = "// The launcher"
+PLAIN, WARM, WARM_WITH_COMPANION, FRESH = "plain", "warm", "warmer", "fresh"  # See steps/codegen/generate.py.
 ANEW = "anew"  # a `restart`: in the same way, but without its last lowering
-# Among a request's keywords, it is no argument, but says which config of its `@tilelang.autotune` to take.
+# Among a request's keywords, it is no argument, but says which config of its autotuner to take.
 AUTOTUNE_CONFIG = "autotune config"
 WARM_UP = "warm up"  # A question of this kind only starts the warm server.
 SAVED_FUNCTION = "saved function"  # As a request's `function`, it says that `record` wrote the script.
@@ -18,6 +19,18 @@ IDENTITY = "identity"  # A question of this kind asks which kernel the JIT would
 MOST_ROWS = 100_000
 # The plan's own `arg_types`. The first is followed by module:name; the second is for a null in a column of numbers.
 DATACLASS, AMONG_NUMBERS = "dataclass ", "among numbers"
+
+
+class Launch(NamedTuple):
+    """This is what the manifest says of launching a kernel that does not say so itself."""
+
+    grid: list[int | str]
+    shapes: dict[str, dict[str, list[int | str]]]  # Each tensor has its `shape` and its `strides`.
+    sizes: list[str]
+    params: dict[str, Any]  # These are the variant's.
+    in_types: list[str]  # `arg_types` names these parameters, so the function need not have them.
+    dtype_of: dict[str, str]  # For a tensor whose dtype is one of the parameters, this has that parameter.
+    launcher: str  # This names the back end's BinaryLauncher, as in base/code.py.
 
 
 class Request(NamedTuple):
@@ -41,7 +54,8 @@ class Request(NamedTuple):
     chip: dict[str, Any]  # with the target's `arch` and `device`
     checkout: list[str]  # the project's folder, and the repository's
     writing_lock: str  # Whoever writes a file of the user's holds this lock.
-    stops_at_tilelang: bool = False  # so that it can start again warm
+    stops_at: str = ""  # When the generator imports this package, it starts again in a server that has it.
+    launch: dict[str, Any] | None = None  # This is a Launch.
     declares: str = ""  # `variants` or `dispatch`: then `function` names those, and the output is a Declared
     compile_args: dict[str, Any] | None = None
     reuses_lowerings: bool = False
@@ -75,7 +89,8 @@ class Result(NamedTuple):
     restart: str = ""  # the way in which it has to run again
     cause: str = ""  # of its failure, or of its writing nothing
     places: Sequence[str] = ()  # of the failure in the user's code, each as file:line
-    failed_in_tvm: bool = False
+    is_of_the_kernel: bool = False  # A compiler refused the kernel, so the Python frames say nothing.
+    key: Sequence[str | int] = ()  # If the fault is the manifest's, this leads to it: see KeyedError.
     reused_lowering: bool = False
     kept: dict[str, Any] | None = None  # a Kept
     not_kept: str = ""  # why
@@ -101,4 +116,5 @@ class Lowering(NamedTuple):
     pass_configs: dict[str, object] | None = None  # the manifest's
     sizes: list[str] | None = None  # the manifest's order for the sizes that the entry takes
     serves_jit: bool = False  # If so, the metadata says which request to the JIT the source answers.
+    binary_launcher: str = ""  # If the back end can launch code that a language compiled itself, this names how.
     is_quick: bool = False  # If so, no lowering is reused: finding out whether it may be would cost as much.

@@ -153,7 +153,15 @@ NamesOrPositions = Annotated[
 Names = Annotated[list[Text], BeforeValidator(_as_list), _one_or_list({"type": "string"})]
 SizeExpression = Annotated[int | str, BeforeValidator(_size_expression)]
 _SIZES = {"type": "array", "items": _NAME_OR_POSITION}
-_SHAPE = {"properties": {"shape": _SIZES, "dtype": {"type": "string"}}, "required": ["shape"]}
+Grid = Annotated[
+    list[SizeExpression], Field(min_length=1, max_length=3), BeforeValidator(_as_list), _one_or_list(_NAME_OR_POSITION)
+]
+ArgumentType = Annotated[
+    Text,
+    BeforeValidator(lambda data: "none" if plain(data) is None else data),
+    WithJsonSchema({"type": ["string", "null"]}),
+]
+_SHAPE = {"properties": {"shape": _SIZES, "strides": _SIZES, "dtype": {"type": "string"}}, "required": ["shape"]}
 SHAPE_SCHEMA = WithJsonSchema({"anyOf": [_SIZES, _NAME_OR_POSITION, {"type": "object", **_SHAPE}]})
 Reading = Annotated[Text, AfterValidator(_reading)]
 Flag = Annotated[bool, Strict(), BeforeValidator(plain)]

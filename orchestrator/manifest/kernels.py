@@ -14,6 +14,7 @@ from .defaults import expanded
 from .families.arguments import placed_parameters
 from .families.columns import check_columns, check_respelt_file
 from .families.declared import OF_THE_TARGET, Declaration, depends_on_target, reference_at
+from .families.launches import check_types
 from .families.names import (
     by_values,
     has_lookup,
@@ -138,6 +139,7 @@ def _resolve(
             problems.add(variants_place(entry.node), "a script gets `--output` from the build; rename that parameter")
         if variants and has_lookup(entry.node):
             dispatch = read_dispatch(variants, entry.node, fields.rows if fields else None, problems)
+    check_types(spec, entry.node, (each.params for each in variants), problems)
     identifier = entry.key.replace("-", "_")
     macro = f"{project.macro_prefix}_{identifier.upper()}"
     stem = symbol_prefix(project, target) + (spec.kernel_name or identifier)

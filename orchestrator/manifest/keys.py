@@ -9,7 +9,7 @@ from .text.nodes import plain
 
 DISPATCH_MODES = ("exact", "at_least", "at_most", "clamp")
 Mode = Literal["exact", "at_least", "at_most", "clamp"]
-ArgumentType = Annotated[Literal["dynamic", "dtype", "torch_dtype", "tuple", "any"], BeforeValidator(plain)]
+ARGUMENT_KINDS = ("dynamic", "dtype", "torch_dtype", "tuple", "any")
 
 
 class Model(BaseModel):
@@ -40,9 +40,10 @@ class Chip(Model):
 
 
 class Shape(Model):
-    """One pointer of a hand-written entry. A list alone is its `shape`."""
+    """One pointer of a Triton kernel or a hand-written entry. A list alone is its `shape`."""
 
     shape: list[f.SizeExpression] = Field(description="Numbers, names, or expressions such as `n * 2 + 1`.")
+    strides: list[f.SizeExpression] = Field([], description="In elements, like `shape`. Default: it is contiguous.")
     dtype: f.Text = Field("", description="As torch names it, or `{parameter}`. Default: the pointer's own.")
 
 
@@ -112,7 +113,7 @@ class KernelKeys(Model):
     function: f.DottedName | None = Field(
         None,
         description="Call this (`name` or `Class.method`) instead of running the script or module. "
-        "It returns a `T.prim_func` or source text, or is `@tilelang.jit`.",
+        "It returns a `T.prim_func` or source text, or is `@tilelang.jit` or `@triton.jit`.",
     )
     codegen_args: Annotated[SkipValidation[list[Any] | dict[str, Any] | str | None], BeforeValidator(f.split_words)] = (
         Field(
@@ -124,14 +125,19 @@ class KernelKeys(Model):
     compile_args: CompileArgs | None = Field(
         None, description="For a `function` whose result the program passes to `tilelang.compile`: that call's options."
     )
-    arg_types: dict[f.Text, ArgumentType] = Field(
+    arg_types: dict[f.Text, f.ArgumentType] = Field(
         {},
-        description="How to pass a `function` an argument whose annotation does not say. `dynamic` needs no value. "
-        "`any`, for any kind of kernel, allows a parameter to have values of several types.",
+        description="How to pass a `function` an argument whose annotation does not say: `dtype`, `torch_dtype`, "
+        "`tuple`, or `dynamic`, which needs no value. `any`, for any kind of kernel, allows a parameter to have values "
+        'of several types. For a Triton kernel, also the type of each run-time argument, such as `"*fp16"` or `i32`.',
+    )
+    grid: f.Grid | None = Field(
+        None, description='For a Triton kernel: one to three size expressions, as in `["cdiv(n, BLOCK)"]`.'
     )
     shapes: dict[f.Text, Annotated[Shape, BeforeValidator(f.as_shape), f.SHAPE_SCHEMA]] = Field(
         {},
-        description="The shape of each pointer of a hand-written entry, as in `{x: [m, k], out: [m]}`; or "
+        description="The shape of each pointer of a Triton kernel or a hand-written entry, as in "
+        "`{x: [m, k], out: [m]}`; or "
         "`{shape: [m], dtype: float16}` for a pointer to bytes. Calls are then checked, and can allocate `outputs`.",
     )
     sizes: f.Names = Field(
@@ -203,7 +209,7 @@ class KernelKeys(Model):
     tune: SkipValidation[Matrix | list[Matrix] | Literal["autotune"] | None] = Field(
         None,
         description="Candidate settings for `orchestrate tune`, written like `variants`; or `autotune`, for the "
-        "configs of its `@tilelang.autotune`. The first is the default.",
+        "configs of its `@tilelang.autotune` or `@triton.autotune`. The first is the default.",
     )
     tuned: f.PathText | None = Field(None, description="The file of its winners. Default: `tuned/<kernel>.json`.")
     torch: f.Flag = Field(True, description="`false` leaves it out of the PyTorch operators.")

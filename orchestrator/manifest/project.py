@@ -31,7 +31,7 @@ from .validation import describe, is_mapping, known_keys_of, validate
 
 _ORIGINS = ("script", "module", "source", "saved")
 _DISPATCHES = ("dispatch", "dispatch_from")
-_FOR_GENERATORS = ("function", "codegen_args", "compile_args", "arg_types", "outputs", "pass_configs")
+_FOR_GENERATORS = ("function", "codegen_args", "compile_args", "arg_types", "grid", "outputs", "pass_configs")
 
 
 class TargetEntry(NamedTuple):
@@ -49,6 +49,10 @@ class KernelEntry(NamedTuple):
     key_node: Node
     spec: KernelSpec
     node: Node
+
+    def place_of(self, key: Sequence[str | int]) -> Node:
+        """Returns the value to which the keys lead, or the nearest above it, or else the kernel's own line."""
+        return self.node.at(*key) if self.node.get(str(key[0])) else self.key_node
 
 
 @dataclass
@@ -388,9 +392,14 @@ def _has_one_origin(problems: Problems, what: str, key: Node, node: Node, spec: 
             problems.add(node.key(unused), f"`{unused}` needs a `script` or a `module`; a `source` takes `flags`")
     elif given == ["saved"]:
         for unused in filter(
-            node.get, ("function", "codegen_args", "compile_args", "variants", "variants_from", "tune")
+            node.get, ("function", "codegen_args", "compile_args", "grid", "variants", "variants_from", "tune")
         ):
             problems.add(node.key(unused), f"a `saved` function is whole, and takes no `{unused}`; remove that")
     elif node.get("compile_args") and not node.get("function"):
         problems.add(node.key("compile_args"), "`compile_args` needs a `function`; a script passes its own options")
+    elif node.get("grid") and not node.get("function"):
+        problems.add(node.key("grid"), "`grid` needs a `function`, which names the @triton.jit function")
+    elif node.get("grid"):
+        for unused in filter(node.get, ("compile_args", "pass_configs")):
+            problems.add(node.key(unused), f"`{unused}` is TileLang's; a launch's options go in `codegen_args`")
     return len(given) == 1 and getattr(spec, given[0]) is not None

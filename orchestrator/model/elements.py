@@ -46,9 +46,9 @@ def with_tensor_settled(parameter: Parameter) -> Parameter:
 def elements_of(parameter: Parameter, vendor: VendorNames) -> Elements:
     declared, halves = parameter.declared or "", {**_HALVES, **vendor.halves}
     half = next((halves[word] for word in re.findall(r"\w+", declared) if word in halves), None)
-    dtype = None
-    if parameter.tensor and parameter.tensor.dtype:
-        dtype = torch_dtype(parameter.tensor.dtype)
+    dtype, described = None, parameter.tensor or parameter.pointee
+    if described and described.dtype:
+        dtype = torch_dtype(described.dtype)
     elif parameter.kind == "pointer" and declared.count("*") <= 1:
         dtype = half or _POINTEES.get(parameter.type.removeprefix("const ").removesuffix(" *"))
     if narrow := re.fullmatch(r"(?:u?int|float)([124])(?:_[a-z0-9]+)?", dtype or ""):
@@ -56,6 +56,6 @@ def elements_of(parameter: Parameter, vendor: VendorNames) -> Elements:
         # Where torch has no packed dtype, the JIT allocates the first of these.
         bytes_of = ("int8", "uint8") if narrow[0].startswith("int") else ("uint8", "int8")
         return Elements(half, dtype, packed, (f"{dtype}_x{packed}", *bytes_of))
-    if not (parameter.tensor and parameter.tensor.dtype) and dtype == "uint16":  # how C sources pass 16-bit floats
+    if not (described and described.dtype) and dtype == "uint16":  # how C sources pass 16-bit floats
         return Elements(half, dtype, 1, ("uint16", "float16", "bfloat16"))
     return Elements(half, dtype, 1, (dtype,) if dtype else ())

@@ -18,6 +18,14 @@ class Tensor(NamedTuple):
     host_mapped: bool | None = None  # whether it is pinned memory of the host, which the device reaches directly
 
 
+class Pointee(NamedTuple):
+    """This is what lowering knows of a tensor that has no shape. Its fields are as in a Tensor."""
+
+    dtype: str
+    alignment: int
+    optional: bool
+
+
 class Parameter(NamedTuple):
     name: str
     type: str  # in plain C
@@ -27,6 +35,7 @@ class Parameter(NamedTuple):
     default: bool | int | float | str | None = None  # the function's own; a text stands for inf or nan
     unused: bool | None = None  # whether this variant never uses it, though it is no tensor
     implicit: bool | None = None  # whether it is a size that the function has only in its tensors' shapes
+    pointee: Pointee | None = None
 
 
 class FunctionParameter(NamedTuple):
@@ -84,8 +93,8 @@ class Entry(NamedTuple):
 
     @property
     def is_lowered(self) -> bool:
-        """Returns whether lowering wrote it. Only then does a tensor have an alignment."""
-        return any(each.tensor and each.tensor.alignment for each in self.signature.parameters)
+        """Returns whether lowering wrote it. Only then does a pointer have an alignment."""
+        return any(each.pointee or (each.tensor and each.tensor.alignment) for each in self.signature.parameters)
 
 
 class Interface(NamedTuple):

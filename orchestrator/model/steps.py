@@ -34,6 +34,7 @@ class CodegenArgs(NamedTuple):
     warm: bool
     tuned: TunedCode | None
     compile_args: dict[str, Any] | None
+    launch: dict[str, Any] | None  # This is a Launch of generator/protocol.py.
 
 
 class RenameArgs(NamedTuple):
@@ -254,3 +255,4 @@ class Event(NamedTuple):
     log: str
     warnings: list[str]
     is_unjudgeable: bool = False  # it failed only because a simulator cannot run the kernel
+    key: Sequence[str | int] = ()  # If its failure is the manifest's fault, this leads from the kernel to the value.

@@ -118,7 +118,7 @@ class TunedCode(NamedTuple):
     search: list[str]
     forced: list[str]  # headers that flags put before the source
     checked: str
-    default: list[Any]  # its arguments and its keywords
+    default: dict[str, Any]  # These fields of CodegenArgs give the default candidate.
     notice: str
     refusal: str
 

@@ -11,6 +11,7 @@ from ..base.errors import MissingToolchainError
 from ..base.files import digest_of
 from ..base.roots import Roots, literal
 from ..cxx.compiler.flags import with_absolute_paths
+from ..generator.languages import language_of
 from ..manifest.joined import join_kernels
 from ..manifest.kernels import ResolvedKernel, resolve_kernels
 from ..manifest.project import Project, TargetEntry, items_of
@@ -75,8 +76,18 @@ class TargetContext(TargetSetting):
         generated = [kernel for kernel in self._all_kernels() if not kernel.spec.source]
         if self.interpreter is None:
             return self.missing_interpreter if generated else None
-        problem = self.toolchain.tilelang_problem(self.interpreter)
-        return problem if problem and any(map(self._mentions_tilelang, generated)) else None
+        needed, python = self.needed_libraries(), self.interpreter.path
+        if "tilelang" in needed and (problem := self.toolchain.tilelang_problem(self.interpreter)):
+            return problem
+        for library in (each for each in needed if each not in self.interpreter.libraries):
+            return f"{python} has no {library}; run `pip install {library}` there, or set the target's `python`"
+        return None
+
+    def needed_libraries(self) -> list[str]:
+        """Returns those of the kernels' languages that their generators are sure to import."""
+        generated = [kernel for kernel in self._all_kernels() if not kernel.spec.source]
+        needed = {language_of(each.spec.grid).library for each in generated if each.spec.grid}
+        return sorted(needed | ({"tilelang"} if any(map(self._mentions_tilelang, generated)) else set()))
 
     def _mentions_tilelang(self, kernel: ResolvedKernel) -> bool:
         """A script that only prints text needs none. If this guess is wrong, lowering itself says what is missing."""
@@ -84,7 +95,8 @@ class TargetContext(TargetSetting):
             return True
         script = kernel.node.get("script")
         path = self.path_at(script) if script else ""
-        return self.observer.is_file(path) and self.observer.note(f"imports:{path}") == "tilelang"
+        imported = self.observer.note(f"imports:{path}").split() if self.observer.is_file(path) else []
+        return "tilelang" in imported and "sys.path" not in imported
 
     def _find_tools(self) -> str | None:
         try:

@@ -13,8 +13,11 @@ from ..base.errors import StepError
 from ..base.files import digest_of, display, read_marshalled, state_path, text_if_there, write_marshalled
 from ..base.roots import literal
 from ..base.typed_json import from_json, to_json
+from ..generator.languages import language_of
 from ..generator.protocol import WARM_UP
+from ..manifest.families.arguments import Filler
 from ..manifest.families.declared import Declaration, parse_declared, reference_at
+from ..manifest.families.launches import types_and_launch
 from ..manifest.kernels import ResolvedKernel
 from ..manifest.project import KernelEntry
 from ..manifest.text.nodes import Node, SourceFile
@@ -74,24 +77,28 @@ class Declarations:
         return {(each.kernel.key, each.kind): declaration for each, declaration in found if declaration}
 
     def _warm_up(self, kernels: list[KernelEntry]) -> None:
-        """A target's first build is sure to need tilelang, which can then be imported while the rest is planned."""
+        """A target's first build is sure to need its libraries, which can be imported while the rest is planned."""
         context, asker = self._context, self._asker
         if not (asker and asker.will_generate and context.interpreter):
             return
         if os.path.exists(state_path(self._build, "records", context.name)):
             return
-        for kernel in (each for each in kernels if each.spec.warm):
-            script = kernel.node.get("script")
-            is_imported = script and context.observer.prober.imports(context.path_at(script)) == "tilelang"
-            if is_imported or (context.wants_jit and not kernel.spec.source):
+        started = set[str]()
+        for kernel in (each for each in kernels if each.spec.warm and not each.spec.source):
+            library, script = language_of(kernel.spec.grid).library, kernel.node.get("script")
+            path = context.path_at(script) if script else None
+            imported = context.observer.prober.imports(path).split() if path else []
+            is_needed = (library in imported and "sys.path" not in imported) or context.wants_jit or kernel.spec.grid
+            if is_needed and library not in started:
+                started.add(library)
                 args = generator_args(context, literal, kernel.spec, context.project.folder)
+                args = args._replace(script=path and literal(path), module=kernel.spec.module)
+                args = args._replace(launch=types_and_launch(kernel.spec, Filler({}, {}), "")[1])
                 question, ask = self._asking(_Wanted(kernel, WARM_UP, kernel.node), args), asker.start()
-                return threading.Thread(target=_ignoring_failure, args=[ask, question], daemon=True).start()
+                threading.Thread(target=_ignoring_failure, args=[ask, question], daemon=True).start()
 
     def configs(self, kernel: ResolvedKernel, calls: list[Any]) -> Node | None:
-        """Returns the configs of the kernel's `@tilelang.autotune` for each call: see
-        generator/server/declarations.py.
-        """
+        """Returns the configs of the kernel's autotuner for each call: see generator/server/declarations.py."""
         context, spec, script = self._context, kernel.spec, kernel.node.get("script")
         if not context.interpreter or not self._asker:
             return None
@@ -102,8 +109,7 @@ class Declarations:
         )
         args = generator_args(context, literal, spec, os.path.dirname((script or kernel.place_of("module")).file.path))
         args = args._replace(script=path and literal(path), module=spec.module, function=spec.function, arguments=calls)
-        row_types = {name: kind for name, kind in kernel.row_types.items() if name in calls[0][1]}
-        question = self._asking(wanted, args._replace(arg_types={**row_types, **spec.arg_types}))
+        question = self._asking(wanted, args._replace(launch=calls[0]["launch"]))
         declaration = self._declaration(wanted, self._answers([question], self._asker)[0])
         return declaration.rows if declaration else None
 
@@ -173,7 +179,9 @@ class Declarations:
         context, (kernel, _, node) = self._context, wanted
         folder, cause = context.project.folder, " ".join(answer.cause.split())
         message = f"cannot read `{wanted.key}` of '{kernel.key}': {cause.replace(f'{folder}/', '')}"
-        if answer.place:  # one line that fails several families is then told once
+        if answer.key:
+            node, message = kernel.place_of(answer.key), cause
+        elif answer.place:  # one line that fails several families is then told once
             path, _, line = answer.place.rpartition(":")
             file = SourceFile(path, display(path, folder), text_if_there(path))
             text = file.line(int(line) - 1)

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ..backends.common import interpreter
 from ..backends.common.backend import all_backends
 from ..base.roots import literal
 from ..base.typed_json import dumps
-from ..manifest.kernels import placeholders
+from ..generator.languages import language_of
+from ..manifest.families.arguments import Filler, command_line, function_arguments
+from ..manifest.families.launches import types_and_launch
+from ..manifest.kernels import ResolvedKernel, placeholders
 from ..manifest.keys import KernelSpec
 from ..model.steps import CodegenArgs, Step
 from .setting import TargetSetting
@@ -17,8 +20,21 @@ from .setting import TargetSetting
 if TYPE_CHECKING:
     from ..steps.codegen.declarations import Question
 
-# tilelang's compiled code reads variables where no trace can see it.
-GENERATOR_VARIABLES = ["TL_*", "TILELANG_*", "TVM_*", *interpreter.VARIABLES]
+
+def generator_variables(args: CodegenArgs) -> list[str]:
+    """Returns those that compiled code reads, where no trace can see it."""
+    return [*language_of(args.launch).variables, *interpreter.VARIABLES]
+
+
+def call_of(context: TargetSetting, kernel: ResolvedKernel, filler: Filler) -> dict[str, Any]:
+    """Returns the fields of CodegenArgs that differ between a kernel's variants and their candidates."""
+    spec = kernel.spec
+    written = spec.codegen_args
+    arguments, keywords = function_arguments(written, filler) if spec.function else (command_line(written, filler), {})
+    types, launch = types_and_launch(spec, filler, context.toolchain.lowering().binary_launcher if spec.grid else "")
+    types = {name: kind for name, kind in kernel.row_types.items() if name in keywords} | types
+    keywords, types = dict(sorted(keywords.items())), dict(sorted(types.items()))
+    return {"arguments": arguments, "keywords": keywords, "arg_types": types, "launch": launch}
 
 
 def generator_args(context: TargetSetting, shorten: Callable[[str], str], spec: KernelSpec, folder: str) -> CodegenArgs:
@@ -43,6 +59,7 @@ def generator_args(context: TargetSetting, shorten: Callable[[str], str], spec: 
         warm=spec.warm,
         tuned=None,
         compile_args=spec.compile_args.model_dump() if spec.compile_args else None,
+        launch=None,
     )
 
 
@@ -52,6 +69,6 @@ def question_about(context: TargetSetting, kind: str, kernel: str, args: Codegen
 
     assert context.interpreter
     step = Step(kind, "steps.codegen.declarations:answer", args, kernel, [], ["declared.json"], kernel)
-    step = step._replace(target=context.name, env=context.env, variables=GENERATOR_VARIABLES)
+    step = step._replace(target=context.name, env=context.env, variables=generator_variables(args))
     roots = context.checkout | {"python": context.interpreter.path}
     return Question(step._replace(depends=list(map(literal, depends))), roots)

@@ -10,7 +10,7 @@ from ..base.files import digest_of
 from ..cxx.compiler.flags import HEADER_OPTIONS, SEARCH_OPTIONS, for_language, values_of
 from ..export.c.prototypes import interface_files
 from ..generator.protocol import SAVED_FUNCTION
-from ..manifest.families.arguments import Filler, command_line, function_arguments
+from ..manifest.families.arguments import Filler
 from ..manifest.families.saved import SAVED
 from ..manifest.kernels import ResolvedKernel, placeholders
 from ..manifest.project import items_of
@@ -18,7 +18,7 @@ from ..model.kernel import Check, Files, Kernel, Variant
 from ..model.signature import Tensor
 from ..model.steps import CheckArgs, CodegenArgs, CompileArgs, LookupArgs, RenameArgs, Step
 from .context import TargetContext
-from .generators import GENERATOR_VARIABLES, generator_args
+from .generators import call_of, generator_args, generator_variables
 from .groups import stable_groups
 from .tuned_steps import checked_codegen, notice_step, refusal_steps
 
@@ -84,6 +84,9 @@ class KernelSteps:
             problems.add(node.at("source"), f"a kernel for {toolchain.name} is one file; #include the others in it")
         elif len(set(self.files)) < len(self.files):
             problems.add(node.at("source"), "`source` names a file twice; remove one")
+        if self.spec.grid and not toolchain.lowering().binary_launcher:
+            fix = "leave this target out of the kernel's `targets`"
+            problems.add(node.key("grid"), f"a Triton kernel cannot be built for the {toolchain.name} toolchain; {fix}")
         if self.spec.exports and toolchain.device_only:
             problems.add(node.at("exports"), "a device-only kernel has no symbols, so it cannot have `exports`")
 
@@ -145,15 +148,9 @@ class KernelSteps:
         flags, choice = self._user_flags(variant), self._choices.get(variant.key)
         if not self.spec.source:
             files = Files(files.source, f"{base}.lowered{toolchain.suffix}", f"{base}.tir")
-            step = Step(
-                "codegen",
-                "steps.codegen.generate:codegen",
-                self._codegen(self._filler(variant)),
-                label,
-                [],
-                [files.lowered, files.ir],
-            )
-            step = step._replace(env=context.env, variables=GENERATOR_VARIABLES, depends=self.depends)
+            codegen = self._codegen(self._filler(variant))
+            step = Step("codegen", "steps.codegen.generate:codegen", codegen, label, [], [files.lowered, files.ir])
+            step = step._replace(env=context.env, variables=generator_variables(codegen), depends=self.depends)
             if choice:
                 default = self._codegen(Filler({**variant.params, **choice.default}, self.placeholders))
                 step = checked_codegen(step, choice, default, flags)
@@ -189,8 +186,11 @@ class KernelSteps:
         return variant
 
     def _with_shapes(self, args: RenameArgs, filler: Filler) -> RenameArgs:
-        shapes = {name: Tensor(filler.text(each.dtype), each.shape, None) for name, each in self.spec.shapes.items()}
-        words = {word for each in shapes.values() for size in each.shape for word in re.findall(r"\w+", str(size))}
+        written = {} if self.spec.grid else self.spec.shapes  # With a grid, the generator hands them on.
+        shapes = {
+            name: Tensor(filler.text(each.dtype), each.shape, each.strides or None) for name, each in written.items()
+        }
+        words = set(re.findall(r"\w+", str([[each.shape, each.strides] for each in shapes.values()])))
         values = {name: each.value for name, each in filler.params.items() if name in words and type(each.value) is int}
         return args._replace(shapes=shapes, shape_values=values)
 
@@ -207,20 +207,12 @@ class KernelSteps:
             return args._replace(
                 script=shorten(file), function=SAVED_FUNCTION, pass_configs=dict(sorted(spec.pass_configs.items()))
             )
-        arguments, keywords = (
-            function_arguments(spec.codegen_args, filler)
-            if spec.function
-            else (command_line(spec.codegen_args, filler), {})
-        )
-        row_types = {name: kind for name, kind in self.resolved.row_types.items() if name in keywords}
         return args._replace(
             script=self.file and shorten(self.file),
             module=spec.module,
             function=spec.function,
-            arguments=arguments,
-            keywords=dict(sorted(keywords.items())),
-            arg_types=dict(sorted({**row_types, **spec.arg_types}.items())),
             pass_configs=dict(sorted(spec.pass_configs.items())),
+            **call_of(context, self.resolved, filler),
         )
 
     def _compile_steps(self, variants: list[Variant]) -> list[Variant]:

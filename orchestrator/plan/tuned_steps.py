@@ -9,7 +9,8 @@ def checked_codegen(step: Step, choice: Choice, default: CodegenArgs, flags: lis
     """Returns the codegen step of a tuned variant, which falls back on the arguments of `default`."""
     assert isinstance(step.args, CodegenArgs)
     headers = values_of(flags, SEARCH_OPTIONS), values_of(flags, HEADER_OPTIONS)
-    tuned = TunedCode(*headers, choice.checked, [default.arguments, default.keywords], choice.notice, choice.refusal)
+    call = {name: getattr(default, name) for name in ("arguments", "keywords", "arg_types", "launch")}
+    tuned = TunedCode(*headers, choice.checked, call, choice.notice, choice.refusal)
     outputs = [*step.outputs, step.outputs[-1].removesuffix(".tir") + ".digest"]
     return step._replace(
         action="steps.codegen.tuned:codegen_checked", args=step.args._replace(tuned=tuned), outputs=outputs

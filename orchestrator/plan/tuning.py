@@ -15,7 +15,7 @@ from ..base.errors import abridge
 from ..base.files import digest_of
 from ..cxx.compiler.flags import HEADER_OPTIONS, SEARCH_OPTIONS, with_absolute_paths
 from ..generator.protocol import AUTOTUNE_CONFIG
-from ..manifest.families.arguments import Filler, function_arguments
+from ..manifest.families.arguments import Filler
 from ..manifest.families.variants import Assignment, Matrices
 from ..manifest.kernels import ResolvedKernel, placeholders
 from ..manifest.project import items_of
@@ -26,6 +26,7 @@ from ..model.tuning import Choice, Result, TunedArgs, Values, identity, label_of
 from ..model.values import Scalar, parameter_name, scalar_for
 from ..tracking.fingerprints import LENGTH
 from .declarations import Declarations
+from .generators import call_of
 from .setting import TargetSetting
 from .winners import KernelResults
 
@@ -114,7 +115,7 @@ class _Tuning:
             self.problems.add(node, f"{needs}; or give candidates, as in `tune: {{block: [64, 128]}}`")
             return []
         fillers = (Filler(variant.params, placeholders(self.context.target)) for variant in self.variants)
-        calls = [function_arguments(spec.codegen_args, filler) for filler in fillers]
+        calls = [call_of(self.context, self.kernel, filler) for filler in fillers]
         if not calls or not (answer := self.declarations.configs(self.kernel, calls)):
             return []
         *lists, places = plain(answer.data())

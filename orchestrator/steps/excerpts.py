@@ -41,7 +41,7 @@ def generator_failure(log: str, generator: str, most: int = 30) -> str:
     return _window(lines, max(0, end - most), min(most, end))
 
 
-def tvm_failure(cause: str, places: Sequence[str], display: Callable[[str], str]) -> str:
+def kernel_failure(cause: str, places: Sequence[str], display: Callable[[str], str]) -> str:
     """Returns the cause's first line, the user's lines, and then the rest of the cause."""
     first, *rest = cause.splitlines() or [""]
     quoted: list[str] = []

@@ -7,7 +7,7 @@ from contextlib import nullcontext
 from functools import partial
 
 from ..base.code import load
-from ..base.errors import StepError, UnjudgeableError
+from ..base.errors import KeyedError, StepError, UnjudgeableError
 from ..base.files import describe_os_error, digest_of, remove, remove_made
 from ..base.roots import Roots
 from ..cxx.compiler.depfile import format_depfile
@@ -43,10 +43,12 @@ class Runner:
         job = AnyJob(step, roots, self.services)
         job.is_extra = is_extra
         started, message, is_unjudgeable = time.time(), "", False
+        key: tuple[str | int, ...] = ()
         try:
             status = self._run(job, started)
         except StepError as error:
             status, message, is_unjudgeable = "failed", str(error), isinstance(error, UnjudgeableError)
+            key = error.key if isinstance(error, KeyedError) else ()
         except OSError as error:
             status, message = "failed", describe_os_error(error)
         finally:
@@ -56,7 +58,7 @@ class Runner:
         log = job.log_path if os.path.exists(job.log_path) else ""
         times = (started, time.time() - started, job.waited)
         return Event(
-            step.id, status, message, *times, inputs, job.commands, job.repeat, log, job.warnings, is_unjudgeable
+            step.id, status, message, *times, inputs, job.commands, job.repeat, log, job.warnings, is_unjudgeable, key
         )
 
     def _run(self, job: AnyJob, started: float) -> str:

@@ -9,7 +9,7 @@ A question is a string, `kind:subject`:
     dir:PATH           the names in a folder, and which of them are folders
     among:DIR/A|B|C    which of these names a folder has
     module:DIR/NAME    what `import NAME` could find in a folder, or through the editable installs in it
-    imports:PATH       whether a Python file imports tilelang by name
+    imports:PATH       the packages that a Python file imports by name, and `sys.path` if it mentions that
     glob:PATTERN       the paths that match
     link:PATH          where a path leads once links are followed
     which:NAME         the program that PATH gives
@@ -40,7 +40,7 @@ PATH_KINDS = ("file", "exists", "mode", "status", "dir", "among", "module", "imp
 
 # These differ between two runs of one command, so a walk over all variables leaves them out.
 _VOLATILE = frozenset({"_", "OLDPWD", "PWD", "SHLVL", "MAKEFLAGS", "MAKELEVEL", "MFLAGS", "NINJA_STATUS"})
-_IMPORTS_TILELANG = re.compile(rb"^(?:from|import(?: +[\w.]+(?: +as +\w+)? *,)*) +tilelang\b", re.MULTILINE)
+_IMPORT = re.compile(rb"^(?:from +([\w.]+)|import +([\w., ]+))", re.MULTILINE)
 SYSTEM_FOLDERS = ("/usr/include/", "/usr/lib/", "/usr/lib64/", "/usr/libexec/", "/lib/", "/lib64/")
 _PTH_FILES = ".pth"  # their key in a listing, which no stem can equal
 _HUGE = 64 << 20
@@ -150,9 +150,9 @@ class Prober:
                 text = file.read()
         except OSError:
             return ABSENT
-        if not _IMPORTS_TILELANG.search(text):
-            return "other"
-        return "tilelang, perhaps its own" if b"sys.path" in text else "tilelang"
+        listed = (each.split() for found in _IMPORT.findall(text) for each in b"".join(found).decode().split(","))
+        packages = {words[0].partition(".")[0] for words in listed if words}
+        return " ".join(sorted(packages) + ["sys.path"] * (b"sys.path" in text))
 
     def glob(self, pattern: str) -> str:
         return digest_of("\0".join(path for path in matching_paths(pattern) if not self.is_ours(path)))

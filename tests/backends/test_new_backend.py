@@ -75,7 +75,8 @@ def test_code_outside_the_back_ends_names_no_accelerator():
         "cli/options.py",  # help text
         "manifest/keys.py",  # the released key `cuda_runtime`
         "runtime/dlpack.py",  # DLPack's own table of devices
-        "generator/tilelang/lowering.py",  # TileLang's API
+        *(f"generator/tilelang/{name}.py" for name in ("lowering", "jit/identity", "jit/serving")),  # TileLang's API
+        *(f"generator/triton/{name}.py" for name in ("compiling", "language")),  # Triton's API
         "generator/server/stand_ins.py",  # the packages that make up torch
         "backends/common/toolchain.py",  # the name of TileLang's fork
         "generator/tilelang/reuse/patches.py",  # the packages that make up torch

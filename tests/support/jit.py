@@ -19,4 +19,8 @@ class Installed:
 
     def run(self, project, *arguments, env=NO_COMPILER, **options):
         """Runs Python with an empty TileLang cache, so that nothing but the wheel can answer."""
-        return project.execute([self.python, *arguments], env={"TILELANG_DISABLE_CACHE": "1", **env}, **options)
+        return project.execute(
+            [self.python, *arguments],
+            env={"TILELANG_DISABLE_CACHE": "1", "TILELANG_PRINT_ON_COMPILATION": "0", **env},
+            **options,
+        )

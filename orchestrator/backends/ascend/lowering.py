@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 
 from ...base.c_text import c_string
 from ...base.errors import StepError
+from ...generator import notices
 from ...generator.protocol import Lowering
 from ...generator.tilelang import lowering
 from ...generator.tilelang.ir import attribute, tir
@@ -42,7 +43,7 @@ def lower_with_fork(kernel: JitFunction, chosen: Lowering) -> Lowered:
         artifact = tilelang.engine.lower(function, target=chosen.target, platform=chosen.platform)
     source = str(artifact.kernel_source)
     if not _ANY_SYNCHRONISATION.search(source):
-        lowering.warnings.append(
+        notices.warnings.append(
             "it has no synchronisation at all, as under the JIT. Place flags, or turn on `tl.ascend_auto_sync` in "
             "its `pass_configs`"
         )

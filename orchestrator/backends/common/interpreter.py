@@ -1,4 +1,4 @@
-"""A target's Python, and the tilelang in it, found without importing tilelang."""
+"""A target's Python, and the kernel languages in it, found without importing them."""
 
 import glob
 import json
@@ -9,20 +9,21 @@ from typing import NamedTuple
 
 from ...base.errors import MissingToolchainError
 from ...base.files import usual_spelling
+from ...generator.languages import LANGUAGES
 from .machine import Machine
 
 _PROBE = """
 import sys
 del sys.path[:sys.path[:1] == [""]]
 import importlib.util, json, os
-spec = importlib.util.find_spec("tilelang")
+specs = filter(None, map(importlib.util.find_spec, sys.argv[1:]))
 print("\\n" + json.dumps({
     "executable": sys.executable,
     "version": list(sys.version_info[:3]),
     "machine": os.uname().machine,
     "path": sys.path,
     "stdlib": os.path.dirname(os.__file__),
-    "tilelang": spec and spec.origin and os.path.dirname(spec.origin),
+    "libraries": {spec.name: os.path.abspath(os.path.dirname(spec.origin)) for spec in specs if spec.origin},
 }))
 """
 VARIABLES = ["PYTHONPATH", "PYTHONHOME", "PYTHONOPTIMIZE", "PYTHONNOUSERSITE", "PYTHONUSERBASE", "PYTHONUTF8"]
@@ -32,9 +33,13 @@ class Interpreter(NamedTuple):
     path: str
     version: str  # with the machine type
     site_folders: list[str]
-    tilelang: str | None  # the package's folder
+    libraries: dict[str, str]  # This has the folder of each kernel language's package that is there.
     tilelang_release: str | None  # such as "tilelang 0.1.16"
     tilelang_root: str | None  # has src/ and 3rdparty/; in a source checkout it is above the package
+
+    @property
+    def tilelang(self) -> str | None:
+        return self.libraries.get("tilelang")
 
 
 def find_interpreter(machine: Machine, python_path: list[str]) -> Interpreter:
@@ -45,7 +50,8 @@ def find_interpreter(machine: Machine, python_path: list[str]) -> Interpreter:
         raise MissingToolchainError("the target's `python` must be one program; for options, use `env` or a script")
     observer.variables([*VARIABLES, "PYENV_VERSION"])
     search = os.pathsep.join([*python_path, *filter(None, [machine.env("PYTHONPATH")])])
-    status, text = machine.ask([path, "-c", _PROBE], {"PYTHONPATH": search} if search else {})
+    wanted = [each.library for each in LANGUAGES]
+    status, text = machine.ask([path, "-c", _PROBE, *wanted], {"PYTHONPATH": search} if search else {})
     try:
         found = json.loads(next(line for line in reversed(text.splitlines()) if line.startswith("{")))
     except (StopIteration, ValueError):
@@ -63,16 +69,17 @@ def find_interpreter(machine: Machine, python_path: list[str]) -> Interpreter:
     folders = [os.path.abspath(folder) for folder in found["path"]]
     sites = [folder for folder in folders if folder.endswith("-packages")]
     for folder in folders:
-        observer.note(f"module:{folder}/tilelang")
+        for library in wanted:
+            observer.note(f"module:{folder}/{library}")
     for site in sites:
         for redirection in observer.glob(f"{glob.escape(site)}/*.pth"):
             observer.note(f"file:{redirection}")
-    package = found["tilelang"] and os.path.abspath(found["tilelang"])
+    package = found["libraries"].get("tilelang")
     return Interpreter(
         path=path,
         version=f"{version} {found['machine']}",
         site_folders=sites,
-        tilelang=package,
+        libraries=found["libraries"],
         tilelang_release=package and _release(machine, package),
         tilelang_root=package and (package if observer.is_folder(f"{package}/src") else os.path.dirname(package)),
     )

@@ -68,13 +68,16 @@ def _apart(job: Compile, member: Member) -> LoweredSource | None:
 
 def _compile_apart(job: Compile, members: list[Member], sources: list[LoweredSource]) -> list[Compiled]:
     """Returns nothing if a launcher needs more of the device code than its names."""
+    places = [place for place, source in enumerate(sources) if source.kernels]
+    if not places:
+        job.services.scheduler.shares_nothing(job.step)
     with ThreadPoolExecutor(1) as thread:
         launchers = thread.submit(_launcher_assembly, job, members, sources)
-        fatbins = _fatbins(job, members, sources)
+        fatbins = _fatbins(job, [members[at] for at in places], [sources[at] for at in places]) if places else []
     if (assembly := launchers.result()) is None:
         return []
-    names = [f"{number}.fatbin" for number in range(len(fatbins))]
-    for name, content in zip(names, fatbins, strict=True):
+    names = {place: f"{place}.fatbin" for place in places}
+    for name, content in zip(names.values(), fatbins, strict=True):
         write_file(os.path.join(job.scratch, name), content)
     write_file(os.path.join(job.scratch, "embedded.s"), assembly + images_text(names))
     assemble = [*job.roots.expand_all(job.args.launcher_compiler), "-w", "-c", "embedded.s", "-o", "embedded.o"]

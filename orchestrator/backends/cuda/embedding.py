@@ -1,19 +1,15 @@
 """The launchers of a group as one unit for the host compiler, with device code as data that loads on first use."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from ...cxx.batching import NAMESPACE, line_marker
 from .lowered_source import LoweredSource
 
 # TileLang's element types. They stay incomplete, so a launcher that computes with one does not compile.
 _ELEMENT_TYPE = re.compile(r"\b(?!cu|u?int(?:8|16|32|64)_t|size_t)(\w+_t) ?\*")
-_LOADER = """\
-#include <cuda_runtime_api.h>
-#include <stdint.h>
+LOADER = """\
 #define ORCHESTRATOR_EMBEDDED
-typedef unsigned char uchar;
-
 struct orchestrator_code {
   const char *image;
   cudaLibrary_t library;
@@ -56,17 +52,19 @@ static cudaError_t orchestrator_resolve(const void *&address) {
   return cudaSuccess;
 }
 """
+_START = "#include <cuda_runtime_api.h>\n#include <stdint.h>\ntypedef unsigned char uchar;"
 
 
 def launcher_unit(sources: Sequence[LoweredSource]) -> str:
     launchers = "".join(source.launcher for source in sources)
-    lines = ["#include <cuda.h>" * ("CUtensorMap" in launchers), _LOADER]
+    lines = ["#include <cuda.h>" * ("CUtensorMap" in launchers), _START, LOADER]
     lines += [f"struct {name};" for name in sorted(set(_ELEMENT_TYPE.findall(launchers)))]
     for number, source in enumerate(sources):
+        image = f"orchestrator_image{number}" if source.kernels else "nullptr"
         lines += [
-            f'extern "C" __attribute__((visibility("hidden"))) const char orchestrator_image{number}[];',
+            f'extern "C" __attribute__((visibility("hidden"))) const char {image}[];' * bool(source.kernels),
             f"namespace {NAMESPACE}{number} {{",
-            f"static orchestrator_code orchestrator_own = {{orchestrator_image{number}, 0}};",
+            f"static orchestrator_code orchestrator_own = {{{image}, 0}};",
             *(
                 f'static orchestrator_function {name}[] = {{{{&orchestrator_own, "{name}", 0}}}};'
                 for name in source.kernels
@@ -78,7 +76,7 @@ def launcher_unit(sources: Sequence[LoweredSource]) -> str:
     return "\n".join([*lines, ""])
 
 
-def images_text(files: Sequence[str]) -> str:
+def images_text(files: Mapping[int, str]) -> str:
     """Assembly for the end of that unit's. cuobjdump looks in this section."""
-    images = (f'.balign 8\norchestrator_image{number}:\n.incbin "{file}"\n' for number, file in enumerate(files))
-    return "".join(['\n.section .nv_fatbin,"a"\n', *images])
+    images = (f'.balign 8\norchestrator_image{number}:\n.incbin "{file}"\n' for number, file in files.items())
+    return "".join(['\n.section .nv_fatbin,"a"\n' * bool(files), *images])

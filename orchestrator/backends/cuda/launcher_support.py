@@ -7,6 +7,7 @@ struct orchestrator_kernel {
   long long most_shared_bytes;  // dynamic; negative if only the launch knows
   bool overlaps, is_cooperative, is_clustered;
   bool is_prepared[64];  // for each device
+  bool is_spread;        // If so, a cluster's blocks go to as many multiprocessors as they can.
 };
 
 #ifndef ORCHESTRATOR_EMBEDDED  // where the device code is compiled apart, a kernel's address has to be looked up
@@ -60,7 +61,7 @@ static int orchestrator_launch(orchestrator_kernel &kernel, const long long (&si
   const bool opts_in = kernel.most_shared_bytes || kernel.is_clustered;
   cudaError_t error = opts_in ? orchestrator_prepare(kernel, function, false) : cudaSuccess;
   if (error) return orchestrator_failed(kernel.name, error);
-  cudaLaunchAttribute attributes[4];
+  cudaLaunchAttribute attributes[5];
   cudaLaunchConfig_t config = {};
   config.gridDim = dim3((unsigned)sizes[0], (unsigned)sizes[1], (unsigned)sizes[2]);
   config.blockDim = dim3((unsigned)sizes[3], (unsigned)sizes[4], (unsigned)sizes[5]);
@@ -77,6 +78,10 @@ static int orchestrator_launch(orchestrator_kernel &kernel, const long long (&si
   if (kernel.is_cooperative) add(cudaLaunchAttributeCooperative).cooperative = 1;
   if (kernel.is_clustered) {
     add(cudaLaunchAttributeClusterDimension).clusterDim = {(unsigned)sizes[6], (unsigned)sizes[7], (unsigned)sizes[8]};
+  }
+  if (kernel.is_spread) {
+    const auto policy = cudaLaunchAttributeClusterSchedulingPolicyPreference;
+    add(policy).clusterSchedulingPolicyPreference = cudaClusterSchedulingPolicySpread;
   }
   if (window && window->num_bytes) add(cudaLaunchAttributeAccessPolicyWindow).accessPolicyWindow = *window;
   error = cudaLaunchKernelExC(&config, function, arguments);
@@ -105,9 +110,9 @@ WORKSPACE = """\
 struct orchestrator_workspace {
   cudaStream_t stream;
   void *address;
-  int allocate(long long bytes) {
+  int allocate(long long bytes, const char *what = "T.alloc_global") {
     cudaError_t error = cudaMallocAsync(&address, (size_t)(bytes > 0 ? bytes : 1), stream);
-    return error ? orchestrator_failed("T.alloc_global", error) : 0;
+    return error ? orchestrator_failed(what, error) : 0;
   }
   ~orchestrator_workspace() {
     if (address) cudaFreeAsync(address, stream);

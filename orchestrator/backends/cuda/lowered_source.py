@@ -24,7 +24,7 @@ class LoweredSource(NamedTuple):
     file: str  # relative to the build folder
     preamble: list[str]  # each directive, or each #if with all up to its #endif
     body: str
-    kernels: list[str]  # that the launcher names
+    kernels: list[str]  # The launcher names these. With none, the device code is not needed.
     launcher: str
 
     @property
@@ -44,8 +44,10 @@ class LoweredSource(NamedTuple):
 def split(file: str, text: str, stem: str, kernels: list[str]) -> LoweredSource | None:
     device, mark, launcher = text.partition(f"\n{LAUNCHER_MARK}\n")
     preamble = _PREAMBLE.match(device)
-    if not (mark and kernels and preamble):
+    if not (mark and preamble):
         return None
+    if not kernels:
+        return LoweredSource(file, [], "", [], launcher)
     body = device[preamble.end() :]
     # The name stands for one variable in all kernels of a unit, which would have the strictest of their alignments.
     for name in set(_DYNAMIC_SHARED.findall(body)):

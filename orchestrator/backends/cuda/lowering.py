@@ -9,7 +9,6 @@ from itertools import islice
 from typing import Any, ClassVar
 
 from ...base.c_text import c_string
-from ...base.errors import StepError
 from ...generator.protocol import Lowering
 from ...generator.tilelang.expressions import bits_of
 from ...generator.tilelang.ir import attribute, identity, kind_of, nodes_in
@@ -67,12 +66,7 @@ class CudaLauncher(Launcher):
         buffers = (node.buffer for node in nodes_in(kernel.body) if kind_of(node) == "AllocBuffer")
         static = [each for each in buffers if each.scope() == "shared"]
         needed = dynamic + sum(math.prod(map(int, each.shape)) * bits_of(each.dtype) // 8 for each in static)
-        limit = stand_in.shared_memory_of_a_block()
-        if limit and needed > limit:
-            raise StepError(
-                f"{self.kernel} needs {needed} bytes of shared memory, but a block on {_arch()} can have {limit}. Give "
-                "it smaller tiles or fewer stages there, or leave that architecture out of the kernel's `targets`"
-            )
+        stand_in.check_shared_memory(self.kernel, needed)
 
     def launch(self, name: str, arguments: list[str], settings: dict[str, Any]) -> None:
         kernel = self.kernels[name]

@@ -1,4 +1,4 @@
-"""What a generator hears when it asks torch.cuda or tilelang about the GPU. This runs in the target's interpreter."""
+"""What a generator hears when it asks torch or a kernel language about the GPU. It runs in the target's Python."""
 
 from __future__ import annotations
 
@@ -6,8 +6,10 @@ import re
 import sys
 from typing import Any
 
+from ...base.errors import StepError
 from ...generator.import_watcher import imports
 from ...generator.server.stand_ins import Properties, answer, answer_in_torch, cannot_answer
+from ...generator.triton import stand_in as triton_stand_in
 
 # By compute capability: KiB of shared memory, and resident threads, for each multiprocessor.
 _LIMITS = {70: (96, 2048), 75: (64, 1024), 80: (164, 2048), 86: (100, 1536), 87: (164, 1536), 89: (100, 1536)}
@@ -31,6 +33,18 @@ def shared_memory_of_a_block() -> int | None:
     return shared and shared - 1024 * (
         _capability(_target) >= 80
     )  # From sm_80 on, the system keeps a KiB of each block's.
+
+
+def check_shared_memory(kernel: str, needed: int) -> None:
+    if (limit := shared_memory_of_a_block()) and needed > limit:
+        raise StepError(
+            f"{kernel} needs {needed} bytes of shared memory, but a block on {arch()} can have {limit}. Give "
+            "it smaller tiles or fewer stages there, or leave that architecture out of the kernel's `targets`"
+        )
+
+
+def arch() -> str:
+    return str(_target["arch"])
 
 
 def _capability(chip: dict[str, Any]) -> int:
@@ -74,6 +88,8 @@ def install(chip: dict[str, Any]) -> None:
 
     imports.after("torch", in_torch)
     imports.after("tilelang", in_tilelang)
+    if is_ours:
+        imports.after("triton", lambda _: triton_stand_in.install(chip, properties))
 
 
 def _properties(chip: dict[str, Any]) -> Properties:

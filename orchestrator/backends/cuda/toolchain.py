@@ -59,9 +59,8 @@ extern "C" const char *orchestrator_launch_error() {{
             "tl.enable_fast_math": "--use_fast_math",
             "tl.ptxas_register_usage_level": "--ptxas-options=--register-usage-level={}",
         }
-        return Lowering(
-            "backends.cuda.lowering:lower", {"kind": "cuda", "arch": self.arch}, flags_for_pass_configs=flags
-        )
+        chosen = Lowering("backends.cuda.lowering:lower", {"kind": "cuda", "arch": self.arch})
+        return chosen._replace(flags_for_pass_configs=flags, binary_launcher="backends.cuda.cubins:CubinLauncher")
 
     def locate(self, interpreter: Interpreter | None, kernels: list[ResolvedKernel]) -> Tools:
         machine = self.machine

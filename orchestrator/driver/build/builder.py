@@ -222,6 +222,10 @@ class Builder:
 
         def on_event(event: Event, finished: int, total: int) -> None:
             self.failed_inputs |= event.inputs
+            if event.key:
+                from .manifest_lines import with_manifest_line
+
+                event = with_manifest_line(event, outcome.steps[event.id], self.workspace)
             if event.status != "fresh":
                 outcome.events.append(event)
             self.reporter.step_ended(event, outcome.steps[event.id], finished, total)

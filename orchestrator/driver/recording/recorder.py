@@ -34,8 +34,9 @@ class Recording:
     def __init__(self, workspace: Workspace, folder: str, discovers: bool) -> None:
         self._workspace, self._folder, self._spools = workspace, folder, os.path.join(folder, _SPOOLS)
         project = open_project(workspace)
-        self._discovers = discovers or project is None or is_included(project, folder)
-        if self._discovers and included_in(folder) == workspace.manifest:
+        has_room = included_in(folder) != workspace.manifest
+        self._discovers = discovers or (has_room and (project is None or is_included(project, folder)))
+        if self._discovers and not has_room:
             raise UsageError(
                 f"the discovered kernels would go in {workspace.manifest} itself; give -o a folder of its own"
             )

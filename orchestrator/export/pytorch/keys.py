@@ -8,7 +8,7 @@ from ...contract.checks import Form, Parameter
 from ...contract.description import read_from
 from ...contract.request import Key, Reading
 from ...contract.sizes import Size, Token
-from ...contract.values import TORCH_DTYPES, dtype_name, text_of
+from ...contract.values import SHORT_DTYPES, TORCH_DTYPES, dtype_name, text_of
 from ...model.kernel import Kernel
 from ...model.signature import FunctionParameter
 
@@ -38,6 +38,8 @@ def keys_of(
             else row and row.value
             for row, each in zip(rows, declared, strict=True)
         ]
+        if any(axis == _DTYPE for _, axis in declared[0].shown):
+            values = [SHORT_DTYPES.get(each, each) if isinstance(each, str) else each for each in values]
         defaults = [json.loads(declared[0].default)] if declared[0].default and name in modes else []
         kind = _kind_of(
             [*values, *defaults * (modes.get(name) == "exact")], declared[0].is_real and name not in kernel.read_from

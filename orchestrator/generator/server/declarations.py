@@ -6,9 +6,11 @@ import itertools
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from ...base.code import load
 from ...base.errors import StepError
+from ..languages import language_of
 from ..protocol import DATACLASS, IDENTITY, MOST_ROWS, Declared, Request
-from ..tilelang.elaboration import configs_from, kernel_from
+from ..tilelang.elaboration import kernel_from
 from ..tilelang.served import identity_of
 from ..tracing.forks import to_json
 from .functions import find_function, function_of, import_generator
@@ -47,9 +49,13 @@ def read(request: Request) -> Declared:
 
 
 def _configs(function: Any, request: Request) -> str:
-    """`arguments` holds calls. Gives each distinct list of configs, and last the place of each call's among them."""
+    """Returns each distinct list of configs, and last the place of each call's among them.
+
+    `arguments` holds the calls, each as the fields of the request that it replaces.
+    """
     lists: dict[str, int] = {}
-    calls = (request._replace(arguments=arguments, keywords=keywords) for arguments, keywords in request.arguments)
+    calls = (request._replace(**call) for call in request.arguments)
+    configs_from = load(language_of(request.launch).configs_from)
     places = [lists.setdefault(to_json(configs_from(function, call)), len(lists)) for call in calls]
     return "[" + ",\n ".join([*lists, to_json(places)]) + "]"
 

@@ -15,11 +15,12 @@ from importlib.machinery import SourceFileLoader
 from typing import TYPE_CHECKING, NoReturn
 
 from ...base.code import PACKAGE
-from ...base.errors import OrchestratorError
+from ...base.errors import KeyedError, OrchestratorError
 from ...base.files import text_if_there, write_file
 from ...base.locks import Lock
-from ..protocol import Request, Result
-from ..tilelang import lowering, own_lowering, served
+from .. import notices
+from ..protocol import FRESH, Request, Result
+from ..tilelang import own_lowering, served
 from ..tracing.forks import Journal, to_json
 from ..tracing.tracer import Tracer
 from . import declarations, functions, stand_ins
@@ -52,6 +53,19 @@ class Execution:
         self.tracer.quietly(self._write_result, Result({}, restart=mode))
         _exit(0)
 
+    def stop_at_import(self, mode: str) -> None:
+        """Makes it start again in that way if it imports the package that the request names."""
+        execution = self
+
+        class Stop:
+            @staticmethod
+            def find_spec(name: str, path: object = None, target: object = None) -> None:
+                if name == execution.request.stops_at:
+                    execution.restart(mode)
+
+        if self.request.stops_at:
+            sys.meta_path.insert(0, Stop)
+
     def run(self) -> NoReturn:
         os._exit = self._leave
         self.tracer.before_exec = self._report
@@ -73,7 +87,7 @@ class Execution:
                 status = 1
         except BaseException as error:
             if self.is_warm and "in forked subprocess" in str(error):  # torch refuses to use a device there
-                self.restart("fresh")
+                self.restart(FRESH)
             self.tracer.quietly(self._diagnose, error)
             _print_error(error, tuple(self.request.device_modules))
             status = 1
@@ -85,7 +99,8 @@ class Execution:
     def _diagnose(self, error: BaseException) -> None:
         request = self.request
         found = Diagnosis(error, request.script or request.module or "", text_if_there(request.log))
-        self._failure = Result({}, cause=found.cause, places=found.places, failed_in_tvm=found.is_of_tvm)
+        self._failure = Result({}, cause=found.cause, places=found.places, is_of_the_kernel=found.is_of_the_kernel)
+        self._failure = self._failure._replace(key=error.key if isinstance(error, KeyedError) else ())
 
     def _advise(self) -> None:
         if not os.path.exists(self.request.output):
@@ -138,7 +153,7 @@ class Execution:
         if os.getpid() == self._pid:
             tracer, used_device = self.tracer, _has_open(tuple(self.request.device_files))
             result = self._failure._replace(inputs=tracer.inputs(), started_ns=tracer.started_ns, ir=own_lowering.ir())
-            result = result._replace(used_device=used_device, warnings=lowering.warnings)
+            result = result._replace(used_device=used_device, warnings=notices.warnings)
             if reuse := self.reuse:
                 kept = reuse.kept._asdict() if reuse.kept else None
                 result = result._replace(reused_lowering=reuse.is_reused, kept=kept, not_kept=reuse.objection)

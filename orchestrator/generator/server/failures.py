@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from types import FrameType
 from typing import Any
 
-from ...base.errors import OrchestratorError
+from ...base.errors import KernelError, OrchestratorError
 from ...tracking.inputs import is_installed
 from ..tilelang.ir import kind_of, nodes_in, operation_of
 from ..tracing.callers import OURS, is_stdlib
@@ -34,7 +34,7 @@ class Diagnosis:
     def __init__(self, error: BaseException, generator: str, log: str) -> None:
         self._frames = list(frames_of(error))
         self._package = re.split(r"[./]", generator.rpartition("-packages/")[2])[0]
-        self.is_of_tvm = type(error).__module__.startswith("tvm") or (
+        is_of_tvm = type(error).__module__.startswith("tvm") or (
             not isinstance(error, (OrchestratorError, SystemExit, KeyboardInterrupt))
             and bool(self._frames)
             and _is_of_tvm(self._frames[-1][0].f_code.co_filename)
@@ -45,13 +45,15 @@ class Diagnosis:
         own = [(frame.f_code.co_filename, line) for frame, line in self._frames]
         own += [(error.filename or "", error.lineno or 1)] if isinstance(error, SyntaxError) else []
         places = [place for place in own if self._is_own(place[0])][-1:]
-        if self.is_of_tvm:
+        self.is_of_the_kernel = is_of_tvm or isinstance(error, KernelError)
+        if is_of_tvm:
             pointed = [(file, int(line)) for file, line in _ARROW.findall(text)]
             places = pointed or self._in_the_kernel() or places
             text = "\n".join(line for line in text.splitlines() if line.strip() and not _OF_A_TRACE.match(line))
         is_named = isinstance(error, (OrchestratorError, SystemExit)) or re.match(r"\w*Error: ", text)
         self.cause = text if is_named else f"{type(error).__name__}: {text}".rstrip(": ")
         self.places = [f"{file}:{line}" for file, line in dict.fromkeys(places)][:_MOST_PLACES]
+        self.places = error.places if isinstance(error, KernelError) else self.places
 
     def _is_own(self, path: str) -> bool:
         if is_installed(path):

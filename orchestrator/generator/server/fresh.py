@@ -6,7 +6,7 @@ import json
 import sys
 from importlib.machinery import PathFinder
 
-from ..protocol import Request
+from ..protocol import WARM, Request
 from ..tracing.tracer import Tracer
 from .execute import Execution
 
@@ -25,13 +25,6 @@ def main(request_file: str) -> None:
     for name in [name for name in sys.modules if name.partition(".")[0] in shadowed]:
         del sys.modules[name]
 
-    class StopAtTileLang:
-        @staticmethod
-        def find_spec(name: str, path: object = None, target: object = None) -> None:
-            if name == "tilelang":
-                execution.restart("warm")
-
-    if request.stops_at_tilelang:
-        sys.meta_path.insert(0, StopAtTileLang)
+    execution.stop_at_import(WARM)
     tracer.install()
     execution.run()

@@ -11,16 +11,17 @@ from importlib.machinery import SourceFileLoader
 from types import ModuleType
 from typing import Any
 
+from ...base.code import load
 from ...base.errors import StepError, suggest
+from ..languages import LANGUAGES, language_of
 from ..protocol import SAVED_FUNCTION, Request
-from ..tilelang.elaboration import source_from
 from ..tilelang.jit.saved import load_saved
 
 _RELATIVE_IMPORT = re.compile(rb"^[ \t]*from[ \t]+(\.+)", re.MULTILINE)
 
 
 def generate(request: Request) -> str:
-    return source_from(*function_of(request))
+    return str(load(language_of(request.launch).source_from)(*function_of(request)))
 
 
 def function_of(request: Request) -> tuple[Any, Request]:
@@ -33,10 +34,10 @@ def function_of(request: Request) -> tuple[Any, Request]:
 
 
 def import_generator(request: Request) -> ModuleType:
-    return import_file(request.script) if request.script else importlib.import_module(request.module or "")
+    return import_file(request.script, request) if request.script else importlib.import_module(request.module or "")
 
 
-def import_file(path: str) -> ModuleType:
+def import_file(path: str, request: Request) -> ModuleType:
     """Import a file by itself, or as part of its package if it has relative imports."""
     folder, file = os.path.split(os.path.realpath(path))
     name = os.path.splitext(file)[0]
@@ -51,13 +52,14 @@ def import_file(path: str) -> ModuleType:
         return importlib.import_module(".".join([*packages, name]))
     if root not in sys.path:
         sys.path.append(root)
-    if name in sys.modules or name == "tilelang":
+    if name in sys.modules or name in (each.library for each in LANGUAGES):
         name += "_kernel_file"
     loader = SourceFileLoader(name, path)
     spec = importlib.util.spec_from_file_location(name, path, loader=loader)
     assert spec
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
-    loader.exec_module(module)
+    run_file = language_of(request.launch).run_file
+    load(run_file)(loader, module, request) if run_file else loader.exec_module(module)
     return module
 
 

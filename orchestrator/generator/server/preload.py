@@ -1,8 +1,10 @@
-"""Imports tilelang ahead of time, and hides that from each generator until it asks."""
+"""Imports a language's library ahead of time, and hides that from each generator until it asks."""
 
 from __future__ import annotations
 
+import contextlib
 import gc
+import importlib
 import os
 import sys
 from collections.abc import Iterable
@@ -10,8 +12,9 @@ from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
 from typing import Any
 
-from ..protocol import Request
-from ..tilelang import lowering
+from ...base.code import load
+from ..language import Language
+from ..protocol import FRESH, WARM_WITH_COMPANION, Request
 from ..tilelang.reuse.last_lowering import Reuse
 from ..tilelang.reuse.patches import Patches
 from ..tracing.tracer import Tracer
@@ -33,14 +36,17 @@ def _apply(before: dict[bytes, bytes], after: dict[bytes, bytes]) -> None:
 class Preload:
     """Made once in the server. `enter` is then called in each child."""
 
-    def __init__(self, tracer: Tracer) -> None:
-        self.tracer = tracer
+    def __init__(self, tracer: Tracer, language: Language, companion: str) -> None:
+        self.tracer, self.library = tracer, language.library
         self.path_before, self.env_before = list(sys.path), _environment()
-        lowering.preload()
+        if companion:
+            with contextlib.suppress(ModuleNotFoundError):  # A generator that needs it will say so.
+                importlib.import_module(companion)
+        load(language.preload)()
         self.path_after, self.env_after = list(sys.path), _environment()
         # Whatever the import could find only because it extended sys.path is hidden with it.
         added = tuple(folder + "/" for folder in self.path_after if folder not in self.path_before)
-        hidden = {"tilelang"} | {name for name in tracer.looked_up if (_origin(name) or "").startswith(added)}
+        hidden = {self.library} | {name for name in tracer.looked_up if (_origin(name) or "").startswith(added)}
         self.hidden = {name: module for name, module in sys.modules.items() if name.partition(".")[0] in hidden}
         startup = sys.modules["orchestrator"]._startup_modules
         loaded = {name for name in sys.modules if "." not in name and name not in startup}
@@ -68,11 +74,12 @@ class Preload:
         sys.path.insert(0, execution.first_folder())
         self._refuse_shadows()
         sys.meta_path.insert(0, self)
+        execution.stop_at_import(WARM_WITH_COMPANION)
         # It may end, or fail, before it gets to the import.
         execution.before_report = self._refuse_differences
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
-        if name != "tilelang":
+        if name != self.library:
             return None
         self._refuse_differences()
         original = self.hidden[name].__spec__
@@ -102,7 +109,7 @@ class Preload:
             or any(self._is_stand_in(name) for name, module in self.modules.items() if module is None)
             or not set(self.path_before) <= set(map(str, sys.path))
         ):
-            self.execution.restart("fresh")
+            self.execution.restart(FRESH)
         self._refuse_shadows()
 
     @staticmethod
@@ -115,7 +122,7 @@ class Preload:
         shadowed: list[str] = []
         self.tracer.quietly(lambda: shadowed.extend(self._shadowed_by(new)))
         if shadowed:
-            self.execution.restart("fresh")
+            self.execution.restart(FRESH)
 
     def _shadowed_by(self, folders: list[str]) -> Iterable[str]:
         for folder in folders:

@@ -1,4 +1,4 @@
-"""The warm server: imports tilelang once, lowers nothing itself, and forks a child for each request."""
+"""The warm server: imports a language's library once, lowers nothing itself, and forks a child for each request."""
 
 from __future__ import annotations
 
@@ -16,6 +16,7 @@ from collections.abc import Callable
 from typing import NoReturn
 
 from ...base.code import load
+from ..languages import LANGUAGES, language_of
 from ..protocol import Notice, Request
 from ..tracing.tracer import Tracer
 from .execute import Execution
@@ -99,7 +100,9 @@ class Server:
 
 def _import_back_ends(request: Request) -> None:
     """Our own code that a request names, which each child would otherwise import again."""
-    for name in [*request.stand_ins, json.loads(request.env["ORCHESTRATOR_LOWERING"])["lowerer"]]:
+    language, lowerer = language_of(request.launch), json.loads(request.env["ORCHESTRATOR_LOWERING"])["lowerer"]
+    own = request.launch["launcher"] if request.launch else lowerer
+    for name in filter(None, [*request.stand_ins, language.source_from, language.run_file, own]):
         with contextlib.suppress(ImportError):  # the child then says so, if it needs it
             load(name)
 
@@ -135,7 +138,7 @@ def _end_group(leader: int) -> None:
         os.killpg(leader, signal.SIGKILL)
 
 
-def main(descriptor: str, build: str) -> None:
+def main(library: str, companion: str, descriptor: str, build: str) -> None:
     connection = socket.socket(fileno=int(descriptor))
     connection.set_inheritable(False)
     # The import makes next to no garbage, and collecting during it costs a tenth of its time.
@@ -144,7 +147,7 @@ def main(descriptor: str, build: str) -> None:
     tracer.install()
     # The broker takes their digests meanwhile, on a core that has nothing else to do yet.
     tracer.on_installed_file = lambda path: _send(connection, Notice(reading=path))
-    preload = Preload(tracer)
+    preload = Preload(tracer, next(each for each in LANGUAGES if each.library == library), companion)
     tracer.on_installed_file = lambda path: None
     sys.stdout.flush()
     sys.stderr.flush()

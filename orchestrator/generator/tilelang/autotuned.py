@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
 from typing import Any
 
 from ...base.errors import StepError
+from ..configs import plain
 
 
 class Listed(BaseException):
@@ -32,15 +32,3 @@ def config_like(wanted: Any, configs: dict[str, dict[str, Any]]) -> dict[str, An
             f"its @tilelang.autotune no longer has the config {wanted}; make its configs the same each time"
         )
     return dict(found)
-
-
-def plain(value: Any) -> Any:
-    if type(value) in (str, int, bool, type(None)) or (type(value) is float and value - value == 0):
-        return value
-    if isinstance(value, Mapping):
-        return {str(getattr(name, "value", name)): plain(each) for name, each in value.items()}
-    if isinstance(value, (list, tuple)):
-        return list(map(plain, value))
-    if hasattr(type(value), "__members__"):  # an enum's `str` differs between versions of Python
-        return f"{type(value).__name__}.{value.name}"
-    return getattr(value, "__qualname__", None) or "".join(str(value)).partition(" at 0x")[0]

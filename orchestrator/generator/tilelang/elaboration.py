@@ -13,7 +13,8 @@ import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from ...base.errors import StepError, suggest
+from ...base.errors import KeyedError, StepError, suggest
+from ..configs import plain
 from ..protocol import AUTOTUNE_CONFIG, Request
 from . import autotuned
 from .conversion import Converter, check_arguments
@@ -105,11 +106,14 @@ def configs_from(function: Any, request: Request) -> list[Any]:
         _elaborate(function, request, leave)
     except autotuned.Listed as listed:
         if any(listed.configs):
-            return list(map(autotuned.plain, listed.configs))
+            return list(map(plain, listed.configs))
     raise StepError(f"{request.function} has no @tilelang.autotune with configs left open; list candidates in `tune`")
 
 
 def _elaborate(function: Any, request: Request, instead_of_tuning: Callable[..., Any]) -> Any:
+    if any(kind.__module__.startswith("triton.") for kind in type(function).__mro__):
+        fix = 'give it one, as in `grid: ["cdiv(n, BLOCK)"]`, and `arg_types`'
+        raise KeyedError(f"{request.function} is a Triton kernel, which needs a `grid`; {fix}", "function")
     with _compiling_nothing(instead_of_tuning):
         result = function if _is_prim_func(function) else _call(function, request.function or "", request)
         return _invoke(result, [], {}) if _is_jit(result) or _is_tuned(result) else result

@@ -13,6 +13,7 @@ from typing import Any, ClassVar, NamedTuple
 
 from ...base.c_text import ascii_name, c_string
 from ...base.errors import StepError, suggest
+from ..entry_text import ERRORS
 from ..protocol import LAUNCHER_MARK
 from .expressions import TOO_LARGE, Expressions, bits_of
 from .ir import attribute, identity, kind_of, nodes_in, operation_of, size_variables
@@ -20,19 +21,6 @@ from .ir import attribute, identity, kind_of, nodes_in, operation_of, size_varia
 _ARGUMENT, _DATA = 15, 1  # fields of tvm_struct_get
 # They say something of the code inside them, and change nothing that the host does.
 _HINTS = re.compile(r"tl\.assume\w*|storage_alignment|compute_scope|device_(id|type)|pragma_\w+|volatile_scope")
-_ERRORS = """\
-enum { orchestrator_error_size = 1024 };
-// Allocated at the first failure, or every thread's stack would have to hold room for every variant's message.
-static __thread char *orchestrator_error;
-[[maybe_unused]] static bool orchestrator_room() {
-  if (!orchestrator_error) orchestrator_error = (char *)__builtin_malloc(orchestrator_error_size);
-  return orchestrator_error;
-}
-extern "C" const char *get_last_error() { return orchestrator_error ? orchestrator_error : ""; }
-extern "C" int init() { return 0; }
-#define ORCHESTRATOR_FAIL(...) \\
-  ((void)(orchestrator_room() && __builtin_snprintf(orchestrator_error, orchestrator_error_size, __VA_ARGS__)), -1)
-"""
 
 
 class Written(NamedTuple):
@@ -106,7 +94,7 @@ class Launcher(Expressions):
         entry = f'extern "C" {self.status_type} call({declared}) {{\n{body}\n}}\n'
         types = [c_type.removesuffix(self.restrict) for c_type, _ in parameters.values()]
         described = {"returns": self.status_type, "types": types, "stream": self.stream_type, "kernels": self.launched}
-        return Written("\n".join([LAUNCHER_MARK, _ERRORS, *self.support, entry]), list(parameters), described)
+        return Written("\n".join([LAUNCHER_MARK, ERRORS, *self.support, entry]), list(parameters), described)
 
     def _split(self, body: Any) -> tuple[list[Any], Any]:
         """Returns the bindings before the compute scope, and that scope."""

@@ -27,7 +27,6 @@ _IMPORTED_SOURCE = re.compile(r"import_c|import_source|code_block")
 # A function that the JIT has compiled may have this. A C entry's caller allocates its outputs.
 _ALLOCATES_OUTPUTS = "tilelang_callee_allocated_outputs"
 last_ir = ""  # for `orchestrate show --ir`
-warnings: list[str] = []
 reuse: Callable[[JitFunction, Callable[[JitFunction], str]], str] | None = None  # in a warm child: see reuse/
 
 

@@ -8,11 +8,11 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
+from .. import notices
 from ..import_watcher import imports
 from . import lowering
 
 _HOMES = ("tilelang", "tilelang.engine", "tilelang.engine.lower")
-_lowered: list[str] = []
 on_lower: Callable[[], None] = lambda: None  # noqa: E731
 
 
@@ -21,7 +21,7 @@ def install() -> None:
 
 
 def ir() -> str:
-    return lowering.last_ir or "\n\n".join(_lowered)
+    return lowering.last_ir or "\n\n".join(notices.ir)
 
 
 def _watch(tilelang: Any) -> None:
@@ -34,7 +34,7 @@ def _watch(tilelang: Any) -> None:
         on_lower()
         if not lowering.last_ir:
             with contextlib.suppress(Exception):  # lowering itself says what is wrong with its argument
-                _lowered.append(next(iter([*arguments, *keywords.values()])).script())
+                notices.ir.append(next(iter([*arguments, *keywords.values()])).script())
         return original(*arguments, **keywords)
 
     for module in filter(None, map(sys.modules.get, _HOMES)):

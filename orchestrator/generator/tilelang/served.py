@@ -5,9 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 from ..import_watcher import imports
+from ..notices import warnings
 from .ir import attribute
 from .jit.identity import Request, UnknownKernelError, Unpatched, identify
-from .lowering import JitFunction, pass_configs_of, settings, target_of, warnings
+from .lowering import JitFunction, pass_configs_of, settings, target_of
 
 _as_imported: list[Unpatched] = []
 

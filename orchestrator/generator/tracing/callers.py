@@ -13,7 +13,7 @@ from ...tracking.inputs import is_installed
 OURS = PACKAGE + "/"
 _STDLIB = os.path.dirname(os.__file__) + "/"
 # What these start, write and scan for is known: compilers, their caches, and variables that always count.
-_KNOWN_LIBRARIES = frozenset({"tilelang", "tvm", "tvm_ffi", "torch", "torch_npu", "torch_c_dlpack_ext"})
+_KNOWN_LIBRARIES = frozenset({"tilelang", "tvm", "tvm_ffi", "torch", "torch_npu", "torch_c_dlpack_ext", "triton"})
 
 
 def is_stdlib(path: str) -> bool:

@@ -66,6 +66,7 @@ def _comments_in(text: str) -> Iterator[tuple[int, str]]:
     rests = dict(enumerate(lines := text.split("\n")))  # what follows each line's last token
     for token in yaml.scan(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader)):
         start, end = token.start_mark, token.end_mark
+        assert start and end
         rests |= dict.fromkeys(range(start.line, end.line), "")
         if end.line < len(lines):
             rests[end.line] = lines[end.line][end.column :]

@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
@@ -16,7 +16,7 @@ from ...tracking.inputs import Prober
 from ...tracking.records import RecordStore
 from ..job import Services
 from ..warm_servers import ServerLostError
-from .generate import Codegen, GeneratorError, generate, request_of, warm_server_for
+from .generate import Codegen, GeneratorError, first_mode, generate, request_of, warm_server_for
 
 
 class Question(NamedTuple):
@@ -29,6 +29,7 @@ class Answer(NamedTuple):
     inputs: dict[str, str]
     cause: str = ""  # of its failure
     place: str = ""  # file:line
+    key: Sequence[str | int] = ()  # If the fault is the manifest's, this leads to it from the kernel.
 
 
 Ask = Callable[[Question], Answer]
@@ -40,7 +41,7 @@ def answer(question: Question, services: Services) -> Answer:
     job = Codegen(question.step, Roots(question.roots | {"build": folder}), services)
     try:
         if job.step.kind == WARM_UP:
-            warm_server_for(job)
+            warm_server_for(job, first_mode(job))
             return Answer(None, {})
         for path in job.roots.expand_all(job.step.depends):
             job.observer.note(f"file:{path}")
@@ -48,7 +49,7 @@ def answer(question: Question, services: Services) -> Answer:
         generate(job, request)
         found = Answer(loads(Declared, read_bytes(request.output)), {})
     except GeneratorError as error:
-        found = Answer(None, {}, error.cause or " ".join(str(error).split()), "".join(error.places[:1]))
+        found = Answer(None, {}, error.cause or " ".join(str(error).split()), "".join(error.places[:1]), error.key)
     except (StepError, OSError, ServerLostError) as error:
         found = Answer(None, {}, str(error))
     finally:

@@ -1,10 +1,11 @@
 """The codegen step: run a generator, warm if that cannot change its result, and note what it read.
 
-A generator runs in one of three ways:
+A generator runs in one of four ways:
 
-    warm     in a child of a server that has imported tilelang
-    plain    in a new interpreter that stops at `import tilelang`, to start again warm
-    fresh    in a new interpreter
+    WARM                  in a child of a server that has imported its language's library
+    WARM_WITH_COMPANION   in a child of one that has the language's companion too. A warm child stops at that import
+    PLAIN                 in a new interpreter that stops at the library's import, to start again warm
+    FRESH                 in a new interpreter
 """
 
 import json
@@ -18,7 +19,7 @@ from typing import NamedTuple
 
 from ...base import processes
 from ...base.code import BOOTSTRAP
-from ...base.errors import StepError
+from ...base.errors import KeyedError, StepError
 from ...base.files import (
     STATE_FOLDER,
     can_write_in,
@@ -31,10 +32,21 @@ from ...base.files import (
 )
 from ...base.roots import Roots
 from ...base.typed_json import dumps, loads, read_as
-from ...generator.protocol import ANEW, SAVED_FUNCTION, Lowering, Request, Result
+from ...generator.languages import language_of
+from ...generator.protocol import (
+    ANEW,
+    FRESH,
+    PLAIN,
+    SAVED_FUNCTION,
+    WARM,
+    WARM_WITH_COMPANION,
+    Lowering,
+    Request,
+    Result,
+)
 from ...model.steps import CodegenArgs, Step
 from ...tracking.inputs import Observer
-from ..excerpts import generator_failure, tvm_failure
+from ..excerpts import generator_failure, kernel_failure
 from ..job import Job
 from ..report import shell_line
 from ..warm_servers import ServerLostError, WarmServer
@@ -48,9 +60,9 @@ _CACHES_IN_HOME = {"TILELANG_CACHE_DIR": ".tilelang/cache", "TVM_FFI_CACHE_DIR":
 Codegen = Job[CodegenArgs]
 
 
-class GeneratorError(StepError):
+class GeneratorError(KeyedError):
     def __init__(self, message: str, result: Result | None) -> None:
-        super().__init__(message)
+        super().__init__(message, *(result.key if result else ()))
         self.cause, self.places = (result.cause, result.places) if result else ("", ())
 
 
@@ -119,7 +131,8 @@ def request_of(job: Codegen) -> Request:
         checkout=[job.project, job.roots.paths.get("repository", job.project)],
         writing_lock=job.services.writing_lock,
         compile_args=args.compile_args,
-        reuses_lowerings=not loads(Lowering, args.lowering).is_quick,
+        launch=args.launch,
+        reuses_lowerings=language_of(args.launch).reuses_lowerings and not loads(Lowering, args.lowering).is_quick,
     )
 
 
@@ -129,10 +142,9 @@ def _step_env(args: CodegenArgs) -> dict[str, str]:
 
 
 def _interpreter_env(args: CodegenArgs, roots: Roots, inherited_path: str | None) -> dict[str, str]:
-    """Returns what must be set before the interpreter starts or imports tilelang."""
+    """Returns what must be set before the interpreter starts or imports the language's library."""
     # The import starts a BLAS thread otherwise, and a process with threads cannot be forked safely.
-    env = {"PYTHONHASHSEED": "0", "OPENBLAS_NUM_THREADS": "1", "TILELANG_DISABLE_CACHE": "1", **args.import_env}
-    env["ORCHESTRATOR_JIT"] = "off"  # An earlier wheel of these kernels may be installed.
+    env = {"PYTHONHASHSEED": "0", "OPENBLAS_NUM_THREADS": "1", **language_of(args.launch).env, **args.import_env}
     if folders := roots.expand_all(args.python_path):
         env["PYTHONPATH"] = os.pathsep.join([*folders, *([inherited_path] if inherited_path else [])])
     return env
@@ -152,30 +164,41 @@ def _generator_env(job: Codegen) -> dict[str, str]:
     return job.target_env | _interpreter_env(job.args, job.roots, job.environ.get("PYTHONPATH")) | _cache_folders(job)
 
 
-def warm_server_for(job: Codegen) -> WarmServer:
+def first_mode(job: Codegen) -> str:
+    """Returns the way in which the generator will most likely run to its end."""
+    args, language = job.args, language_of(job.args.launch)
+    imported = job.observer.prober.imports(job.roots.expand(args.script)).split() if args.script else []
+    if language.companion:
+        return WARM_WITH_COMPANION if args.module or language.companion in imported else WARM
+    return WARM if language.library in imported or args.function == SAVED_FUNCTION else PLAIN
+
+
+def warm_server_for(job: Codegen, mode: str) -> WarmServer:
     """Starts one unless it is there. It may still be importing."""
     python, env, services = job.roots.expand(job.args.python), _generator_env(job), job.services
-    identity, main = json.dumps([python, env], sort_keys=True), [python, BOOTSTRAP, "generator.server.warm:main"]
+    language = language_of(job.args.launch)
+    main = [python, BOOTSTRAP, "generator.server.warm:main", language.library]
+    main.append(language.companion if mode == WARM_WITH_COMPANION else "")
+    identity = json.dumps([main, env], sort_keys=True)
     return services.warm.get(identity, lambda: WarmServer(main, job.environ | env, job.project, services.prober))
 
 
 def generate(job: Codegen, request: Request) -> Result:
     os.makedirs(os.path.dirname(job.log_path), exist_ok=True)
-    script, python = request.script, job.roots.expand(job.args.python)
+    script, python, language = request.script, job.roots.expand(job.args.python), language_of(request.launch)
     content = job.observer.note(f"file:{script}") if script else ""
-    memory = f"{STATE_FOLDER}/modes/{digest_of(f'{python} {script} {request.module} {content}')}"
-    imported = job.observer.prober.imports(script) if script else ""
-    names_tilelang = imported.startswith("tilelang") or request.function == SAVED_FUNCTION
-    mode = (read_json(job.path(memory)) or ("warm" if names_tilelang else "plain")) if job.args.warm else "fresh"
+    memory = f"{STATE_FOLDER}/modes/{digest_of(f'{python} {script} {request.module} {content} {language.library}')}"
+    mode = (read_json(job.path(memory)) or first_mode(job)) if job.args.warm else FRESH
     env, kept = _generator_env(job), KeptLowering(job)
     while True:
         shutil.rmtree(job.scratch)  # what an earlier try has left
         os.makedirs(os.path.dirname(request.result))
         try:
-            run = partial(_run_warm, kept) if mode == "warm" else _run_new
-            status, shared = run(job, python, env, request._replace(stops_at_tilelang=mode == "plain"))
+            run = _run_new if mode in (PLAIN, FRESH) else partial(_run_warm, kept, mode)
+            stops_at = {PLAIN: language.library, WARM: language.companion}.get(mode, "")
+            status, shared = run(job, python, env, request._replace(stops_at=stops_at))
         except ServerLostError:
-            mode = "fresh"  # if the import itself fails, this run shows how
+            mode = FRESH  # if the import itself fails, this run shows how
             continue
         except TimeoutError:
             raise _failure(job, f"was ended after its timeout of {job.args.timeout:g} seconds") from None
@@ -222,11 +245,11 @@ def _run_new(job: Codegen, python: str, env: dict[str, str], request: Request) -
 
 
 def _run_warm(
-    kept: KeptLowering, job: Codegen, python: str, env: dict[str, str], request: Request
+    kept: KeptLowering, mode: str, job: Codegen, python: str, env: dict[str, str], request: Request
 ) -> tuple[int, list[str]]:
     """Returns the exit status, and the name under which the import's inputs are stored."""
     services, timeout, started = job.services, job.args.timeout, time.monotonic()
-    server = warm_server_for(job)
+    server = warm_server_for(job, mode)
     services.on_warm_wait(job.step)
     # The import is shared, so it does not count towards one kernel's timeout.
     read = server.wait_until_ready(timeout and max(timeout, _IMPORT_TIMEOUT))
@@ -264,8 +287,10 @@ def _check_output(job: Codegen, path: str, result: Result) -> None:
 
 def _failure(job: Codegen, what_happened: str, result: Result | None = None) -> GeneratorError:
     generator = job.roots.expand(job.args.script) if job.args.script else job.args.module or ""
-    if result and result.failed_in_tvm:
-        return GeneratorError(tvm_failure(result.cause, result.places, job.display), result)
+    if result and result.key:
+        return GeneratorError(result.cause, result)
+    if result and result.is_of_the_kernel:
+        return GeneratorError(kernel_failure(result.cause, result.places, job.display), result)
     shown = [f"{job.display(generator)} {what_happened}", generator_failure(job.log_path, generator)]
     advice = result.cause if result and result.cause not in text_if_there(job.log_path) and not result.places else ""
     return GeneratorError("\n".join(filter(None, [*shown, advice])), result)

@@ -32,7 +32,7 @@ def codegen_checked(job: Codegen) -> None:
     """
     tuned = job.args.tuned
     assert tuned
-    as_default = job.args._replace(arguments=tuned.default[0], keywords=tuned.default[1])
+    as_default = job.args._replace(**tuned.default)
     generated, digest = None, ""
     try:
         generated = run_generator(job)

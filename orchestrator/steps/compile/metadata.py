@@ -11,7 +11,7 @@ from ...contract.sizes import Token, parse
 from ...cxx.signature import plain_type
 from ...generator.protocol import METADATA_MARK
 from ...model.registry import strict_number
-from ...model.signature import Function, FunctionParameter, Parameter, Signature, Tensor, python_names
+from ...model.signature import Function, FunctionParameter, Parameter, Pointee, Signature, Tensor, python_names
 from ...model.steps import RenameArgs
 
 
@@ -43,6 +43,7 @@ class Metadata(NamedTuple):
     unused: Sequence[int] = ()  # the places of parameters that the code never uses, other than tensors
     defaults: Mapping[str, Any] = {}  # of scalars, by name
     function: Function | None = None
+    pointees: Mapping[str, Pointee] = {}  # By name, these are the tensors that have no shape.
     jit: Mapping[str, str] = {}  # This is an `Identity` of generator/tilelang/jit/identity.py.
 
     def vouches_for(self, text: str) -> bool:
@@ -90,7 +91,7 @@ def _named(in_c: list[Parameter], metadata: Metadata) -> list[Parameter]:
         tensor = metadata.parameters[place] if place < len(metadata.parameters) and each.kind == "pointer" else None
         default: Any = strict_number(metadata.defaults.get(name)) if each.kind == "scalar" else None
         is_implicit = each.kind == "scalar" and 0 < len(metadata.parameters) <= place
-        each = each._replace(name=name, tensor=tensor, default=default)
+        each = each._replace(name=name, tensor=tensor, default=default, pointee=metadata.pointees.get(name))
         parameters.append(each._replace(unused=place in metadata.unused or None, implicit=is_implicit or None))
     return parameters
 
@@ -115,7 +116,8 @@ def _with_shapes(parameters: list[Parameter], args: RenameArgs) -> tuple[list[Pa
                 if size in values:
                     shown.setdefault(str(size), []).append([place, axis])
             role = ("input" if each.type.startswith("const ") else "inout") if tensor.dtype else None
-            parameters[place] = each._replace(tensor=tensor._replace(shape=list(map(filled, tensor.shape)), role=role))
+            shape, strides = (list(map(filled, sizes)) for sizes in (tensor.shape, tensor.strides or ()))
+            parameters[place] = each._replace(tensor=tensor._replace(shape=shape, strides=strides or None, role=role))
     return parameters, [FunctionParameter(name, shown=places) for name, places in shown.items()]
 
 

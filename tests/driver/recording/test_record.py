@@ -146,4 +146,4 @@ def test_calls_of_the_jit_become_rows_that_build(project):
         {"scale": 0.5, "w": 6, "x-count": 1},
         {"scale": 2.0, "w": 5, "x-count": 2},
     ]
-    assert len(project.build().ran("codegen")) == 0 and len(project.symbols()) > 8
+    assert "(5 variants)" in project.build().out

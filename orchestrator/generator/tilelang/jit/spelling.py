@@ -10,6 +10,7 @@ from typing import Any
 from ....contract.values import CLASS
 
 _MOST_ITEMS = 256
+_LANGUAGE = "tilelang.language"
 
 
 def spelt(value: Any, annotation: object = "") -> Any:
@@ -27,12 +28,12 @@ def spelt(value: Any, annotation: object = "") -> Any:
         return str(value)
     if kind.__name__ in ("dtype", "DataType") and kind.__module__.startswith(("tvm", "tilelang")):
         name = "".join(str(value))
-        is_text = "str" in str(annotation) or not hasattr(sys.modules["tilelang"].language, name)
+        is_text = "str" in str(annotation) or not hasattr(sys.modules[_LANGUAGE], name)
         return name if is_text else f"T.{name}"
     if kind.__module__ == "numpy" and getattr(value, "shape", None) == ():
         return spelt(value.item())
     if kind.__name__ in ("Var", "SizeVar"):
-        return {CLASS: "tilelang.language:dynamic", "name": str(value.name), "dtype": "".join(str(value.dtype))}
+        return {CLASS: f"{_LANGUAGE}:dynamic", "name": str(value.name), "dtype": "".join(str(value.dtype))}
     if kind.__module__ != "__main__" and "<locals>" not in kind.__qualname__ and (fields := _fields(value)) is not None:
         return {CLASS: f"{kind.__module__}:{kind.__qualname__}", **fields}
     raise TypeError(f"no row can hold a {kind.__name__}")

@@ -17,6 +17,7 @@ from typing import Any, NoReturn
 
 from ....base.files import digest_of, read_bytes, read_json
 from ....tracking.inputs import is_installed
+from ... import notices
 from ...protocol import ANEW, Kept, Request
 from ...tracing.tracer import Tracer
 from .. import lowering, own_lowering
@@ -67,7 +68,7 @@ class Reuse:
         if earlier is None or earlier.key not in (_key(*described, True), _key(*described, False)):
             return self._lower_and_keep(kernel, lower, *described)
         self.is_reused = True
-        lowering.warnings += earlier.warnings
+        notices.warnings.extend(earlier.warnings)
         _flush()
         sys.stderr.buffer.write(os.fsencode(earlier.printed))
         _flush()
@@ -97,7 +98,7 @@ class Reuse:
     def _lower_and_keep(
         self, kernel: JitFunction, lower: Callable[[JitFunction], str], graph: str, circumstances: str
     ) -> str:
-        tracer, warned = self._tracer, len(lowering.warnings)
+        tracer, warned = self._tracer, len(notices.warnings)
         # What tilelang read earlier, it may have remembered.
         earlier = [each for each in tracer.questions() if each.startswith(("env:", "envs:")) or is_installed(each)]
         earlier += [f"file:{file}" for file in self._patches.late_files()]
@@ -115,9 +116,7 @@ class Reuse:
         printed = os.fsdecode((tracer.quietly(read_bytes, self._request.log) or b"")[start:end]) if end > start else ""
         shows_lines = bool(printed) or "#line" in source or ".py" in source
         questions = sorted({*earlier, *read.questions})
-        self.kept = Kept(
-            _key(graph, circumstances, shows_lines), source, lowering.warnings[warned:], printed, questions
-        )
+        self.kept = Kept(_key(graph, circumstances, shows_lines), source, notices.warnings[warned:], printed, questions)
         return source
 
     def _end_of_log(self) -> int | None:
