@@ -155,4 +155,4 @@ def _located(error: Any) -> KernelError:
             places += [f"{function.fn.__code__.co_filename}:{line}"] * (not function.__module__.startswith("triton."))
         cause = getattr(error, "error_message", f"{type(error).__name__}: {error}") or cause
         error = error.__cause__
-    return KernelError(str(cause), places[-1:])
+    return KernelError(str(cause or "a tl.static_assert failed"), places[-1:])

@@ -50,11 +50,23 @@ def configs_from(function: Any, request: Request) -> list[Any]:
 
 
 def source_from(function: Any, request: Request) -> str:
+    """Like the autotuner, this passes over a config that fails an assertion or needs too much shared memory."""
     kernel, options = _open(function, request)
-    if (found := next(_candidates(kernel, request, options), None)) is None:
-        cause = f"the decorators of {kernel.name} never launch it with these constants"
-        raise KeyedError(f"{cause}: a heuristic gives another value, or no config is left. Change them", "codegen_args")
-    _, arguments, cases = found
+    failures: list[StepError] = []
+    for _, arguments, cases in _candidates(kernel, request, options):
+        try:
+            return _source(kernel, arguments, cases)
+        except KeyedError:
+            raise
+        except StepError as failure:
+            failures.append(failure)
+            notices.ir.clear()
+    cause = f"the decorators of {kernel.name} never launch it with these constants"
+    none = KeyedError(f"{cause}: a heuristic gives another value, or no config is left. Change them", "codegen_args")
+    raise failures[0] if failures else none
+
+
+def _source(kernel: Decorated, arguments: Arguments, cases: list[Case]) -> str:
     forms = [(case, each) for case in cases for each in _forms_of(arguments, case)]
     if len(forms) > _MOST_FORMS:
         cause = f"these types ask for {len(forms)} forms of {kernel.name}, over the limit of {_MOST_FORMS}"

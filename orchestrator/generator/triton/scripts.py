@@ -14,7 +14,7 @@ from .stand_in import NoDeviceError
 
 
 def run_without_a_device(loader: SourceFileLoader, module: ModuleType, request: Request) -> None:
-    """A statement that is passed over takes its names with it, so a kernel that needs one of them does not compile."""
+    """A statement that is passed over takes with it what it might have changed, so no kernel can use that."""
     path, names = loader.path, vars(module)
     tree = ast.parse(loader.get_data(path), path)
     flags = compile(tree, path, "exec", dont_inherit=True).co_flags & __future__.annotations.compiler_flag
@@ -30,7 +30,9 @@ def run_without_a_device(loader: SourceFileLoader, module: ModuleType, request: 
             needs_a_lost_name = isinstance(error, NameError) and error.name in lost
             if not (needs_a_device or needs_a_lost_name or isinstance(error, NoDeviceError)):
                 raise
-            for name in _names_set_by(statement):
+            mentioned = (each.id for each in ast.walk(statement) if isinstance(each, ast.Name))
+            may_have_filled = [each for each in mentioned if isinstance(names.get(each), (list, dict, set))]
+            for name in [*_names_set_by(statement), *may_have_filled]:
                 lost.add(name)
                 names.pop(name, None)
             passed_over.append(statement.lineno)

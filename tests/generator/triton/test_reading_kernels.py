@@ -91,6 +91,9 @@ def fill(x):
 def measured(x):
     tl.store(x, MEASURED)
 
+sums = []
+sums.append(torch.ones(1, device=DEVICE))
+assert sums[0] == 1
 fill[(1,)](x)
 """
 
@@ -103,9 +106,28 @@ def test_a_file_that_runs_its_kernels_builds_those_that_need_nothing_of_that(pro
     kernel = {"script": "k.py", "arg_types": {"x": "*i32"}, "grid": 1}
     kernels = {name: kernel | {"function": name} for name in ("fill", "measured")}
     project.manifest(kernels, tritons.target(chip={"cores": 132}))
-    assert "3 statements did not run (line 8)" in project.build("fill").err
+    assert "5 statements did not run (line 8)" in project.build("fill").err
     assert "arith.constant 133 : i32" in project.run("show", "fill", "--ir").out
     assert "MEASURED is not defined" in project.build("measured", status=1).err
+
+
+@pytest.mark.triton
+@pytest.mark.cuda
+def test_the_default_is_the_first_config_that_the_autotuner_could_take(project):
+    code = """
+    import triton, triton.language as tl
+    def prune(configs, named, **keywords):
+        return [each for each in configs if each.kwargs["SIZE"] != keywords["BARRED"]]
+    @triton.autotune([triton.Config({"SIZE": n}) for n in (5, 6, 7, 8)], [], {"early_config_prune": prune})
+    @triton.jit
+    def fill(x, BARRED: tl.constexpr, SIZE: tl.constexpr):
+        tl.static_assert(SIZE > 5)
+        tl.store(x, SIZE)
+    """
+    project.write("k.py", code)
+    kernel = {"script": "k.py", "function": "fill", "arg_types": {"x": "*i32"}, "codegen_args": {"BARRED": 6}}
+    project.manifest({"fill": kernel | {"grid": 1}}, tritons.target())
+    assert "arith.constant 7 : i32" in project.run("show", "fill", "--ir").out
 
 
 def random_size(choose, depth):
