@@ -8,6 +8,7 @@ import zipfile
 
 import pytest
 from support.ascend import ASCEND_PYTHON, NO_CANN
+from support.jit import Installed
 from support.needs import REPOSITORY
 from support.outer import ORCHESTRATE_PROGRAM, Outer
 from support.project import Project
@@ -85,3 +86,11 @@ def test_wheel(tmp_path):
     result = project.execute([sys.executable, "-S", "-c", program], cwd=tmp_path / "installed", status=1)
     assert result.out == "1.0 3.0\n"
     assert "ValueError: that factor was not built; extend kernels.yaml: kernels.scale.variants" in result.err
+
+
+def test_jit_program(tmp_path):
+    project, installed = copy_of("jit_program", tmp_path), Installed(tmp_path / "env")
+    with_the_jit = project.run("record", "-o", "shapes", "--", sys.executable, "serve.py").out
+    installed.add(project, project.run("wheel", "--name", "my-kernels", "--version", "1.0").out.splitlines()[-1])
+    assert installed.run(project, "serve.py").out.split() == ["6.0", "12.0"]
+    assert with_the_jit.endswith("12.0\n")

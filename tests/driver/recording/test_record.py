@@ -2,10 +2,12 @@
 
 import json
 import os
+import re
 import signal
 import sys
 
 import pytest
+from support.needs import TOOLS
 from support.project import source
 from support.waiting import wait_until
 
@@ -147,3 +149,55 @@ def test_calls_of_the_jit_become_rows_that_build(project):
         {"scale": 2.0, "w": 5, "x-count": 2},
     ]
     assert "(5 variants)" in project.build().out
+
+
+def test_a_list_or_a_range_for_one_parameter_is_crossed_with_the_rows(project):
+    project.write("k.cpp", source("N"))
+    project.write("rows.json", '{"format": 1, "rows": [{"n": 1, "mode": "a"}, {"n": 2, "mode": "b"}]}')
+    kernel = {"source": "k.cpp", "variants_from": "rows.json", "variants": {"n": {"from": 2, "to": 3}}}
+    project.manifest({"k": kernel})
+    (listed,) = json.loads(project.run("list", "--json").out)["targets"].values()
+    found = [tuple(each["params"].values()) for each in listed["kernels"]["k"]["variants"]]
+    assert found == [(1, "a"), (2, "a"), (2, "b"), (3, "a"), (3, "b")]
+
+
+AWKWARD = """
+import tilelang, tilelang.language as T
+
+def filling(value, function="floorf"):
+    @T.prim_func
+    def main(x: T.Tensor((4,), "float32")):
+        with T.Kernel(4, threads=1) as i:
+            x[i] = T.call_extern("float32", function, T.float32(value))
+    return main
+
+@tilelang.jit(target="c")
+def ragged(value, **further):
+    return filling(value + further.get("more", 0))
+
+@tilelang.jit(target="c")
+def broken(value):
+    return filling(value, "no name")
+
+@tilelang.jit(target="c", execution_backend="nvrtc")
+def otherwise_compiled(value):
+    return filling(value)
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.tilelang
+@pytest.mark.parametrize(
+    "python", [sys.executable, pytest.param(TOOLS / "engines-tilelang/bin/python", marks=pytest.mark.engines_tilelang)]
+)
+def test_ragged_calls_build_and_each_kernel_that_is_not_kept_is_named(project, python):
+    project.write("own.py", AWKWARD)
+    program = """import sys, own
+sys.modules["tilelang.cache.kernel_cache"].KernelCache.cached = lambda *_, **__: None
+own.ragged(1), own.ragged(1, more=2.5), own.broken(1)
+with __import__("contextlib").suppress(ValueError):  # This target has no such back end.
+    own.otherwise_compiled(1)"""
+    said = record(project, python, "-c", program).err
+    assert "asked for 4 kernels: 2 kept as rows, 0 saved whole, 2 not kept" in said
+    assert re.search("not kept: .*it does not build: ", said) and "asks for the nvrtc back end" in said
+    assert "(2 variants)" in project.build().out and "broken" not in (project.root / "shapes/kernels.yaml").read_text()

@@ -101,3 +101,15 @@ def test_each_architecture_of_a_target_takes_its_own_winner(frozen):
     flags = {step["name"]: step["flags"] for step in arguments_of(plan, "rename")}
     assert [flags[f"checked_n10.{arch}"][-1] for arch in ("sm_80", "sm_90a")] == ["-DTILE=1", "-DTILE=4"]
     assert [step["arch"] for step in arguments_of(plan, "tuned") if not step["optional"]] == ["cuda/sm_90a"]
+
+
+@pytest.mark.tilelang
+@pytest.mark.slow
+def test_a_function_that_was_saved_in_the_first_format_builds(tmp_path):
+    project = Project(shutil.copytree(FROZEN / "saved", tmp_path / "saved"))
+    x = __import__("torch").zeros(4)
+    orchestrator.load("main_saved", manifest=project.root)(x)
+    assert x.tolist() == [9] * 4
+    (file,) = project.root.glob("shapes/main_saved/*.json")
+    file.write_text(file.read_text().replace('"format": 1', '"format": 2'))
+    assert "has the format 2, and this release reads 1" in project.build(status=1).err

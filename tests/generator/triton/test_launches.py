@@ -56,11 +56,17 @@ import torch, tritons
 from torch._subclasses import FakeTensorMode
 with FakeTensorMode():
     x, y = (torch.empty(5, dtype=dtype, device="cuda") for dtype in (torch.half, torch.float8_e5m2))
-    print(tritons.add(x, x), tritons.add.supports(y, y), tritons.total.supports(x, x, 5, BLOCK=16))
+    print(tritons.add(x, x))
+    for wrong in (lambda: tritons.add(y, y), lambda: tritons.total(x, x, 5, BLOCK=16)):
+        try:
+            wrong()
+        except RuntimeError as error:
+            print(str(error).splitlines()[0])
 print(torch.ops.tritons.affine.default._schema)
 """
-    made, schema = built.execute([built.python, "-c", code], env=built.paths).out.splitlines()
-    assert made.endswith("size=(5,), dtype=torch.float16) False False")
+    made, unbuilt, mistyped, schema = built.execute([built.python, "-c", code], env=built.paths).out.splitlines()
+    assert made.endswith("size=(5,), dtype=torch.float16)") and "no variant fits dtype=float8_e5m2" in unbuilt
+    assert "'x' has dtype float16, but must have float8_e5m2" in mistyped
     assert "(Tensor(a0!) x, Tensor? bias, SymInt? width=None, " in schema
 
 

@@ -1,6 +1,5 @@
 """A Triton kernel gets what any other kernel gets."""
 
-import json
 import shutil
 import zipfile
 
@@ -43,7 +42,7 @@ def test_the_autotuners_configs_are_the_candidates(project, tmp_path):
     shutil.copytree(REPOSITORY / "tests/generator/triton/project", project.root, dirs_exist_ok=True)
     project.run("tune", "matmul", "-t", "gpu", "--prepare", "candidates", env={"TRITON_PYTHON": tritons.NEWEST})
     listed = "".join(path.read_text() for path in project.root.glob("candidates/**/*.json"))
-    assert all(f'"BM": {size}' in json.dumps(listed).replace("\\", "") for size in (64, 128))
+    assert all(f'"BM": {size}' in listed.replace("\\", "") for size in (64, 128))
 
 
 @pytest.fixture(scope="module")

@@ -7,6 +7,7 @@ import subprocess
 import sys
 
 import pytest
+from support import tritons
 from support.ascend import StandInCann
 from support.needs import REPOSITORY
 from support.project import Project, script, source
@@ -65,6 +66,17 @@ def local_archive(project):
     other = checkout(project, project.root.with_name("local"))
     other.build()
     return other.archive().read_bytes()
+
+
+@pytest.mark.triton
+@pytest.mark.cuda
+def test_the_cluster_builds_a_triton_kernel(project, cluster):
+    project.run("init", "--triton")
+    options = ["--set", f"gpu.python={tritons.NEWEST}"]
+    result = project.build("--scheduler", cluster.address, *options)
+    assert not done_here(result) and not warnings_of(result)
+    (local := checkout(project, project.root.with_name("local"))).build(*options)
+    assert local.archive("gpu").read_bytes() == project.archive("gpu").read_bytes()
 
 
 def test_the_cluster_gives_the_archive_of_a_local_build(project, cluster, tmp_path):

@@ -60,7 +60,8 @@ def test_what_comes_back_stands_in_for_the_jits_kernel(served):
 kernel = typed()
 profiler = kernel.get_profiler()
 assert isinstance(kernel, tilelang.JITKernel) and torch.equal(profiler(X, None), kernel(X, None))
-print(kernel.out_idx, kernel.prim_func.script(), len(profiler.params), kernel.get_kernel_source().strip())
+print(kernel.out_idx, kernel.prim_func.script(), len(profiler.params))
+print(kernel.get_kernel_source().partition("#include")[2].strip())
 assert torch.equal(torch.compile(lambda x: kernel(x + 1, None) * 2, backend="eager")(X), kernel(X + 1, None) * 2)
 assert torch.equal(kernel(X.clone().requires_grad_(), None, stream=0), kernel(X, None))
 wrong_calls = [(X[:8], None), (X.double(), None), (None, None), (X,), (torch.ones(32)[::2], None)]
