@@ -8,6 +8,7 @@ import copy
 import os
 import re
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 from ...base.files import read_bytes, read_text, write_file
 from ...base.roots import literal
@@ -23,6 +24,8 @@ from .embedding import images_text, launcher_unit
 from .lowered_source import LoweredSource, split
 from .shared_ptx import ptx_of, share_of
 
+# A call for these takes about as long as one for a kernel's PTX, so they spread over the cores as evenly.
+_LAUNCHERS_IN_A_CALL = 6
 _FOR_THE_HOST = ("-Xcompiler=", "--compiler-options=")
 _WITH_A_VALUE = (
     *(*SEARCH_OPTIONS, *_FOR_THE_HOST, "-D", "-U", "-gencode=", "-Xptxas=", "--ptxas-options=", "-Xcudafe="),
@@ -71,20 +74,33 @@ def _compile_apart(job: Compile, members: list[Member], sources: list[LoweredSou
     places = [place for place, source in enumerate(sources) if source.kernels]
     if not places:
         job.services.scheduler.shares_nothing(job.step)
-    with ThreadPoolExecutor(1) as thread:
-        launchers = thread.submit(_launcher_assembly, job, members, sources)
-        fatbins = _fatbins(job, [members[at] for at in places], [sources[at] for at in places]) if places else []
-    if (assembly := launchers.result()) is None:
-        return []
-    names = {place: f"{place}.fatbin" for place in places}
-    for name, content in zip(names.values(), fatbins, strict=True):
-        write_file(os.path.join(job.scratch, name), content)
-    write_file(os.path.join(job.scratch, "embedded.s"), assembly + images_text(names))
+    chunks = [slice(start, start + _LAUNCHERS_IN_A_CALL) for start in range(0, len(members), _LAUNCHERS_IN_A_CALL)]
+    with ThreadPoolExecutor(len(chunks)) as threads:
+        launchers = [threads.submit(_launcher_assembly, job, members[each], sources[each]) for each in chunks]
+        made = _fatbins(job, [members[at] for at in places], [sources[at] for at in places]) if places else []
+        fatbins = {members[place].variant.key: fatbin for place, fatbin in zip(places, made, strict=True)}
+        assemblies = [text for each in launchers if (text := each.result()) is not None]
+        if len(assemblies) < len(chunks):
+            return []
+        return list(threads.map(partial(_embedded, job, fatbins), [members[each] for each in chunks], assemblies))
+
+
+def _embedded(job: Compile, fatbins: dict[str, bytes], members: list[Member], assembly: str) -> Compiled:
+    own = _with(job)
+    own.scratch = _folder_for(job, members)
+    names = {place: f"{place}.fatbin" for place, each in enumerate(members) if each.variant.key in fatbins}
+    for place, name in names.items():
+        write_file(os.path.join(own.scratch, name), fatbins[members[place].variant.key])
+    write_file(os.path.join(own.scratch, "embedded.s"), assembly + images_text(names))
     assemble = [*job.roots.expand_all(job.args.launcher_compiler), "-w", "-c", "embedded.s", "-o", "embedded.o"]
-    job.run_checked(assemble, job.scratch)
+    own.run_checked(assemble, own.scratch)
     public = {symbol: symbol for member in members for symbol in member.symbols}
     built = {key: each for member in members for key, each in member.built().items()}
-    return [Compiled(hide(job, os.path.join(job.scratch, "embedded.o"), public), built)]
+    return Compiled(hide(own, os.path.join(own.scratch, "embedded.o"), public), built)
+
+
+def _folder_for(job: Compile, members: list[Member]) -> str:
+    return os.path.join(job.scratch, f"launchers{list(job.step.variants).index(members[0].variant.key)}")
 
 
 def _with(job: Compile, **changes: object) -> Compile:
@@ -107,11 +123,11 @@ def _launcher_assembly(job: Compile, members: list[Member], sources: list[Lowere
         return None
     own = _with(job, compiler=job.args.launcher_compiler, workplace="steps.compile.compiler:MappedPaths", search=[])
     own = _with(own, flags=["-std=c++17", "-O1", *flags, "-w"])
-    own.scratch = os.path.join(job.scratch, "launchers")
+    own.scratch = _folder_for(job, members)
     unit = os.path.join(own.scratch, "launchers.cpp")
     write_file(unit, launcher_unit(sources))
     try:
-        with Compiler(own) as compiler:
+        with Compiler(own, weight=HEADER_WEIGHT - 1) as compiler:
             return read_text(compiler.compile(Call(unit, [], product=("-S", ".s"))))
     except CompileError as error:
         job.log(f"The host compiler cannot compile these launchers, so nvcc does:\n{error.output}\n")

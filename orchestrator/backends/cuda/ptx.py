@@ -42,6 +42,10 @@ def cut(module: Module, kernels: Collection[str]) -> str | None:
     if not all(name in module.entries for name in kernels):
         return None
     code = "".join(_NUMBERED.sub(rf"\g<1>{number}", module.entries[name]) for number, name in enumerate(kernels))
-    words = set(re.findall(r"[\w$]+", code)) if module.others else set()
-    used = [piece for name, piece in sorted(module.others.items()) if name in words]
+    used = [piece for name, piece in sorted(module.others.items()) if _mentions(code, name)]
     return "".join([module.head, *used, code]) if all(map(_OWN_VARIABLE.match, used)) else None
+
+
+def _mentions(code: str, name: str) -> bool:
+    """The pattern starts with the name itself, which makes the search many times quicker."""
+    return bool(re.search(rf"{re.escape(name)}(?<![\w$]{re.escape(name)})(?![\w$])", code))

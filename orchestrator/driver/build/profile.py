@@ -13,7 +13,7 @@ def seconds_by(events: list[Event], steps: dict[str, Step], field: str) -> list[
     for event in events:
         step = steps[event.id]
         name = step.kind if field == "kind" else f"{step.target}: {step.kernel or '(library)'}"
-        parts = {name: event.seconds - event.waited, "waiting for `import tilelang`": event.waited}
+        parts = {name: event.seconds - event.waited, "waiting for the warm import": event.waited}
         for part, spent in parts.items():
             if spent > 0.01 or part == name:
                 seconds[part] = seconds.get(part, 0.0) + spent
@@ -49,5 +49,5 @@ def chrome_trace(events: list[Event], steps: dict[str, Step], started: float) ->
         busy_until[slot : slot + 1] = [event.start + event.seconds]
         add(steps[event.id].label, steps[event.id].kind, slot, event.start, event.seconds, {"status": event.status})
         if event.waited > 0.01:
-            add("import tilelang", "wait", slot, event.start, event.waited, {})
+            add("the warm import", "wait", slot, event.start, event.waited, {})
     return {"traceEvents": trace, "displayTimeUnit": "ms"}

@@ -9,6 +9,7 @@ import os
 import re
 import sys
 import tempfile
+from collections.abc import Iterator
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
@@ -111,7 +112,8 @@ def compile_for(jit: Any, values: dict[str, Any], types: dict[str, ArgumentType]
     for hook in jit.pre_run_hooks:
         raise StepError(f"{jit.__name__} has a hook that runs before each launch, {hook!r}, which a C entry cannot run")
     try:
-        kernel = jit.run(grid=None, warmup=True, **values)
+        with _without_importing_torch():
+            kernel = jit.run(grid=None, warmup=True, **values)
     except triton.CompilationError as error:
         raise _located(error) from None
     signature = kernel.src.signature
@@ -127,6 +129,17 @@ def compile_for(jit: Any, values: dict[str, Any], types: dict[str, ArgumentType]
     declared = code[code.index(f".entry {kernel.metadata.name}(") :].partition(")")[0]
     sizes = [int(bits) // 8 * int(count or 1) for bits, count in _PARAMETER.findall(declared)]
     return Compiled(kernel.asm["cubin"], kernel.metadata, signature, sizes, *_read_ir(kernel))
+
+
+@contextlib.contextmanager
+def _without_importing_torch() -> Iterator[None]:
+    """Triton 3.6 imports torch if it can, only to know a tensor by its type. That takes as long as ten kernels."""
+    sys.modules.setdefault("torch", None)  # type: ignore[arg-type]
+    try:
+        yield
+    finally:
+        if sys.modules["torch"] is None:
+            del sys.modules["torch"]
 
 
 def _read_ir(kernel: Any) -> tuple[list[Use], str]:

@@ -12,6 +12,7 @@ from ...cxx.unit import NAMED_BY_A_FLAG
 from ...model.signature import Findings, Interface, Signature
 from ...model.steps import RenameArgs
 from ..job import Job
+from . import lowered_names
 from .metadata import Metadata, described, split_metadata
 
 
@@ -20,9 +21,10 @@ def rename(job: Job[RenameArgs]) -> None:
     # A compiler's message about a hand-written source should name the file that the user can edit.
     markers = ["" if job.step.inputs else line_marker(os.path.relpath(path, job.project)) + "\n" for path in paths]
     try:
-        source, metadata, is_lowered = _read(job, paths)
-        findings, units = _for_the_compiler(job.args, source, metadata, is_lowered, markers)
-        first, *further = map(str.__add__, markers, source.renamed())
+        text, metadata = split_metadata(job.read(paths[0]))
+        findings, (first, *further), units = (bool(job.step.inputs) and _of_a_lowering(job.args, text, metadata)) or (
+            _of_any_source(job, paths, text, metadata, markers)
+        )
     except StepError as error:
         error.args = (f"{', '.join(map(job.display, paths))}: {error}",)  # its class may say more
         raise
@@ -30,9 +32,29 @@ def rename(job: Job[RenameArgs]) -> None:
         job.write(output, text)
 
 
-def _read(job: Job[RenameArgs], paths: list[str]) -> tuple[KernelSource, Metadata, bool]:
+Renamed = tuple[Findings, list[str], list[str]]  # The lists have the texts and the units.
+
+
+def _of_a_lowering(args: RenameArgs, text: str, metadata: Metadata) -> Renamed | None:
+    is_plain = args.entry == "call" and not (args.exports or args.adapter or args.renames_everything or args.forced)
+    if not (is_plain and metadata.entry and metadata.vouches_for(text)):
+        return None
+    if not (found := lowered_names.renamed(text, args.stem, metadata.entry.kernels)):
+        return None
+    signature = described(metadata.entry.signature(metadata.names), metadata, args)
+    return Findings(Interface(signature, True, list(metadata.flags)), True, True, kernels=found[1]), [found[0]], [""]
+
+
+def _of_any_source(
+    job: Job[RenameArgs], paths: list[str], text: str, metadata: Metadata, markers: list[str]
+) -> Renamed:
+    source, is_lowered = _read(job, paths, text, metadata)
+    findings, units = _for_the_compiler(job.args, source, metadata, is_lowered, markers)
+    return findings, list(map(str.__add__, markers, source.renamed())), units
+
+
+def _read(job: Job[RenameArgs], paths: list[str], text: str, metadata: Metadata) -> tuple[KernelSource, bool]:
     args = job.args
-    text, metadata = split_metadata(job.read(paths[0]))
     texts = [text, *map(job.read, paths[1:])]
     forced = "".join(f'#include "{name}"\n' for name in job.roots.expand_all(args.forced))
     search = job.roots.expand_all(args.search)
@@ -47,7 +69,7 @@ def _read(job: Job[RenameArgs], paths: list[str]) -> tuple[KernelSource, Metadat
     settings = settings._replace(renames_everything=args.renames_everything, device_only=args.device_only)
     outputs = [job.step.outputs[0], *job.step.outputs[2 : len(paths) + 1]]
     source = KernelSource(texts, [output.endswith(".c") for output in outputs], settings)
-    return source, metadata, len(paths) == 1 and not source.setup and metadata.vouches_for(text)
+    return source, len(paths) == 1 and not source.setup and metadata.vouches_for(text)
 
 
 def _for_the_compiler(

@@ -211,7 +211,8 @@ class Scheduler:
         self._start_ready_steps()
         while self._running_calls < self._capacity:
             self._queue_shared_calls()
-            if not self._queue:
+            # A step that is preparing is about to bring the longest work there is, which should get the core first.
+            if not self._queue or (self._steps[State.PREPARING] and -self._queue[0].rank[0] < HEADER_WEIGHT):
                 break
             self._running_calls += 1
             heapq.heappop(self._queue).start()

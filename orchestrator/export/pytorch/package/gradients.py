@@ -10,7 +10,8 @@ from torch.autograd import forward_ad, profiler
 from .shortcut import Shortcut, below_autograd, call_boxed, has_none_of
 
 _any_requires_grad = torch._C._any_requires_grad
-mark_changed = torch.autograd.graph.increment_version  # so that autograd notices if it had saved the old values
+# With this, autograd notices if it had saved the old values. The public function only calls the private one.
+mark_changed = getattr(torch._C, "_increment_version", torch.autograd.graph.increment_version)
 
 
 def mark_given(tensors: Iterable[Any]) -> None:

@@ -23,7 +23,7 @@ add = tilelang.jit(adding, out_idx=[-1])
 
 @tilelang.autotune(configs=[{"amount": 4}, {"amount": 5}], warmup=1, rep=1, supply_prog=lambda _: inputs())
 @tilelang.jit(out_idx=[-1])
-def tuned(unused, amount=None):
+def tuned(unused, amount=0):
     return adding(amount)
 
 def inputs():
