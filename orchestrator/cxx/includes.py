@@ -66,7 +66,8 @@ def names_in(headers: list[Outline]) -> frozenset[str]:
 
 def may_embed_files(text: str) -> bool:
     """Returns whether it may have the assembler read a file, which no dependency file lists."""
-    return bool(re.search(r'incbin|"\s*\.include\b', text, re.IGNORECASE))
+    lowered = text.lower()
+    return "incbin" in lowered or (".include" in lowered and bool(re.search(r'"\s*\.include\b', lowered)))
 
 
 def embedded_files(preprocessed: str) -> list[str]:

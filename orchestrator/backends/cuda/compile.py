@@ -75,6 +75,7 @@ def _compile_apart(job: Compile, members: list[Member], sources: list[LoweredSou
     if not places:
         job.services.scheduler.shares_nothing(job.step)
     chunks = [slice(start, start + _LAUNCHERS_IN_A_CALL) for start in range(0, len(members), _LAUNCHERS_IN_A_CALL)]
+    os.makedirs(job.scratch, exist_ok=True)  # The job makes it on first use, which must not be in several threads.
     with ThreadPoolExecutor(len(chunks)) as threads:
         launchers = [threads.submit(_launcher_assembly, job, members[each], sources[each]) for each in chunks]
         made = _fatbins(job, [members[at] for at in places], [sources[at] for at in places]) if places else []

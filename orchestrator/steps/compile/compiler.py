@@ -109,6 +109,7 @@ class Compiler:
         self.output = ""  # of the latest call
         self._calls = 0
         self._is_plain: dict[str, bool] = {}  # whether a folder's `..` can be taken out
+        self._real_folders: dict[str, str] = {}
 
     def __enter__(self) -> Compiler:
         with contextlib.ExitStack() as stack:
@@ -193,6 +194,20 @@ class Compiler:
             self._is_plain[folder] = os.path.realpath(os.path.normpath(folder)) == os.path.realpath(folder)
         return plain if self._is_plain[folder] else path
 
+    def _within_toolchain(self, path: str) -> str:
+        """A compiler that is called through a link, such as /usr/local/cuda, names its own headers through that."""
+        if is_installed(path) or self._is_toolchain(path) or path.startswith(self.job.project + "/"):
+            return path
+        folder, name = os.path.split(path)
+        if folder not in self._real_folders:
+            self._real_folders[folder] = os.path.realpath(folder)
+        real = os.path.join(self._real_folders[folder], name)
+        link = path.removesuffix(real.removeprefix(self.job.roots.paths.get("toolchain", "")))
+        if not self._is_toolchain(real) or link == path:
+            return path
+        self.job.observer.note(f"link:{link}")
+        return real
+
     def _note_headers(self, source: str, listed: list[str] | None, own_search: list[str], started_ns: int) -> list[str]:
         """Returns the texts of the source and of the user's headers."""
         job, observer = self.job, self.job.observer
@@ -200,7 +215,7 @@ class Compiler:
         own += own_search
         # With no dependency file, follow every #include, whatever #if stands around it.
         search = own + others if listed is None else own
-        paths = [self._real_path(path) for path in listed or []]
+        paths = [self._within_toolchain(self._real_path(path)) for path in listed or []]
         pending = [source, *(path for path in paths if not is_installed(path) and not self._is_toolchain(path))]
         scanned: dict[str, str] = {}
         while pending:

@@ -112,3 +112,14 @@ def test_the_driver_api_links_against_the_stub_which_is_in_no_run_path(project):
     assert "stubs" not in dynamic
     header = next(project.root.glob("build/**/include/kernels.h")).read_text()
     assert "uint32_t k_call(void *stream, uint64_t x, int32_t n);" in header
+
+
+@pytest.mark.slow
+def test_a_toolkit_that_is_reached_through_a_link_has_its_headers_known_as_its_own(project, tmp_path):
+    project.write("k.cu", 'extern "C" int call() { return 1; }')
+    project.manifest({"k": {"source": "k.cu"}}, {"gpu": {"toolchain": "cuda", "arch": "sm_80"}})
+    toolkit = re.search(r"toolkit +(\S+)", project.run("doctor").out)[1]
+    (tmp_path / "link").symlink_to(toolkit)
+    project.build(env={"CUDACXX": tmp_path / "link/bin/nvcc"})
+    read = "".join(path.read_text() for path in project.generated.glob(".orchestrate/**/*.json"))
+    assert "/cuda_runtime.h" in read and not re.search(r'/link/[^"]*/cuda_runtime\.h', read)
