@@ -48,6 +48,12 @@ class LinkedFolder(Workplace):
         """Private device names, such as those of libcu++'s constants, would have a checksum of the absolute path."""
         return ["-Xcudafe", f"--orig_src_path_name={os.path.basename(source)}"]
 
+    def dependency_flags(self, depfile: str, call: Call) -> list[str]:
+        """For its own -MD, nvcc also preprocesses the source for the host, which adds a quarter to a call for PTX."""
+        if call.product[0] == "-ptx" and _PLAIN.fullmatch(depfile):
+            return [f"-Xcompiler=-MD,-MF,{depfile}"]
+        return super().dependency_flags(depfile, call)
+
     def real_path(self, path: str) -> str:
         first, slash, rest = path.partition("/")
         return self.links[first] + slash + rest if first in self.links else path

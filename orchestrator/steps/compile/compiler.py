@@ -67,6 +67,9 @@ class Workplace:
     def source_flags(self, source: str) -> list[str]:
         return []
 
+    def dependency_flags(self, depfile: str, call: Call) -> list[str]:
+        return ["-MD", "-MF", depfile]
+
     def real_path(self, path: str) -> str:
         return path
 
@@ -133,7 +136,7 @@ class Compiler:
         note_flag_files(flags, job.project, job.observer)
         flags += [f"-D{SOURCE_NAME}={c_string(place.path(call.stands_for))}"] if call.stands_for else []
         words = ["-include", call.precompiled] if call.precompiled else []
-        words += ["-MD", "-MF", place.path(base + ".d")] if job.args.depfile else []
+        words += place.dependency_flags(place.path(base + ".d"), call) if job.args.depfile else []
         # The object names its side files by its own path.
         written = job.path(f"{call.keeps}.side.o") if call.keeps else output
         words += [*place.source_flags(call.source), call.product[0], place.path(call.source), "-o"]
