@@ -159,7 +159,7 @@ Grid = Annotated[
 ArgumentType = Annotated[
     Text,
     BeforeValidator(lambda data: "none" if plain(data) is None else data),
-    WithJsonSchema({"type": ["string", "null"]}),
+    WithJsonSchema({"type": ["string", "null"], "examples": ["dynamic", "dtype", "*fp16", "i32:16"]}),
 ]
 _SHAPE = {"properties": {"shape": _SIZES, "strides": _SIZES, "dtype": {"type": "string"}}, "required": ["shape"]}
 SHAPE_SCHEMA = WithJsonSchema({"anyOf": [_SIZES, _NAME_OR_POSITION, {"type": "object", **_SHAPE}]})

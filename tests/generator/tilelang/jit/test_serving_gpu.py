@@ -70,10 +70,21 @@ def test_only_the_architecture_that_was_built_is_served(project):
     installed, _ = installed_after_recording(project, COMPILING.format(archs=["sm_80"]))
     result = installed.run(project, "-c", COMPILING.format(archs=["sm_80", "sm_90a"]), status=1)
     assert result.out.endswith("BuiltKernel True\n") and "built for sm_80 and not for sm_90a" in result.err
+    # With no toolkit, TileLang would not take the GPU that torch reports.
+    without_a_toolkit = """
+import tilelang, torch, library
+tilelang.env.CUDA_HOME = tilelang.contrib.nvcc.CUDA_HOME = ""
+torch.cuda.is_available, torch.cuda.current_device = lambda: True, lambda: 0
+torch.cuda.get_device_capability = lambda *_: (8, 0)
+print(type(library.add(1)).__name__)
+"""
+    assert installed.run(project, "-c", without_a_toolkit).out.endswith("BuiltKernel\n")
 
 
 @pytest.mark.gpu
 def test_streams_graphs_the_profiler_and_the_autotuner_work_on_a_gpu(project):
     installed, with_the_jit = installed_after_recording(project, RUNNING)
     served = installed.run(project, "program.py", env=NO_COMPILER).out
-    assert served.splitlines()[-3:] == with_the_jit.splitlines()[-3:] == ["3.0 8.0 18.0 9.0 10.0", "7.0", "True"]
+    expected = ["3.0 8.0 18.0 9.0 10.0", "7.0", "True"]
+    assert served.splitlines()[-3:] == expected
+    assert with_the_jit.splitlines()[-2:] == expected[1:] and expected[0] in with_the_jit  # The tuner prints between.
