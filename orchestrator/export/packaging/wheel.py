@@ -45,11 +45,8 @@ def metadata_of(project: Json, folder: str) -> StandardMetadata:
         metadata = StandardMetadata.from_pyproject({"project": project}, folder)
     except (ConfigurationError, ValueError) as error:
         raise UsageError(f"the wheel's name, version or [project] table is wrong: {error}") from None
-    if set(metadata.dynamic) - {"dependencies"} or metadata.scripts or metadata.gui_scripts or metadata.entrypoints:
-        raise UsageError(
-            "a wheel of operators has no scripts or entry points, and no dynamic field but `dependencies`; "
-            "remove them from [project]"
-        )
+    if set(metadata.dynamic) - {"dependencies"}:
+        raise UsageError("a wheel of kernels has no dynamic field but `dependencies`; write the others in [project]")
     return metadata
 
 
@@ -87,6 +84,12 @@ def pack_wheel(
     about = {"METADATA": metadata_text(metadata, fields)}
     for licence in metadata.license_files or ():
         about[f"licenses/{licence}"] = read_bytes(os.path.join(project, licence))
+    groups = {"console_scripts": metadata.scripts, "gui_scripts": metadata.gui_scripts, **metadata.entrypoints}
+    sections = (
+        f"[{group}]\n" + "".join(f"{k} = {v}\n" for k, v in each.items()) for group, each in groups.items() if each
+    )
+    if entry_points := "".join(sections):
+        about["entry_points.txt"] = entry_points.encode()
     binary = next(data for data in files.values() if data.startswith(b"\x7fELF"))
 
     def written(platform: str, into: str) -> str:

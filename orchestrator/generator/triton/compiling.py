@@ -134,12 +134,17 @@ def compile_for(jit: Any, values: dict[str, Any], types: dict[str, ArgumentType]
 @contextlib.contextmanager
 def _without_importing_torch() -> Iterator[None]:
     """Triton 3.6 imports torch if it can, only to know a tensor by its type. That takes as long as ten kernels."""
-    sys.modules.setdefault("torch", None)  # type: ignore[arg-type]
+
+    def find_spec(name: str, *_: Any) -> None:
+        if name == "torch":
+            raise ModuleNotFoundError(name=name)
+
+    finder: Any = SimpleNamespace(find_spec=find_spec)
+    sys.meta_path.insert(0, finder)
     try:
         yield
     finally:
-        if sys.modules["torch"] is None:
-            del sys.modules["torch"]
+        sys.meta_path.remove(finder)
 
 
 def _read_ir(kernel: Any) -> tuple[list[Use], str]:

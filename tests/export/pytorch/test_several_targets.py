@@ -16,6 +16,7 @@ build-backend = "orchestrator.wheel_backend"
 name = "mine"
 version = "1"
 dynamic = ["dependencies"]
+scripts = {mine-twice = "mine:twice"}
 
 [tool.orchestrator]
 packages = ["src/mine"]
@@ -65,6 +66,7 @@ with torch._subclasses.FakeTensorMode():
     assert printed(both, code) == ["[2.0, 2.0] [1.0, 1.0] [2.0, 2.0]", "True False", "cuda:0"]
     files = {each.name for each in (both.installed.site / "mine").rglob("*")}
     assert "table.txt" in files and ".secret" not in files
+    assert "from mine import twice" in both.installed.python.with_name("mine-twice").read_text()
 
 
 def test_two_targets_of_a_build_folder_work_in_one_process(both):
