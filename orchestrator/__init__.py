@@ -1,4 +1,4 @@
-"""Build TileLang kernels into a C++ engine from one manifest."""
+"""Build TileLang and Triton kernels ahead of time, from one manifest."""
 
 # Every command and every generator imports this file, so it imports nothing until asked.
 TYPE_CHECKING = False

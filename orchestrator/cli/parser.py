@@ -60,7 +60,7 @@ COMMANDS = {
 
 def make_parser(only: str = "") -> argparse.ArgumentParser:
     """If `only` is a command, it has just that: declaring them all would be a tenth of a no-op build."""
-    parser = argparse.ArgumentParser(prog="orchestrate", description="Build TileLang kernels from kernels.yaml.")
+    parser = argparse.ArgumentParser(prog="orchestrate", description="Build the kernels of kernels.yaml.")
     parser.add_argument("--version", action="version", version=f"orchestrate {__version__}")
     _add_common(parser, "early_")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)

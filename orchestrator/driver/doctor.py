@@ -34,16 +34,12 @@ def _generator(context: TargetContext) -> list[Finding]:
     if interpreter is None:
         return [Finding("python", not missing, missing or "not found, and not needed")]
     found = interpreter.tilelang and f"{interpreter.tilelang_release} in {interpreter.tilelang}"
-    others = {name: interpreter.libraries.get(name) for name in context.needed_libraries() if name != "tilelang"}
-    lacking = next((name for name, folder in others.items() if not folder and f"no {name};" in (missing or "")), "")
-    problem = "" if lacking else missing
+    problems = {name: context.problem_with(name) for name in context.needed_libraries()}
+    problem = problems.pop("tilelang", None) or context.declarations.missing
     return [
         Finding("python", True, f"{interpreter.path} ({interpreter.version})"),
         Finding("tilelang", not problem, problem or found or "none, and no script imports it"),
-        *(
-            Finding(name, bool(folder), folder or (missing if name == lacking else "") or "none")
-            for name, folder in others.items()
-        ),
+        *(Finding(name, not why, why or interpreter.libraries[name]) for name, why in problems.items()),
     ]
 
 

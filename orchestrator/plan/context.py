@@ -76,12 +76,15 @@ class TargetContext(TargetSetting):
         generated = [kernel for kernel in self._all_kernels() if not kernel.spec.source]
         if self.interpreter is None:
             return self.missing_interpreter if generated else None
-        needed, python = self.needed_libraries(), self.interpreter.path
-        if "tilelang" in needed and (problem := self.toolchain.tilelang_problem(self.interpreter)):
-            return problem
-        for library in (each for each in needed if each not in self.interpreter.libraries):
-            return f"{python} has no {library}; run `pip install {library}` there, or set the target's `python`"
-        return None
+        return next(filter(None, map(self.problem_with, self.needed_libraries())), None)
+
+    def problem_with(self, library: str) -> str | None:
+        """Returns why the interpreter cannot use that language's library for this target."""
+        assert self.interpreter
+        if library == "tilelang":
+            return self.toolchain.tilelang_problem(self.interpreter)
+        fix = f"run `pip install {library}` there, or set the target's `python`"
+        return None if library in self.interpreter.libraries else f"{self.interpreter.path} has no {library}; {fix}"
 
     def needed_libraries(self) -> list[str]:
         """Returns those of the kernels' languages that their generators are sure to import."""

@@ -55,6 +55,7 @@ def check(kind):
 
 @pytest.mark.tilelang_ascend
 @pytest.mark.clang
+@pytest.mark.slow
 def test_what_the_simulator_cannot_judge_is_not_checked_and_holds_up_nothing(project):
     project.write("gen.py", ADD_ONE)
     project.write("checks.py", CHECK)

@@ -18,7 +18,7 @@ from .arguments import Arguments
 from .decorators import Case, Decorated, settings_of
 from .description import describe
 from .entry import Entry, c_type
-from .launches import Launch
+from .launches import FormLaunch
 from .types import NONE
 from .writes import Use
 
@@ -76,7 +76,7 @@ def _source(kernel: Decorated, arguments: Arguments, cases: list[Case]) -> str:
     compiling.declare_types(kernel.jit, arguments.types)
     for case, chosen in forms:
         compiled = compiling.compile_for(kernel.jit, _samples(arguments, case, chosen), arguments.types)
-        launch = Launch(arguments, case.values, compiled, entry.size)
+        launch = FormLaunch(arguments, case.values, compiled, entry.size)
         grid = [arguments.filled(each, case.values, "grid", at) for at, each in enumerate(arguments.launch.grid)]
         entry.add_form(chosen, case.needs, grid, launch.binary)
         uses |= {name: Use(*map(max, each, uses.get(name, each))) for name, each in launch.uses.items()}

@@ -25,7 +25,7 @@ _HALVES = {
 }
 
 
-class Launch:
+class FormLaunch:
     """`in_c` gives a size expression as C, which fails the call unless the size fits that many bits."""
 
     def __init__(

@@ -5,6 +5,7 @@ Heuristics and pruning rules are ordinary functions of a launch's arguments. The
 
 from __future__ import annotations
 
+import re
 import sys
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, NoReturn
@@ -89,9 +90,8 @@ def tensor(name: str, dtype: str, shape: Sequence[Any] | None) -> Opaque:
     """Returns what stands for a tensor. Its dtype is known, and its sizes are if `shapes` has them."""
     torch = sys.modules.get("torch")
     made = Opaque(name, torch.Tensor if torch else object)
-    if torch:
-        own = getattr(torch, dtype)
-        vars(made).update(dtype=own, element_size=lambda: own.itemsize)
+    item_size = int(bits[0]) // 8 if (bits := re.search(r"\d+", dtype)) else 1
+    vars(made).update({"dtype": getattr(torch, dtype)} if torch else {}, element_size=lambda: item_size)
     if shape is not None:
         sizes = tuple(shape)
         vars(made).update(shape=sizes, ndim=len(sizes), size=lambda axis=slice(None): sizes[axis])

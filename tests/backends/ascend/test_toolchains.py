@@ -8,7 +8,7 @@ import pytest
 from support.ascend import NO_CANN, StandInCann
 from support.project import script, source
 
-pytestmark = pytest.mark.cxx
+pytestmark = [pytest.mark.cxx, pytest.mark.slow]
 
 A3 = {"toolchain": "ascendc", "arch": "a3"}
 KERNEL = """\

@@ -129,6 +129,7 @@ own.eager(torch.ones(3, 5), 2.0), own.eager(torch.ones(9, 5), 2.0), own.eager.co
 
 
 @pytest.mark.tilelang
+@pytest.mark.slow
 def test_calls_of_the_jit_become_rows_that_build(project):
     project.write("own.py", KERNELS)
     project.write("program.py", PROGRAM)

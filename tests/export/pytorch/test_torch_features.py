@@ -102,7 +102,7 @@ def test_a_gradient_under_vmap_is_never_dropped(both):
                 )
 
 
-@pytest.mark.parametrize("backend", ["aot_eager", "inductor"])
+@pytest.mark.parametrize("backend", ["aot_eager", pytest.param("inductor", marks=pytest.mark.slow)])
 def test_overlapping_tensors_give_the_same_in_a_graph(calls, backend):
     def model(shifted, same, step):
         own = shifted * 2

@@ -7,7 +7,7 @@ from support.project import Project
 from support.random_edits import outputs_in
 from support.random_lowerings import reused
 
-pytestmark = [pytest.mark.tilelang, pytest.mark.xdist_group("reuse")]
+pytestmark = [pytest.mark.tilelang, pytest.mark.xdist_group("reuse"), pytest.mark.slow]
 
 FAMILY = """\
 import os, sys

@@ -130,6 +130,27 @@ def test_the_default_is_the_first_config_that_the_autotuner_could_take(project):
     assert "arith.constant 7 : i32" in project.run("show", "fill", "--ir").out
 
 
+@pytest.mark.triton
+@pytest.mark.cuda
+@pytest.mark.parametrize("python", tritons.EACH)
+def test_a_fresh_interpreter_gives_the_warm_ones_source_and_neither_imports_torch(project, python):
+    code = """
+    import atexit, sys, triton, triton.language as tl
+    atexit.register(lambda: print("torch" in sys.modules))
+    @triton.heuristics({"SIZE": lambda given: given["x"].element_size() * given["x"].shape[0]})
+    @triton.jit
+    def fill(x, SIZE: tl.constexpr):
+        tl.store(x, SIZE)
+    """
+    project.write("k.py", code)
+    kernel = {"script": "k.py", "function": "fill", "arg_types": {"x": "*i16"}, "shapes": {"x": [21]}, "grid": 1}
+    project.manifest({"warm": kernel, "fresh": kernel | {"warm": False}}, tritons.target(python))
+    assert project.build("--until", "codegen", "-v").out.count("| False") == 2
+    warm, fresh = (project.generated / f"gpu/kernels/{name}/{name}" for name in ("warm", "fresh"))
+    assert warm.with_suffix(".lowered.cu").read_text() == fresh.with_suffix(".lowered.cu").read_text()
+    assert "arith.constant 42 : i16" in warm.with_suffix(".tir").read_text()
+
+
 def random_size(choose, depth):
     if not depth:
         return choose.choice(["a", "b", "a", "b", 0, 1, 2, 7, 2**40])

@@ -112,6 +112,7 @@ def test_s3_credentials_that_may_only_read_or_are_wrong(project, servers):
 
 @pytest.mark.obstore
 @pytest.mark.cxx
+@pytest.mark.slow
 class TestWeb:
     def test_a_password_in_the_url_is_sent_and_never_shown(self, project, web):
         url, login = web.url.replace("://", "://team:open%2Fsesame@"), base64.b64encode(b"team:open/sesame").decode()

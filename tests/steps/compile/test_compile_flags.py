@@ -116,6 +116,7 @@ if __name__ == "__main__":
 
 
 @pytest.mark.tilelang
+@pytest.mark.slow
 def test_optimising_leaves_the_jits_numbers_for_views_overflow_and_rounding(project, tmp_path):
     project.write("bait.py", OPTIMISER_BAIT)
     target = {"toolchain": "host", "flags": ["-march=native"]}  # which has a fused multiply-add

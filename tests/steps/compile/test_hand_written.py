@@ -159,6 +159,7 @@ def test_of_a_file_that_two_kernels_link_only_its_own_variables_count(project):
 
 @pytest.mark.cuda
 @pytest.mark.tilelang
+@pytest.mark.slow
 def test_the_variables_of_a_toolkits_headers_are_not_a_sources_state(project):
     text = "#include <cute/layout.hpp>\n__global__ void fill(int *x) { *x = 1; }\nint one() { return 1; }\n"
     project.write("k.cu", text + "void call(int *x) { fill<<<1, 1>>>(x); }")
