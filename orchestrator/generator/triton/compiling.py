@@ -61,9 +61,6 @@ def prepare(folder: str) -> list[str]:
     for name in ("ptxas", "ptxas_blackwell"):  # What a library runs is not traced, and a variable may name another.
         with contextlib.suppress(RuntimeError):
             open(getattr(triton.knobs.nvidia, name).path, "rb").close()
-    # Line information names this machine's folders, and changes no instruction.
-    if "TRITON_DISABLE_LINE_INFO" not in os.environ:
-        triton.knobs.compilation.disable_line_info = True
     return [*vars(_backend().parse_options({})), "debug"]
 
 
@@ -111,6 +108,10 @@ def compile_for(jit: Any, values: dict[str, Any], types: dict[str, ArgumentType]
 
     for hook in jit.pre_run_hooks:
         raise StepError(f"{jit.__name__} has a hook that runs before each launch, {hook!r}, which a C entry cannot run")
+    # Line information names this machine's folders. Triton's own switch for it can change the instructions too.
+    if "TRITON_DISABLE_LINE_INFO" not in os.environ:
+        given = values.get("ptx_options") or triton.knobs.nvidia.ptxas_options
+        values = values | {"ptx_options": " ".join(filter(None, [given, "-suppress-debug-info"]))}
     try:
         with _without_importing_torch():
             kernel = jit.run(grid=None, warmup=True, **values)

@@ -2,6 +2,7 @@
 
 import collections
 import ctypes
+import io
 import json
 import os
 import struct
@@ -9,6 +10,7 @@ from types import SimpleNamespace
 
 import triton
 from cases import cases, launch_with_the_jit
+from elftools.elf.elffile import ELFFile
 from triton.backends.compiler import GPUTarget
 from triton.backends.nvidia import driver as nvidia
 
@@ -101,13 +103,24 @@ def call_ours(case, sizes=(), **changes):
     return seen
 
 
+def instructions_of(cubin):
+    (section,) = (each for each in ELFFile(io.BytesIO(cubin)).iter_sections() if each.name.startswith(".text"))
+    return section.data()
+
+
 def compare(case):
     triton.runtime.driver.set_active(driver_for({"gpu": 90, "old": 80}[case.target]))
     expected.clear()
     launch_with_the_jit(case)
     seen = call_ours(case, list(map(len, expected["parameter"])))
     assert not isinstance(seen, str), seen
-    seen["image"] = [ctypes.string_at(seen["image"][0], len(expected["image"][0]))]
+    (address,) = seen["image"]
+    header = ctypes.string_at(address, 64)
+    tables = struct.unpack_from("QQ6xHHHH", header, 32)  # The file ends with the later of these two.
+    size = max(tables[0] + tables[2] * tables[3], tables[1] + tables[4] * tables[5])
+    seen["image"] = [ctypes.string_at(address, size)]
+    if "PTXAS_OPTIONS" not in os.environ:  # The JIT's cubin then has line information too.
+        seen["image"], expected["image"] = ([instructions_of(*each["image"])] for each in (seen, expected))
     allowed = seen.pop("allowed", [0])
     assert allowed >= seen["shared"] or seen["shared"] < [48 << 10]
     assert seen == expected, (

@@ -21,12 +21,13 @@ def built(request, tmp_path_factory):
     return project
 
 
-def test_each_launch_has_the_jits_cubin_grid_and_parameters_and_a_broken_promise_launches_nothing(built):
+@pytest.mark.parametrize("options", [None, "-suppress-debug-info"], ids=["instructions", "whole cubin"])
+def test_each_launch_has_the_jits_code_grid_and_parameters_and_a_broken_promise_launches_nothing(built, options):
     include = Path(built.exported("link_libraries", "gpu")[0][2:]).parent / "include"
     for target in ("gpu", "old"):
         archive = ["-Wl,--whole-archive", built.archive(target), "-Wl,--no-whole-archive"]
         built.execute(["g++", "-shared", "-fPIC", f"-I{include}", HERE / "runtime.cpp", *archive, "-o", f"{target}.so"])
-    env = built.paths | {"TRITON_CACHE_DIR": built.root / "cache", "TRITON_DISABLE_LINE_INFO": 1}
+    env = built.paths | {"TRITON_CACHE_DIR": built.root / "cache", "PTXAS_OPTIONS": options}
     assert built.execute([built.python, HERE / "against_the_jit.py"], env=env).out.splitlines() == [
         "17 launches, 17 cubins",
         "add: 'x' is not aligned to 16 bytes",
