@@ -16,7 +16,7 @@ from ..tracking.inputs import Observer
 from .architectures import arch_nodes, check_chip, for_arch, scopes_of
 from .defaults import with_defaults
 from .families.declared import depends_on_target, reference_at
-from .families.names import variants_place
+from .families.names import has_lookup, variants_place
 from .families.recorded import rows_in
 from .families.saved import saved_matrices
 from .families.variants import Matrices, unread_rows
@@ -104,7 +104,8 @@ class Project:
             return saved_matrices(folder, observer, self.problems)
         if not written and not file:
             for key in filter(kernel.get, ("exclude", "variant_key", "variant_order", *_DISPATCHES)):
-                self.problems.add(kernel.key(key), f"`{key}` needs `variants` or `variants_from`")
+                if key != "dispatch" or has_lookup(kernel):
+                    self.problems.add(kernel.key(key), f"`{key}` needs `variants` or `variants_from`")
             return None
         matrices = Matrices(self.problems)
         if written:

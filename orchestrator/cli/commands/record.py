@@ -28,7 +28,7 @@ def run(parsed: argparse.Namespace) -> int:
     _summarise(merged, parsed.output)
     if not had_manifest and os.path.exists(workspace.manifest):
         _say(f"wrote {MANIFEST_NAME}; `orchestrate wheel --name NAME` now makes a wheel that answers the JIT")
-    return status
+    return status or int(bool(merged.failure))
 
 
 def _say(line: str) -> None:
@@ -59,4 +59,6 @@ def _summarise(merged: Merged, folder: str) -> None:
             "`record: true`, or of TileLang's JIT: with --discover, or else for a `function` of the manifest"
         )
     if merged.failure:
-        _say(f"warning: the new kernels were not all checked, since the project does not build:\n{merged.failure}")
+        _say(
+            f"error: the new kernels are kept, but not all are checked, since the project does not build:\n{merged.failure}"
+        )

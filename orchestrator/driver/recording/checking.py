@@ -1,10 +1,16 @@
 """Builds the kernels to which a recording has added, and says which of the additions stand in the way."""
 
+from collections import defaultdict
+
 from ...base.errors import ManifestError, MissingToolchainError, OrchestratorError, UsageError
+from ...base.files import text_if_there
+from ...generator.tilelang.jit.identity import Identity
 from ...model.selector import Selector
 from ...model.steps import Event, Step
 from ...plan.stored import read_plan
+from ...steps.compile.metadata import split_metadata
 from ..build.builder import Builder, Options, Outcome
+from ..build.folder import planned_targets
 from ..workspace import Workspace
 from .sightings import Sighting
 
@@ -27,6 +33,18 @@ def refuse_what_fails(workspace: Workspace, added: list[Sighting]) -> str:
             each.refusal = f"it does not build: {_cause(event.message)}"
         others += [] if blamed else [f"{step.label} failed: {event.message}"]
     return "\n".join(others)
+
+
+def not_made(workspace: Workspace, added: list[Sighting]) -> list[Sighting]:
+    """Returns the discovered sightings of whose rows the build made another function than the program did."""
+    keys, made = {each.discovered_in for each in added}, defaultdict(set)
+    for plan in (read_plan(workspace.build, name) for name in workspace.targets or planned_targets(workspace.build)):
+        for kernel in (each for each in plan.kernels if each.key in keys and plan.target.serves_jit):
+            for files in (f for variant in kernel.variants for f in variant.archs.values() or [variant.files]):
+                if text := text_if_there(workspace.build, files.lowered):
+                    identity = split_metadata(text)[1].jit
+                    made[kernel.key].add(Identity(**identity).key if identity else "")
+    return [each for each in added if each.discovered_in in made and each.kernel not in made[each.discovered_in]]
 
 
 def _build(workspace: Workspace, keys: list[str]) -> Outcome:

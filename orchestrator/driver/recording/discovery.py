@@ -85,9 +85,10 @@ def find(project: Project, target: TargetEntry, folder: str, sighting: Sighting,
     wanted, seen = sighting.identity, sighting.seen
     assert wanted
     roots = [call.root for call in seen.calls if call.root]
-    for call in (each for each in seen.calls if each.is_factory and not each.unwritten):
+    for call in (each for each in seen.calls if each.is_factory and not (each.unwritten or sighting.row_has_failed)):
         # A row needs a parameter, so a call that passes none names its defaults.
-        if not (call := call._replace(arguments=call.arguments or call.defaults)).arguments:
+        call = call._replace(arguments=call.arguments or call.defaults)
+        if call.order and not call.arguments:
             continue
         for options in (None, seen.options):
             compile_args = None if options is None else CompileArgs.model_construct(**options)
@@ -131,24 +132,31 @@ class Additions:
             return
         entry: Json = {"module": call.module, "function": call.function}
         entry |= {} if found.options is None else {"compile_args": found.options}
-        key, rows = self._kernel_for(target, entry, "variants_from")
-        self._table_at(rows).add(call.arguments, {}, sighting.count, is_exact=True)
-        sighting.kept_in[key] = call.arguments
+        key, rows = self._kernel_for(target, entry, "variants_from" if call.arguments else None)
+        if call.arguments:
+            self._table_at(rows).add(call.arguments, {}, sighting.count, is_exact=True)
+        sighting.kept_in[key], sighting.discovered_in = call.arguments, key
         for root in (each.root for each in sighting.seen.calls if each.root and each.root not in self._roots):
             self._roots.add(root)
             self._edits.add_item(included_in(self._folder), "python_path", None, os.path.relpath(root, self._folder))
 
-    def _kernel_for(self, target: TargetEntry, entry: Json, place: str) -> tuple[str, str]:
-        """Returns the key of the kernel that takes such variants, and the path that it has under the key `place`."""
+    def _kernel_for(self, target: TargetEntry, entry: Json, place: str | None) -> tuple[str, str]:
+        """Returns the key of the kernel that takes such variants, and the path that it has under the key `place`.
+
+        A function with no parameters needs no such path.
+        """
         scope = target.scope or target.name
-        for kernel in self._project.kernels[scope]:
-            if self._is_like(kernel, entry) and (node := kernel.node.get(place)) and node.value.text:
+        for kernel in (each for each in self._project.kernels[scope] if self._is_like(each, entry)):
+            if place is None:
+                return kernel.key, ""
+            if (node := kernel.node.get(place)) and node.value.text:
                 return kernel.key, path_at(node, self._project.observer)
         if (wanted := flow([scope, entry])) not in self._added:
             stem = _identifier(entry.get("function") or f"{entry['saved']}_saved")
             key = _unused(stem, self._keys, lambda each: any(map(os.path.exists, self._paths(each))))
             path = self._paths(key)[place == "saved"]
-            entry = entry | {place: os.path.basename(path)} | ({} if place == "saved" else {"dispatch": False})
+            entry = entry | ({place: os.path.basename(path)} if place else {})
+            entry |= {} if place == "saved" else {"dispatch": False}
             self._edits.add_item(included_in(self._folder), "kernels", key, entry | {"targets": [scope]})
             self._keys.add(key)
             self._added[wanted] = key, path

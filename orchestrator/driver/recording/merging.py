@@ -17,7 +17,7 @@ from ...plan.planner import check_target_names, load_project
 from ...tracking.inputs import Prober
 from ..workspace import Workspace
 from . import discovery
-from .checking import refuse_what_fails
+from .checking import not_made, refuse_what_fails
 from .edits import Edits
 from .listed import ListedKernel, Row
 from .rows import RecordedRows
@@ -60,11 +60,14 @@ def merge(
                     return merged
                 tell(f"building {len(added)} new kernel{'s' * (len(added) != 1)}, to check them")
                 failure = refuse_what_fails(workspace, added)
+                unmade = [] if failure or any(each.refusal for each in added) else not_made(workspace, added)
             except BaseException:
                 edits.undo()  # The spool stays, so the next recording tries again.
                 raise
-            if not any(each.refusal for each in added):
+            if not (unmade or any(each.refusal for each in added)):
                 return merged._replace(failure=failure)
+            for each in unmade:
+                each.row_has_failed = True
             edits.undo()
 
 
@@ -79,7 +82,7 @@ class _Round:
         for entry, count in counted:
             self._table_of(entry["kernel"]).add(entry["row"], entry.get("defaults") or {}, count)
         for each in sightings:
-            each.kept_in, each.is_saved = {}, False
+            each.kept_in, each.is_saved, each.discovered_in = {}, False, ""
         rest, listed = self._add_listed(sightings)
         if discovers and rest:
             self._discover(rest)
@@ -95,6 +98,9 @@ class _Round:
     def _is_new(self, sighting: Sighting) -> bool:
         if sighting.is_saved:
             return any(self._edits.is_new(f"{name}.json") for row in sighting.kept_in.values() for name in row.values())
+        known = (each.key for kernels in (self._project.kernels if self._project else {}).values() for each in kernels)
+        if sighting.discovered_in not in ("", *known):
+            return True
         return any(table.is_new(row) for table in self._tables.values() for row in sighting.kept_in.values())
 
     def _add_listed(self, sightings: list[Sighting]) -> tuple[list[Sighting], list[Sighting]]:

@@ -167,4 +167,6 @@ def _rank(value: Any) -> tuple[bool, Any]:
 
 
 def _can_be_looked_up(value: Any) -> bool:
-    return math.isfinite(value) and -(2**63) <= value < 2**63 if isinstance(value, (int, float)) else True
+    if isinstance(value, float):
+        return math.isfinite(value)
+    return not isinstance(value, int) or -(2**63) <= value < 2**63

@@ -20,6 +20,8 @@ class Sighting:
     # Each kernel that got a variant for it has that variant's parameters here.
     kept_in: dict[str, Json] = field(default_factory=dict)
     is_saved: bool = False
+    discovered_in: str = ""  # This discovered kernel has its row, and so must give the very function.
+    row_has_failed: bool = False  # The build made another function of its row, so it is to be saved.
 
     @property
     def identity(self) -> Identity | None:

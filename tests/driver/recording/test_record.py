@@ -163,7 +163,7 @@ def test_a_list_or_a_range_for_one_parameter_is_crossed_with_the_rows(project):
 
 
 AWKWARD = """
-import tilelang, tilelang.language as T
+import os, tilelang, tilelang.language as T
 
 def filling(value, function="floorf"):
     @T.prim_func
@@ -180,6 +180,14 @@ def ragged(value, **further):
 def broken(value):
     return filling(value, "no name")
 
+@tilelang.jit(target="c")
+def plain():
+    return filling(7)
+
+@tilelang.jit(target="c")
+def drifting(value):
+    return filling(value + os.path.exists(os.path.dirname(__file__) + "/shapes/drifting.json"))
+
 @tilelang.jit(target="c", execution_backend="nvrtc")
 def otherwise_compiled(value):
     return filling(value)
@@ -195,10 +203,16 @@ def test_ragged_calls_build_and_each_kernel_that_is_not_kept_is_named(project, p
     project.write("own.py", AWKWARD)
     program = """import sys, own
 sys.modules["tilelang.cache.kernel_cache"].KernelCache.cached = lambda *_, **__: None
-own.ragged(1), own.ragged(1, more=2.5), own.broken(1)
+own.ragged(1), own.ragged(1, more=2.5), own.broken(1), own.ragged(-1e30), own.plain(), own.drifting(9)
 with __import__("contextlib").suppress(ValueError):  # This target has no such back end.
     own.otherwise_compiled(1)"""
     said = record(project, python, "-c", program).err
-    assert "asked for 4 kernels: 2 kept as rows, 0 saved whole, 2 not kept" in said
+    assert "asked for 7 kernels: 4 kept as rows, 1 saved whole, 2 not kept" in said
     assert re.search("not kept: .*it does not build: ", said) and "asks for the nvrtc back end" in said
-    assert "(2 variants)" in project.build().out and "broken" not in (project.root / "shapes/kernels.yaml").read_text()
+    manifest = (project.root / "shapes/kernels.yaml").read_text()
+    assert "(5 variants)" in project.build().out and rows(project, "ragged")[0] == (-1e30, 1)
+    assert "function: plain" in manifest and "broken" not in manifest and "drifting" not in manifest
+    assert "0 saved whole" in record(project, python, "-c", "import own; own.plain()").err
+    assert (project.root / "shapes/kernels.yaml").read_text() == manifest
+    project.write("kernels.yaml", (project.root / "kernels.yaml").read_text() + "    flags: [-no-such-flag]\n")
+    assert "-no-such-flag" in record(project, python, "-c", program.replace("-1e30", "5"), status=1).err

@@ -26,7 +26,7 @@ class UnknownKernelError(Exception):
 
 
 class Request(NamedTuple):
-    """These are the arguments of `tilelang.cache.cached`, through which every route to the JIT passes."""
+    """These are the arguments of `tilelang.cache.cached`, and of `JITKernel`."""
 
     function: Any
     out_idx: Any = None

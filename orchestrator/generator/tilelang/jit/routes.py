@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 import sys
+import traceback
 from collections.abc import Callable
 from typing import Any
 
@@ -57,6 +58,19 @@ def intercept(answer: Callable[[Request], Any]) -> None:
         compiled = iter(original(funcs=rest, **options) if rest else ())
         return [next(compiled) if kernel is None else kernel for kernel in kernels]
 
+    def construct(original: Any, kernel: Any, /, *arguments: Any, **keywords: Any) -> None:
+        """A program may make a `JITKernel` itself. One that TileLang's cache makes has been asked for already."""
+        given = inspect.signature(original).bind(kernel, *arguments, **keywords)
+        given.apply_defaults()
+        callers = (str(frame.f_globals.get("__name__")) for frame, _ in traceback.walk_stack(None))
+        is_asked = given.arguments["from_database"] or any(each.startswith("tilelang.cache.") for each in callers)
+        built = None if is_asked else answer(Request(*map(given.arguments.get, ("func", *_OPTIONS))))
+        if built is None:
+            original(kernel, *arguments, **keywords)
+        else:
+            vars(kernel).update(vars(built))
+
+    wrap(jit.JITKernel, "__init__", construct)
     wrap(jit, "cached", cached)
     sys.modules["tilelang.cache"].cached = jit.cached  # type: ignore[attr-defined]
     if hasattr(jit, "_par_compile_process"):
@@ -84,6 +98,24 @@ def compile_config(tuner: Any, config: Config) -> Any:
     if key := getattr(sys.modules["tilelang.autotuner.tuner"], "_PASS_CONFIGS_KEY", None):
         arguments[key] = arguments.pop("pass_configs", None)
     return compiler_of(tuner)(**arguments)
+
+
+def passes_the_check(tuner: Any, kernel: Any) -> bool:
+    """Compares a kernel with the autotuner's reference, as it does before it accepts a config."""
+    given = tuner.profile_args
+    if given.skip_check or given.ref_prog is None:
+        return True
+    profiler = kernel.get_profiler(tensor_supply_type=given.supply_type)
+    try:
+        inputs = given.supply_prog(profiler._get_params(with_output=False)) if given.supply_prog else None
+        if given.manual_check_prog:
+            profiler.manual_assert_close(given.ref_prog, inputs, given.manual_check_prog)
+        else:
+            limits = {name: getattr(given, name) for name in ("rtol", "atol", "max_mismatched_ratio")}
+            profiler.assert_allclose(given.ref_prog, inputs, **limits)
+    except Exception:  # The autotuner passes over a config whatever goes wrong with it.
+        return False
+    return True
 
 
 def compiler_of(tuner: Any) -> Any:

@@ -63,7 +63,7 @@ class _Built(NamedTuple):
 class Wheel:
     def __init__(self) -> None:
         self.hits: dict[Hit, None] = {}
-        self._kernels: dict[str, Any] = {}
+        self._kernels: dict[tuple[str, str | None], Any] = {}  # Each back end's kernels are called in its own way.
 
     @functools.cached_property
     def _table(self) -> dict[str, _Built]:
@@ -84,13 +84,13 @@ class Wheel:
         # Such an entry runs the code for the current device, whichever architecture the program named.
         if built.has_several_archs and str(target_of(request)) != str(target_of(Request(None, target="auto"))):
             return 4.0, f"{built.label} has several architectures, and the program asks for one that is not its GPU's"
-        if wanted.key not in self._kernels:
+        if (key := (wanted.key, request.execution_backend)) not in self._kernels:
             from .stand_in import BuiltKernel
 
             entry, source = _library(built.folder)["kernel"](built.number), functools.partial(_source, built)
-            self._kernels[wanted.key] = BuiltKernel(request, entry, built.needs_a_tensor, source)
+            self._kernels[key] = BuiltKernel(request, entry, built.needs_a_tensor, source)
         self.hits[Hit(f"{wanted.name}({wanted.parameters})", built.label)] = None
-        return self._kernels[wanted.key]
+        return self._kernels[key]
 
     def may_have(self, config: routes.Config) -> bool:
         return any(all(each.params.get(k) == v for k, v in config.items()) for each in self._table.values())
@@ -197,24 +197,30 @@ class _Server:
         return None, max(misses)[1]
 
     def _tune(self, run: Callable[[], Any], tuner: Any, configs: list[routes.Config]) -> Any:
-        """A config that was built is one that tuning chose, so there is nothing to compile or to time."""
+        """A config that was built is one that tuning chose, so there is nothing to compile or to time.
+
+        It may have been chosen for other arguments, so it must still pass the autotuner's check.
+        """
         if _mode() == "off":
             return run()
+        unbuilt = []
         for config in sorted(configs, key=lambda each: not any(wheel.may_have(each) for wheel in self.wheels)):
             self._probing.is_on = True
             try:
                 kernel = routes.compile_config(tuner, config)
-            except Exception:  # The tuner also passes over a config that cannot be made.
+            except Exception as error:  # The tuner also passes over a config that cannot be made.
+                unbuilt += [config] if isinstance(error, NotBuiltError) else []
                 continue
             finally:
                 self._probing.is_on = False
-            if type(kernel).__name__ != "BuiltKernel":  # The JIT has compiled this one earlier.
+            # The JIT may have compiled this one earlier.
+            if type(kernel).__name__ != "BuiltKernel" or not routes.passes_the_check(tuner, kernel):
                 continue
             kernel.update_tuner_result(math.nan, config, math.nan)
             result = sys.modules["tilelang.autotuner.tuner"].AutotuneResult
             return result(math.nan, config, math.nan, kernel.get_kernel_source(), kernel.prim_func, kernel)
-        if _mode() == "strict":
-            routes.compile_config(tuner, configs[0])  # This raises the miss, which the tuner would only log.
+        if _mode() == "strict" and unbuilt:
+            routes.compile_config(tuner, unbuilt[0])  # This raises the miss, which the tuner would only log.
         return run()
 
 

@@ -33,13 +33,13 @@ def rows(project, kernel):
 
 
 def test_every_route_is_recorded_as_rows_in_their_true_types_or_else_saved(served):
-    assert "asked for 13 kernels: 11 kept as rows, 2 saved whole, 0 not kept" in served.recording
+    assert "asked for 14 kernels: 12 kept as rows, 2 saved whole, 0 not kept" in served.recording
     config = {"x-class": "library:Config", "factors": [5, 6], "dtype": "torch.int8"}
     config["mode"] = {"x-class": "library:Mode", "value": -1}
     assert rows(served, "typed") == [{"n": 8, "config": config, "dtype": "T.float32", "x-count": 1}]
     assert rows(served, "eager") == [{"shift": 1, "n": 4, "x-count": 2}]
     assert rows(served, "tuned") == [{"n": 16, "tile": 8, "x-count": 1}]
-    assert [row["amount"] for row in rows(served, "adding")] == [6, 7, 8]
+    assert [row["amount"] for row in rows(served, "adding")] == [6, 7, 8, 9]
 
 
 def test_no_file_names_a_folder_of_this_machine(served):
@@ -52,7 +52,7 @@ def test_no_file_names_a_folder_of_this_machine(served):
 def test_the_program_runs_with_no_compiler_in_another_folder(copy):
     everything = "typed(), eager(), routes(), tuned(), children(), header(), of_the_program()"
     report = app(copy, everything, "import my_kernels; print(my_kernels.jit_report())").out
-    assert report.startswith("11 served, 0 missed\nserved  typed.main(x: float32[16]")
+    assert report.startswith("12 served, 0 missed\nserved  typed.main(x: float32[16]")
 
 
 def test_what_comes_back_stands_in_for_the_jits_kernel(served):
@@ -93,6 +93,16 @@ def test_whatever_differs_is_a_miss_that_compiles_and_says_why(copy):
 def test_a_strict_miss_names_the_nearest_kernel(served):
     error = app(served, "typed(9)", status=1).err.splitlines()[-1]
     assert "typed.main(x: float32[18]" in error and "the nearest is typed [n=8 config=" in error
+
+
+def test_a_built_config_is_served_only_if_it_passes_the_autotuners_check(served):
+    check = """
+torch.cuda.synchronize = lambda: None  # The check of 0.1.12 calls it, even for the CPU.
+library.tuned.supply_prog, library.tuned.ref_prog = lambda _: [X], lambda x: x + {}
+tuned()
+"""
+    app(served, check.format(5))
+    assert "was not built" in app(served, check.format(6), status=1).err.splitlines()[-1]
 
 
 def test_a_patched_lowering_is_a_miss(served):

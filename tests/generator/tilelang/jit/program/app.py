@@ -42,6 +42,7 @@ def routes():
     assert torch.equal(library.nested(16)()(X), X + 3)
     assert torch.equal(library.proxied(16)(X), X + 4)
     assert torch.equal(tilelang.compile(library.adding(16, 6), out_idx=-1, **library.CPU)(X), X + 6)
+    assert torch.equal(tilelang.JITKernel(library.adding(16, 9), [1], **library.CPU)(X), X + 9)
     assert library.mapper(16, lambda value: value * value)(x := X.clone()) == [] and torch.equal(x, X * X)
 
 
