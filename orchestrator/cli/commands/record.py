@@ -59,6 +59,4 @@ def _summarise(merged: Merged, folder: str) -> None:
             "`record: true`, or of TileLang's JIT: with --discover, or else for a `function` of the manifest"
         )
     if merged.failure:
-        _say(
-            f"error: the new kernels are kept, but not all are checked, since the project does not build:\n{merged.failure}"
-        )
+        _say(f"error: the new kernels are kept unchecked, since the project does not build:\n{merged.failure}")
