@@ -6,11 +6,13 @@ import sys
 from ..base.code import PACKAGE
 
 RECORDING_STARTUP = f"{PACKAGE}/generator/tilelang/jit/startup"
+STARTUP_VARIABLE = "ORCHESTRATOR_RECORD_STARTUP"  # The .pth file in that folder reads it.
 
 
 def build_environment() -> dict[str, str]:
     """Leaves out the paths that `record` and `import tilelang` add, which would make every kernel look out of date."""
     environ = _without_tilelang(dict(os.environ))
+    environ.pop(STARTUP_VARIABLE, None)
     if RECORDING_STARTUP in (folders := environ.get("PYTHONPATH", "").split(os.pathsep)):
         environ["PYTHONPATH"] = os.pathsep.join(folder for folder in folders if folder != RECORDING_STARTUP)
         if not environ["PYTHONPATH"]:

@@ -58,7 +58,8 @@ def merge(
                 merged, added = _Round(workspace, folder, edits, attempt).write(discovers, counted, sightings)
                 if not added:
                     return merged
-                tell(f"building {len(added)} new kernel{'s' * (len(added) != 1)}, to check them")
+                count = len({each.kernel for each in added})
+                tell(f"building {count} new kernel{'s' * (count != 1)}, to check them")
                 failure = refuse_what_fails(workspace, added)
                 unmade = [] if failure or any(each.refusal for each in added) else not_made(workspace, added)
             except BaseException:

@@ -19,7 +19,7 @@ from ...base.typed_json import Json, dumps, read_as
 from ...generator.tilelang.jit.identity import Identity
 from ...generator.tilelang.jit.seen import COUNTED_AS, FOLDER, WATCH_LIST, Seen, Watch
 from ...manifest.fields import NAME_PATTERN
-from ..caller_environment import RECORDING_STARTUP
+from ..caller_environment import RECORDING_STARTUP, STARTUP_VARIABLE
 from ..workspace import Workspace
 from .discovery import included_in, is_included
 from .merging import Merged, merge, open_project
@@ -58,6 +58,7 @@ class Recording:
                     os.path.join(spool, WATCH_LIST), dumps(Watch(self._functions, self._folder, self._discovers))
                 )
                 env["PYTHONPATH"] = os.pathsep.join(filter(None, [RECORDING_STARTUP, env.get("PYTHONPATH")]))
+                env[STARTUP_VARIABLE] = RECORDING_STARTUP
             return _status_of(command, env)
         finally:
             in_use.release()

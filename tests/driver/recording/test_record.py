@@ -162,6 +162,14 @@ def test_a_list_or_a_range_for_one_parameter_is_crossed_with_the_rows(project):
     assert found == [(1, "a"), (2, "a"), (2, "b"), (3, "a"), (3, "b")]
 
 
+@pytest.mark.tilelang
+@pytest.mark.slow
+def test_a_command_that_replaces_pythonpath_is_seen(project):
+    project.write("src/own.py", KERNELS)
+    record(project, "env", "PYTHONPATH=src", sys.executable, "-c", "import own; own.lazy(2, 'int8')")
+    assert rows(project, "lazy") == [(2, "int8", 1)]
+
+
 AWKWARD = """
 import os, tilelang, tilelang.language as T
 
