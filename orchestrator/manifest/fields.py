@@ -73,7 +73,15 @@ def _parse(text: str, names: str, rule: str) -> None:
     try:
         parse(text[:2000], token_for)
     except ValueError as why:
-        raise ValueError(f"cannot be '{text[:80]}': {why}") from None
+        raise ValueError(f"cannot be '{text[:80]}': {why}{_fix_for_a_size(text)}") from None
+
+
+def _fix_for_a_size(text: str) -> str:
+    if text.count("(") != text.count(")"):
+        return ". In a list, a size that has a comma needs quotes"
+    if re.search(r"(?<!/)/(?!/)|\.cdiv\(", text):
+        return ". Divide with `a // b`, or with `cdiv(a, b)` to round up"
+    return ""
 
 
 def split_words(data: Any) -> Any:

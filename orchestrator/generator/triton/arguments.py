@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections.abc import Callable
 from typing import Any
@@ -37,7 +38,7 @@ class Arguments:
             if written not in (*CONSTANT_KINDS, AMONG_NUMBERS) and not written.startswith(DATACLASS)
         }
         given = {name: each for name, each in request.keywords.items() if name != AUTOTUNE_CONFIG}
-        self.given = {name: _constant(name, each, request.arg_types.get(name)) for name, each in given.items()}
+        self.given = {name: _constant(jit, name, each, request.arg_types.get(name)) for name, each in given.items()}
         self._check_names()
         # These are for `grid` and `shapes`, which may name any of the variant's parameters.
         self._further = self.launch.params | {k: v for k, v in self.given.items() if not self.is_taken(k)}
@@ -155,12 +156,25 @@ def _number(text: str, error: Callable[[str], Exception]) -> int:
     return int(number)
 
 
-def _constant(name: str, value: Any, kind: str | None) -> Any:
+def _function_named(dotted: str, jit: Any, parameter: str) -> Any:
+    """Looks the name up as the kernel's own code would."""
+    first, *rest = dotted.split(".")
+    known = jit.fn.__globals__
+    found = functools.reduce(lambda owner, name: getattr(owner, name, None), rest, known.get(first))
+    if not callable(found):
+        hint = suggest(dotted, [name for name, each in known.items() if type(each) is type(jit)])
+        raise KeyedError(f"the file of {jit.__name__} has no function '{dotted}'; {hint}", "arg_types", parameter)
+    return found
+
+
+def _constant(jit: Any, name: str, value: Any, kind: str | None) -> Any:
     """Triton hashes its constants, so a list becomes a tuple. A text such as `tl.float16` is that dtype."""
     import triton.language as tl
 
+    if kind == "function" and value is not None:
+        return _function_named(str(value), jit, name)
     if isinstance(value, list):
-        return tuple(_constant(name, each, None) for each in value)
+        return tuple(_constant(jit, name, each, None) for each in value)
     if isinstance(value, str) and (kind in ("dtype", "torch_dtype") or value.startswith("tl.")):
         if isinstance(found := getattr(tl, value.rpartition(".")[2], None), tl.dtype):
             return found

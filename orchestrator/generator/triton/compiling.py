@@ -21,6 +21,8 @@ OLDEST = (3, 6)
 # The JIT takes an integer's type from its value. These are the least multiples of 16 that have each.
 _SAMPLES = {"i32": 16, "i64": 2**32, "u64": 2**63}
 _INFERRED = (*_SAMPLES, "fp32", "u1")
+# A launch takes these keywords as its own, so a parameter of such a name can only be passed by position.
+_NO_KEYWORDS = ("grid", "warmup", "stream", "device", "device_type")
 _PARAMETER = re.compile(r"\.param [^,)]*?\.[a-z](\d+) [^,)\[]*(?:\[(\d+)\])?")
 
 
@@ -112,9 +114,11 @@ def compile_for(jit: Any, values: dict[str, Any], types: dict[str, ArgumentType]
     if "TRITON_DISABLE_LINE_INFO" not in os.environ:
         given = values.get("ptx_options") or triton.knobs.nvidia.ptxas_options
         values = values | {"ptx_options": " ".join(filter(None, [given, "-suppress-debug-info"]))}
+    last = max((at + 1 for at, name in enumerate(jit.arg_names) if name in _NO_KEYWORDS), default=0)
+    keywords = {name: each for name, each in values.items() if name not in jit.arg_names[:last]}
     try:
         with _without_importing_torch():
-            kernel = jit.run(grid=None, warmup=True, **values)
+            kernel = jit.run(*map(values.get, jit.arg_names[:last]), grid=None, warmup=True, **keywords)
     except triton.CompilationError as error:
         raise _located(error) from None
     signature = kernel.src.signature

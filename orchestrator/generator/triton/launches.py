@@ -14,7 +14,7 @@ from .entry import c_name
 from .types import SCALARS
 from .writes import Use
 
-_MAP_BYTES, _MOST_SCRATCH_ALIGNMENT, _MOST_TENSOR_MEMORY = 128, 256, 512
+_MAP_BYTES, _MOST_SCRATCH_ALIGNMENT, _MOST_TENSOR_MEMORY, _MOST_THREADS = 128, 256, 512, 1024
 _BYTES = {"bool": 1, "float": 4, "double": 8, "const void *": 8}
 _BYTES |= {f"{sign}int{bits}_t": bits // 8 for sign in ("", "u") for bits in (8, 16, 32, 64)}
 _MAP_KEYS = {"swizzle", "elem_size", "elem_type", "block_size"}
@@ -56,6 +56,11 @@ class FormLaunch:
         )
 
     def _check(self, metadata: Any) -> None:
+        if metadata.num_warps * metadata.warp_size > _MOST_THREADS:
+            cause = (
+                f"{self._arguments.kernel} needs {metadata.num_warps} warps, and a block has {_MOST_THREADS} threads"
+            )
+            raise StepError(f"{cause} at most; lower `num_warps`")
         if metadata.instrumentation_mode or metadata.profile_scratch_size:
             raise self._unknown(f"instrumentation ({metadata.instrumentation_mode or 'of a profiler'})")
         if metadata.global_scratch_size and metadata.global_scratch_align > _MOST_SCRATCH_ALIGNMENT:

@@ -13,8 +13,8 @@ from ...contract.values import SHORT_DTYPES, dtype_name
 NONE, ONE, MULTIPLE, ANY = FORMS = ("none", "1", "16", "any")
 SCALARS = {"u1": "bool", "fp16": "double", "bf16": "double", "fp32": "float", "fp64": "double"}
 SCALARS |= {f"{sign}{bits}": f"{'u' * (sign == 'u')}int{bits}_t" for sign in "iu" for bits in (8, 16, 32, 64)}
-# These say how a constant is passed, and mean what they mean for any other function.
-CONSTANT_KINDS = ("dtype", "torch_dtype", "tuple", "any")
+# These say how a constant is passed, and all but the last mean what they mean for any other function.
+CONSTANT_KINDS = ("dtype", "torch_dtype", "tuple", "any", "function")
 _SHORT = {long: short for short, long in SHORT_DTYPES.items()} | {"i1": "u1", "int1": "u1", "float8e5": "fp8e5"}
 _SHORT |= {"float8e4nv": "fp8e4nv", "f32": "fp32"}
 _DESCRIPTOR = re.compile(r"tensordesc<\s*([\w.]+)\s*(?:\[([^\]]+)\])?\s*>(?::(zero|nan))?")

@@ -38,7 +38,7 @@ def check_types(spec: KernelSpec, node: Node, rows: Iterable[Assignment], proble
     fillers = [Filler(row, {}) for row in rows] if spec.grid else []
     for name, written in spec.arg_types.items():
         place = node.at("arg_types", name)
-        if not spec.grid and written not in ARGUMENT_KINDS:
+        if not node.get("grid") and written not in ARGUMENT_KINDS:
             hint = "a Triton kernel needs a `grid` too" if _is_a_type(written) else suggest(written, ARGUMENT_KINDS)
             problems.add(place, f"`arg_types` cannot give '{name}' the type '{written[:80]}'; {hint}")
         for text in dict.fromkeys(each.text(written) for each in fillers if written not in CONSTANT_KINDS):

@@ -47,7 +47,8 @@ OF_THE_MANIFEST = {
     "no_such_parameter": ({"arg_types": '{x: "*{dtyp}"}', "variants": "{dtype: fp16}"}, "arg_types", "mean 'dtype'?"),
     "no_grid": ({"grid": "null"}, "arg_types", "a Triton kernel needs a `grid` too"),
     "four_axes": ({"grid": "[1, 1, 1, 1]"}, "grid", "3"),
-    "no_expression": ({"grid": '["n / 2"]'}, "grid", "is no operation on whole numbers"),
+    "no_expression": ({"grid": '["n / 2"]'}, "grid", "a call can work out. Divide with `a // b`"),
+    "unquoted": ({"grid": "[cdiv(n, BLOCK)]"}, "grid", "a size that has a comma needs quotes"),
     "on_the_cpu": ({"targets": "[cpu]"}, "grid", "cannot be built for the host toolchain"),
 }
 OF_THE_FUNCTION = {
@@ -59,6 +60,7 @@ OF_THE_FUNCTION = {
     "unknown_name": ({"grid": '["cdiv(n, BLOK)"]'}, "grid", "unknown name 'BLOK'; did you mean 'BLOCK'?"),
     "pointer_as_size": ({"grid": "[x]"}, "grid", "'x' is no whole number"),
     "shape_of_nothing": ({"shapes": "{y: [n]}"}, "shapes", "'y' is no pointer"),
+    "no_function": ({"arg_types": '{x: "*fp32", n: i32, BLOCK: function}'}, "arg_types", "has no function '8'"),
     "annotated": ({"function": "typed"}, "arg_types", "declares 'n' as i64"),
     "bare_descriptor": ({"arg_types": '{x: "tensordesc<fp32[8]>", n: i32}'}, "arg_types", "needs a shape"),
     "only_tilelang_keys": ({"grid": "null", "arg_types": "{}"}, "function", "is a Triton kernel, which needs a `grid`"),
@@ -94,7 +96,9 @@ def test_a_mistake_in_the_manifest_is_told_at_its_line(project, kernels, status)
 @pytest.mark.parametrize("python", tritons.EACH)
 def test_what_cannot_be_compiled_or_launched_names_the_kernel(project, python):
     kernels = {name: [{"function": name}] for name in ("outer", "with_tuple")}
-    _, errors = errors_of(project, python, kernels | {"odd": [{"codegen_args": "{BLOCK: 3}"}]}, 1)
+    kernels |= {"odd": [{"codegen_args": "{BLOCK: 3}"}], "wide": [{"codegen_args": "{BLOCK: 8, num_warps: 64}"}]}
+    _, errors = errors_of(project, python, kernels, 1)
+    assert "fill needs 64 warps" in errors
     assert "missing is not defined" in errors and "at kernels.py:10: return tl.load(x) + missing" in errors
     assert "power of 2" in errors and "at kernels.py:6: tl.store(x + tl.arange(0, BLOCK), n)" in errors
     assert "with_tuple has the tuple 'pair' as a run-time argument" in errors

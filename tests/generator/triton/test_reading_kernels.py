@@ -133,6 +133,28 @@ def test_the_default_is_the_first_config_that_the_autotuner_could_take(project):
 @pytest.mark.triton
 @pytest.mark.cuda
 @pytest.mark.parametrize("python", tritons.EACH)
+def test_a_constant_may_be_a_function_and_a_parameter_may_have_any_name(project, python):
+    code = """
+    import triton, triton.language as tl
+    @triton.jit
+    def more(value):
+        return value + 41
+    @triton.jit
+    def mapped(float, stream, größe, MAP: tl.constexpr):
+        tl.store(stream, MAP(tl.load(float)) * größe)
+    """
+    project.write("k.py", code)
+    kernel = {"script": "k.py", "function": "mapped", "variants": {"MAP": ["more", "tl.abs"]}, "grid": 1}
+    kernel["arg_types"] = {"float": "*i32", "stream": "*i32", "größe": "i32", "MAP": "function"}
+    project.manifest({"mapped": kernel}, tritons.target(python))
+    project.build("-t", "gpu")
+    assert "arith.constant 41 : i32" in project.run("show", "mapped:MAP=more", "--ir").out
+    assert "math.absi" in project.run("show", "mapped:MAP=tl.abs", "--ir").out
+
+
+@pytest.mark.triton
+@pytest.mark.cuda
+@pytest.mark.parametrize("python", tritons.EACH)
 def test_a_fresh_interpreter_gives_the_warm_ones_source_and_neither_imports_torch(project, python):
     code = """
     import atexit, sys, triton, triton.language as tl
