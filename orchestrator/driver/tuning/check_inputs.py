@@ -8,12 +8,10 @@ from typing import Any
 
 from ...base.files import is_within
 from ...generator.tracing.callers import OURS, is_pythons, is_stdlib
-from ...generator.tracing.paths import absolute
+from ...generator.tracing.paths import absolute, is_virtual
 from ...model.kernel import Check
 from ...tracking.fingerprints import fingerprint
 from ...tracking.inputs import Observer, Prober, is_installed
-
-_NOT_FILES = ("/proc/", "/sys/", "/dev/")
 
 
 def name_from(check: Check, path: str) -> str:
@@ -100,7 +98,7 @@ class CheckInputs:
         path = absolute(given)
         if not path or path in self._known or "/__pycache__" in path or self._observer.prober.is_ours(path):
             return None
-        if not _is_users(path) or (path.startswith(_NOT_FILES) and not path.startswith("/dev/shm/")):
+        if not _is_users(path) or is_virtual(path):
             return None
         is_near = any(is_within(path, folder) for folder in self._folders)
         return path if is_near or _is_users(self._asking_file) else None

@@ -14,7 +14,7 @@ from ...tracking.inputs import ABSENT, Prober, is_installed
 from .callers import OURS, is_stdlib
 from .forks import Journal
 from .libraries import loaded_libraries
-from .paths import absolute
+from .paths import absolute, is_virtual
 
 T = TypeVar("T")
 # Kept among the questions, so that forks tell them too.
@@ -27,7 +27,6 @@ _MARKS = (
     "untraced:",  # what it does that cannot be followed, as in "runs git"
     "guess:",  # a question, which counts if it has the same answer at the end
 )
-_NOT_FILES = ("/proc/", "/sys/", "/dev/")
 
 
 class Stretch:
@@ -175,7 +174,7 @@ class Notebook:
 
     def is_ignored(self, path: str) -> bool:
         return (
-            (path.startswith(_NOT_FILES) and not path.startswith("/dev/shm/"))
+            is_virtual(path)
             or path.startswith(OURS)
             or is_stdlib(path)  # the interpreter's version stands for it
             or path.startswith(f"{self.prober.build}/{STATE_FOLDER}/")

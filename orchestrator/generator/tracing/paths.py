@@ -22,6 +22,11 @@ def absolute(path: Any, dir_fd: int | None = None) -> str | None:
         return None
 
 
+def is_virtual(path: str) -> bool:
+    """Returns whether Linux makes up this file's content, so that it has no digest to keep."""
+    return path.startswith(("/proc/", "/sys/", "/dev/")) and not path.startswith("/dev/shm/")
+
+
 def opened_as(descriptor: int) -> str | None:
     try:
         path = posix.readlink(f"/proc/self/fd/{descriptor}")

@@ -18,6 +18,7 @@ _BACK_ENDS = (None, "auto", "tvm_ffi", "cython")
 _LOWERING_MODULES = re.compile(r"tilelang\.(engine|transform|backend|tileop|layout|intrinsics|cuda|cpu)(\.|$)")
 _CALLBACKS = [f"tilelang_callback_{name}" for name in ("c_postproc", "cuda_postproc", "cuda_compile")]
 _INCLUDE = re.compile(r'#\s*include\s*\\*["<]([^">\\\n]+)')
+_INCLUDE_OF_A_MACRO = re.compile(r"#[ \t]*include[ \t]+(\w+)[ \t\r]*(?:$|\\n|\")", re.MULTILINE)
 _PATH_OPTIONS = ("-I", "-isystem", "-iquote", "-include", "--include-path=", "--pre-include=")
 
 
@@ -167,14 +168,20 @@ def paths_apart(flags: list[str]) -> Iterator[tuple[str, str]]:
         yield (option, word[len(option) :] or next(words, "")) if option else (word, "")
 
 
+def _included(text: str) -> list[str]:
+    if found := _INCLUDE_OF_A_MACRO.search(text):
+        raise UnknownKernelError(f"it includes a header that the macro {found[1]} names")
+    return _INCLUDE.findall(text)
+
+
 def _headers(printed: str, paths: list[str]) -> list[bytes]:
     """Returns the contents of the files among `paths`, and of those that are included from the folders among them."""
     contents: dict[str, bytes] = {}
-    wanted = [*paths, *(os.path.join(folder, name) for name in _INCLUDE.findall(printed) for folder in ["/", *paths])]
+    wanted = [*paths, *(os.path.join(folder, name) for name in _included(printed) for folder in ["/", *paths])]
     for path in wanted:
         if (real := os.path.realpath(path)) not in contents and os.path.isfile(real):
             with open(real, "rb") as file:
                 contents[real] = file.read()
-            names = _INCLUDE.findall(contents[real].decode(errors="replace"))
+            names = _included(contents[real].decode(errors="replace"))
             wanted += [os.path.join(folder, name) for name in names for folder in [os.path.dirname(path), *paths]]
     return list(contents.values())

@@ -90,6 +90,11 @@ def test_whatever_differs_is_a_miss_that_compiles_and_says_why(copy):
     assert [part for part, reason in zip(expected, reasons, strict=True) if part not in reason] == [], reasons
 
 
+def test_a_header_that_a_macro_names_is_a_miss(copy):
+    copy.write("include/amount.h", '#define OTHER "other.h"\n#include OTHER\n')
+    assert "a header that the macro OTHER names" in app(copy, "header()", status=1).err
+
+
 def test_a_strict_miss_names_the_nearest_kernel(served):
     error = app(served, "typed(9)", status=1).err.splitlines()[-1]
     assert "typed.main(x: float32[18]" in error and "the nearest is typed [n=8 config=" in error
