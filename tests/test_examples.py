@@ -90,6 +90,7 @@ def test_wheel(tmp_path):
 
 def test_jit_program(tmp_path):
     project, installed = copy_of("jit_program", tmp_path), Installed(tmp_path / "env")
+    shutil.copy(REPOSITORY / "kernels.yaml", project.root.parent)  # As in this checkout, a parent has its own manifest.
     with_the_jit = project.run("record", "-o", "shapes", "--", sys.executable, "serve.py").out
     installed.add(project, project.run("wheel", "--name", "my-kernels", "--version", "1.0").out.splitlines()[-1])
     assert installed.run(project, "serve.py").out.split() == ["6.0", "12.0"]

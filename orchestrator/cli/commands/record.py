@@ -15,18 +15,20 @@ def run(parsed: argparse.Namespace) -> int:
     command = parsed.command[parsed.command[:1] == ["--"] :]
     if not command or not parsed.output:
         raise UsageError("give a folder and a command, as in `orchestrate record -o shapes -- python model.py`")
+    new = None
+    if not (any(common_of(parsed)) or os.path.isfile(MANIFEST_NAME)):
+        new = Workspace(os.path.realpath(MANIFEST_NAME), os.path.realpath("generated"))
     try:
         workspace = workspace_of(parsed)
     except UsageError:
-        if any(common_of(parsed)):
+        if new is None:
             raise
-        workspace = Workspace(os.path.realpath(MANIFEST_NAME), os.path.realpath("generated"))
-    had_manifest = os.path.exists(workspace.manifest)
-    recording = Recording(workspace, os.path.realpath(os.path.expanduser(parsed.output)), parsed.discover)
+        workspace = new
+    recording = Recording(workspace, os.path.realpath(os.path.expanduser(parsed.output)), parsed.discover, new)
     status = recording.run(command)
     merged = recording.merge(_say)
     _summarise(merged, parsed.output)
-    if not had_manifest and os.path.exists(workspace.manifest):
+    if new and os.path.exists(new.manifest):
         _say(f"wrote {MANIFEST_NAME}; `orchestrate wheel --name NAME` now makes a wheel that answers the JIT")
     return status or int(bool(merged.failure))
 

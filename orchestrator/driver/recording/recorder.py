@@ -12,13 +12,15 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 
 from ...base.errors import UsageError
-from ...base.files import read_bytes, write_file
+from ...base.files import is_within, read_bytes, write_file
 from ...base.locks import Lock
 from ...base.spool import VARIABLE, entries_in
 from ...base.typed_json import Json, dumps, read_as
 from ...generator.tilelang.jit.identity import Identity
 from ...generator.tilelang.jit.seen import COUNTED_AS, FOLDER, WATCH_LIST, Seen, Watch
 from ...manifest.fields import NAME_PATTERN
+from ...manifest.paths import path_at
+from ...manifest.project import Project
 from ..caller_environment import RECORDING_STARTUP, STARTUP_VARIABLE
 from ..workspace import Workspace
 from .discovery import included_in, is_included
@@ -29,9 +31,13 @@ _SPOOLS = ".recording"
 
 
 class Recording:
-    """The workspace's manifest need not exist."""
+    """The workspace's manifest need not exist.
 
-    def __init__(self, workspace: Workspace, folder: str, discovers: bool) -> None:
+    `new` is a project that could be started in the current folder. It takes the recording if a parent folder's
+    manifest turns out to have nothing to do with the program.
+    """
+
+    def __init__(self, workspace: Workspace, folder: str, discovers: bool, new: Workspace | None) -> None:
         self._workspace, self._folder, self._spools = workspace, folder, os.path.join(folder, _SPOOLS)
         project = open_project(workspace)
         has_room = included_in(folder) != workspace.manifest
@@ -40,6 +46,8 @@ class Recording:
             raise UsageError(
                 f"the discovered kernels would go in {workspace.manifest} itself; give -o a folder of its own"
             )
+        may_start = new and not self._discovers and is_within(os.path.dirname(folder), new.project)
+        self._new = new if may_start and not (project and _has_rows_in(project, folder)) else None
         functions = (
             each.spec.function for kernels in (project.kernels if project else {}).values() for each in kernels
         )
@@ -53,10 +61,8 @@ class Recording:
             in_use = Lock(f"{spool}.lock").acquire()
         try:
             env = os.environ | {VARIABLE: spool}
-            if self._functions or self._discovers:
-                write_file(
-                    os.path.join(spool, WATCH_LIST), dumps(Watch(self._functions, self._folder, self._discovers))
-                )
+            if (saves := self._discovers or bool(self._new)) or self._functions:
+                write_file(os.path.join(spool, WATCH_LIST), dumps(Watch(self._functions, self._folder, saves)))
                 env["PYTHONPATH"] = os.pathsep.join(filter(None, [RECORDING_STARTUP, env.get("PYTHONPATH")]))
                 env[STARTUP_VARIABLE] = RECORDING_STARTUP
             return _status_of(command, env)
@@ -79,6 +85,9 @@ class Recording:
             sightings.sort(key=lambda each: (each.seen.name, each.kernel))
             others = [(entry, count) for entry, count in entries if entry["kernel"] != COUNTED_AS]
             merged = merge(self._workspace, self._folder, self._discovers, others, sightings, tell)
+            if self._new and sightings and not (merged.tables or merged.sightings):
+                tell(f"{self._workspace.manifest} has none of this program's kernels, so a project starts here")
+                merged = merge(self._new, self._folder, True, [], sightings, tell)
             for spool in spools:
                 shutil.rmtree(spool, ignore_errors=True)
                 os.unlink(f"{spool}.lock")
@@ -86,6 +95,11 @@ class Recording:
 
     def _lock(self) -> Lock:
         return Lock(os.path.join(self._spools, "lock"))
+
+
+def _has_rows_in(project: Project, folder: str) -> bool:
+    files = (each.node.get("variants_from") for kernels in project.kernels.values() for each in kernels)
+    return any(is_within(os.path.realpath(path_at(each, project.observer)), folder) for each in files if each)
 
 
 def _sighting(spools: list[str], name: str, count: int) -> Sighting | None:
