@@ -9,7 +9,7 @@ from functools import partial
 from ...base.errors import StepError
 from ...base.typed_json import Json
 from ...driver.build.builder import Builder, Options
-from ...driver.packaging.pyproject import read_pyproject, settings_of
+from ...driver.packaging.pyproject import project_table, read_pyproject, settings_of
 from ...driver.packaging.sdist import SdistMaker
 from ...driver.packaging.wheel import WheelMaker
 from ...driver.workspace import Workspace
@@ -20,11 +20,8 @@ from ..parser import workspace_of
 def run(parsed: argparse.Namespace) -> None:
     workspace = workspace_of(parsed)
     pyproject = read_pyproject(workspace.project)
-    # A pyproject.toml with another back end describes another package.
-    is_ours = pyproject.get("build-system", {}).get("build-backend") == "orchestrator.wheel_backend"
-    project = (is_ours and pyproject.get("project")) or {"dynamic": ["dependencies"]}
-    project |= {key: value for key in ("name", "version") if (value := getattr(parsed, key)) is not None}
     settings = settings_of(pyproject)
+    project = project_table(pyproject, parsed.name, parsed.version)
     workspace = workspace._replace(
         targets=workspace.targets or tuple(settings["target"]), overrides=(*settings["set"], *workspace.overrides)
     )

@@ -34,3 +34,17 @@ def settings_of(pyproject: Json, given: Mapping[str, Any] | None = None) -> dict
         raise UsageError(f"{FILE_NAME}: [tool.orchestrator] and -C have no '{name}'; {suggest(name, _SETTINGS)}")
     values = {name: settings.get(name, []) for name in _SETTINGS}
     return {name: list(map(str, each if isinstance(each, list) else [each])) for name, each in values.items()}
+
+
+def project_table(pyproject: Json, name: str | None, version: str | None) -> Json:
+    """Returns the [project] of the wheel that `orchestrate wheel` makes, with the command's name and version."""
+    is_ours = pyproject.get("build-system", {}).get("build-backend") == "orchestrator.wheel_backend"
+    # With another back end, the file describes another package, unless this wheel is to hold that one.
+    own = pyproject.get("project") if is_ours or settings_of(pyproject)["packages"] else None
+    given = {key: value for key, value in {"name": name, "version": version}.items() if value is not None}
+    project: Json = (own or {"dynamic": ["dependencies"]}) | given
+    if own and isinstance(dynamic := own.get("dynamic"), list):
+        if not is_ours and "dependencies" in dynamic:
+            raise UsageError(f"{FILE_NAME}: only its own back end knows its dynamic `dependencies`; list them there")
+        project["dynamic"] = [each for each in dynamic if not (each == "version" and version)]
+    return project

@@ -41,13 +41,13 @@ class _TimelessWheel(WheelFile):  # type: ignore[misc]
 
 def metadata_of(project: Json, folder: str) -> StandardMetadata:
     """`project` is as in pyproject.toml."""
+    if isinstance(dynamic := project.get("dynamic"), list) and any(each != "dependencies" for each in dynamic):
+        fix = "write the others in [project]" + ", or give --version" * ("version" in dynamic)
+        raise UsageError(f"a wheel of kernels has no dynamic field but `dependencies`; {fix}")
     try:
-        metadata = StandardMetadata.from_pyproject({"project": project}, folder)
+        return StandardMetadata.from_pyproject({"project": project}, folder)
     except (ConfigurationError, ValueError) as error:
         raise UsageError(f"the wheel's name, version or [project] table is wrong: {error}") from None
-    if set(metadata.dynamic) - {"dependencies"}:
-        raise UsageError("a wheel of kernels has no dynamic field but `dependencies`; write the others in [project]")
-    return metadata
 
 
 def metadata_text(metadata: StandardMetadata, fields: Mapping[str, Sequence[str]]) -> bytes:

@@ -1,6 +1,7 @@
 """One wheel for several targets and with the maintainer's own Python, and two targets in one process."""
 
 import sys
+import zipfile
 
 import pytest
 from support.jit import Installed
@@ -81,6 +82,17 @@ for target in ("gpu", "cpu"):
 print(packages[1].add(torch.zeros(2)).tolist(), torch.ops.ops_cpu.add(torch.zeros(2)).tolist())
 """
     assert both.execute([sys.executable, "-c", code]).out == "[1.0, 1.0] [1.0, 1.0]\n"
+
+
+def test_a_library_with_another_back_end_ships_itself_with_its_own_metadata(both):
+    theirs = PYPROJECT.replace("orchestrator.wheel_backend", "setuptools.build_meta")
+    both.write("pyproject.toml", theirs)
+    assert "only its own back end knows its dynamic `dependencies`" in both.run("wheel", status=2).err
+    theirs = theirs.replace('["dependencies"]', '["version"]').replace('version = "1"', 'dependencies = ["einops"]')
+    both.write("pyproject.toml", theirs)
+    assert "or give --version" in both.run("wheel", status=2).err
+    wheel = zipfile.ZipFile(both.root / both.run("wheel", "--version", "2").out.splitlines()[-1])
+    assert b"Requires-Dist: einops" in wheel.read("mine-2.dist-info/METADATA") and wheel.read("mine/data/table.txt")
 
 
 def test_a_package_that_is_not_there_is_named(both):
