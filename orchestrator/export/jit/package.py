@@ -27,7 +27,9 @@ def with_jit(files: dict[str, bytes], namespace: str, read: Callable[[str], byte
     added[f"{package}/__init__.py"] = (
         read("generator/tilelang/jit/hook.py") + b'\n\nAfterTileLang(__name__ + ".serving")\n'
     )
-    added[f"{package}.pth"] = f"import {package}\n".encode()
+    # Python runs these files in the order of their names. The hook must come after, and so stand before, that of an
+    # editable tilelang, whose name starts with an underscore.
+    added[f"{namespace.lower()}_jit.pth"] = f"import {package}\n".encode()
     start = files.get(
         f"{namespace}/__init__.py", b'"""Kernels that answer TileLang\'s JIT. Made by `orchestrate wheel`."""\n'
     )

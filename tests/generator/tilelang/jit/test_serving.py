@@ -120,6 +120,16 @@ def test_it_steps_aside_once_from_a_tilelang_that_it_does_not_know(served):
     assert app(served, breaking, "typed(), eager()", env={}).err.count("the JIT compiles as before") == 1
 
 
+def test_it_stands_before_the_import_hook_of_an_editable_tilelang(served, tmp_path):
+    installed = Installed(tmp_path / "env", served.python)
+    installed.add(served, next(served.root.glob("dist/*.whl")))
+    hook = "import sys, importlib.machinery; sys.meta_path.insert(0, importlib.machinery.PathFinder)"
+    (installed.site / "_tilelang_editable.py").write_text(hook)
+    (installed.site / "_tilelang_editable.pth").write_text("import _tilelang_editable")
+    report = installed.run(served, "app.py", "typed()", "import my_kernels; print(my_kernels.jit_report())").out
+    assert report.startswith("1 served")
+
+
 def test_a_python_that_never_imports_tilelang_loads_one_small_module(served):
     ours = "import sys; print(*(name for name in sys.modules if 'my_kernels' in name or 'importlib' in name))"
     assert served.installed.run(served, "-c", ours).out.split() == [
