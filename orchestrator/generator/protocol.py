@@ -16,6 +16,7 @@ AUTOTUNE_CONFIG = "autotune config"
 WARM_UP = "warm up"  # A question of this kind only starts the warm server.
 SAVED_FUNCTION = "saved function"  # As a request's `function`, it says that `record` wrote the script.
 IDENTITY = "identity"  # A question of this kind asks which kernel the JIT would be asked for, and lowers nothing.
+DTYPE_AXIS = -1  # Where a parameter is shown by a tensor's axis, this stands for the tensor's dtype.
 MOST_ROWS = 100_000
 # The plan's own `arg_types`. The first is followed by module:name; the second is for a null in a column of numbers.
 DATACLASS, AMONG_NUMBERS = "dataclass ", "among numbers"

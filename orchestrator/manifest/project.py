@@ -81,6 +81,11 @@ class Project:
     def folder(self) -> str:
         return os.path.dirname(self.path)
 
+    @property
+    def all_kernels(self) -> list[KernelEntry]:
+        """Returns a kernel once for each scope that has it."""
+        return [each for kernels in self.kernels.values() for each in kernels]
+
     def read_file(self, path: str, observer: Observer, place: Node | None, budget: Budget | None = None) -> Node | None:
         """With no `budget`, the file has the limits to itself."""
         name = os.path.relpath(path, self.folder)

@@ -51,6 +51,10 @@ class Variant(NamedTuple):
         return [self.files.source, *self.further_sources]
 
     @property
+    def files_of_each_arch(self) -> list[Files]:
+        return list(self.archs.values()) or [self.files]
+
+    @property
     def compiled_from(self) -> list[str]:
         """Returns what its rename step writes."""
         return [self.files.source, self.findings_file, *self.further_sources, *map(unit_file, self.sources)]

@@ -11,11 +11,12 @@ from ..base.errors import MissingToolchainError
 from ..base.files import digest_of
 from ..base.roots import Roots, literal
 from ..cxx.compiler.flags import with_absolute_paths
-from ..generator.languages import language_of
+from ..generator.languages import LANGUAGES, language_of
 from ..manifest.joined import join_kernels
 from ..manifest.kernels import ResolvedKernel, resolve_kernels
 from ..manifest.project import Project, TargetEntry, items_of
 from ..model.steps import Step
+from ..tracking.inputs import imports_installed
 from .code_digest import code_digest, modules_named_in
 from .declarations import Asker, Declarations
 from .setting import TargetSetting
@@ -73,10 +74,14 @@ class TargetContext(TargetSetting):
         return {key: [split.get(path, []) for path in paths] for key, paths in files.items()}
 
     def _generator_problem(self) -> str | None:
-        generated = [kernel for kernel in self._all_kernels() if not kernel.spec.source]
+        """The scripts are read only where a library is lacking, since each build would then read them again."""
         if self.interpreter is None:
-            return self.missing_interpreter if generated else None
-        return next(filter(None, map(self.problem_with, self.needed_libraries())), None)
+            return self.missing_interpreter if self._generated() else None
+        libraries = (each.library for each in LANGUAGES)
+        return next((why for each in libraries if (why := self.problem_with(each)) and self._needs(each)), None)
+
+    def _generated(self) -> list[ResolvedKernel]:
+        return [kernel for kernel in self._all_kernels() if not kernel.spec.source]
 
     def problem_with(self, library: str) -> str | None:
         """Returns why the interpreter cannot use that language's library for this target."""
@@ -88,9 +93,12 @@ class TargetContext(TargetSetting):
 
     def needed_libraries(self) -> list[str]:
         """Returns those of the kernels' languages that their generators are sure to import."""
-        generated = [kernel for kernel in self._all_kernels() if not kernel.spec.source]
-        needed = {language_of(each.spec.grid).library for each in generated if each.spec.grid}
-        return sorted(needed | ({"tilelang"} if any(map(self._mentions_tilelang, generated)) else set()))
+        return [each.library for each in LANGUAGES if self._needs(each.library)]
+
+    def _needs(self, library: str) -> bool:
+        if library == "tilelang":
+            return any(map(self._mentions_tilelang, self._generated()))
+        return any(language_of(each.spec.grid).library == library for each in self._generated())
 
     def _mentions_tilelang(self, kernel: ResolvedKernel) -> bool:
         """A script that only prints text needs none. If this guess is wrong, lowering itself says what is missing."""
@@ -98,8 +106,7 @@ class TargetContext(TargetSetting):
             return True
         script = kernel.node.get("script")
         path = self.path_at(script) if script else ""
-        imported = self.observer.note(f"imports:{path}").split() if self.observer.is_file(path) else []
-        return "tilelang" in imported and "sys.path" not in imported
+        return self.observer.is_file(path) and imports_installed(self.observer.note(f"imports:{path}"), "tilelang")
 
     def _find_tools(self) -> str | None:
         try:

@@ -22,7 +22,7 @@ from ..manifest.kernels import ResolvedKernel
 from ..manifest.project import KernelEntry
 from ..manifest.text.nodes import Node, SourceFile
 from ..model.steps import CodegenArgs
-from ..tracking.inputs import UNSETTLED, Observer
+from ..tracking.inputs import UNSETTLED, Observer, imports_installed
 from .code_digest import code_digest, modules_named_in
 from .generators import generator_args, question_about
 from .setting import TargetSetting
@@ -86,10 +86,11 @@ class Declarations:
         started = set[str]()
         for kernel in (each for each in kernels if each.spec.warm and not each.spec.source):
             library, script = language_of(kernel.spec.grid).library, kernel.node.get("script")
+            if library in started:
+                continue
             path = context.path_at(script) if script else None
-            imported = context.observer.prober.imports(path).split() if path else []
-            is_needed = (library in imported and "sys.path" not in imported) or context.wants_jit or kernel.spec.grid
-            if is_needed and library not in started:
+            is_imported = path and imports_installed(context.observer.prober.imports(path), library)
+            if is_imported or context.wants_jit or kernel.spec.grid:
                 started.add(library)
                 args = generator_args(context, literal, kernel.spec, context.project.folder)
                 args = args._replace(script=path and literal(path), module=kernel.spec.module)

@@ -27,7 +27,7 @@ def jit_steps(
     # With `outputs`, a call takes other arguments than the JIT's.
     wanted = {each.model.key for each in context.kernels if not each.spec.source and each.spec.outputs is None}
     chosen = [Kernel(*each[:4], has_lookup=False) for each in kernels if each.key in wanted]
-    lowered = [f.lowered for each in chosen for v in each.variants for f in v.archs.values() or [v.files] if f.lowered]
+    lowered = [f.lowered for each in chosen for v in each.variants for f in v.files_of_each_arch if f.lowered]
     source, compiled = (f"{target.name}/torch/jit{suffix}" for suffix in (".cpp", ".o"))
     library, *tables = (f"{target.name}/jit/{name}" for name in FILES)
     args, inputs = JitArgs(context.toolchain.jit_source, vendor_names(), chosen), interface_files(*chosen) + lowered

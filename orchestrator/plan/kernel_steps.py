@@ -152,8 +152,8 @@ class KernelSteps:
             step = Step("codegen", "steps.codegen.generate:codegen", codegen, label, [], [files.lowered, files.ir])
             step = step._replace(env=context.env, variables=generator_variables(codegen), depends=self.depends)
             if choice:
-                default = self._codegen(Filler({**variant.params, **choice.default}, self.placeholders))
-                step = checked_codegen(step, choice, default, flags)
+                default = Filler({**variant.params, **choice.default}, self.placeholders)
+                step = checked_codegen(step, choice, call_of(context, self.resolved, default), flags)
             self._add(step._replace(name=name, variants=[variant.key]))
         for step in (refusals := refusal_steps(choice, label, base)):
             self._add(step)

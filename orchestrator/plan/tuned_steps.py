@@ -1,16 +1,17 @@
 """What tuning adds to a kernel's steps."""
 
+from typing import Any
+
 from ..cxx.compiler.flags import HEADER_OPTIONS, SEARCH_OPTIONS, values_of
 from ..model.steps import CodegenArgs, Step
 from ..model.tuning import Choice, RefusalArgs, TunedArgs, TunedCode
 
 
-def checked_codegen(step: Step, choice: Choice, default: CodegenArgs, flags: list[str]) -> Step:
-    """Returns the codegen step of a tuned variant, which falls back on the arguments of `default`."""
+def checked_codegen(step: Step, choice: Choice, default: dict[str, Any], flags: list[str]) -> Step:
+    """Returns the codegen step of a tuned variant, which falls back on the call `default`: see `call_of`."""
     assert isinstance(step.args, CodegenArgs)
     headers = values_of(flags, SEARCH_OPTIONS), values_of(flags, HEADER_OPTIONS)
-    call = {name: getattr(default, name) for name in ("arguments", "keywords", "arg_types", "launch")}
-    tuned = TunedCode(*headers, choice.checked, call, choice.notice, choice.refusal)
+    tuned = TunedCode(*headers, choice.checked, default, choice.notice, choice.refusal)
     outputs = [*step.outputs, step.outputs[-1].removesuffix(".tir") + ".digest"]
     return step._replace(
         action="steps.codegen.tuned:codegen_checked", args=step.args._replace(tuned=tuned), outputs=outputs

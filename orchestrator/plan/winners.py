@@ -100,7 +100,7 @@ class KernelResults:
         """
         kernel = self._kernel.model
         names = {name for variant in kernel.variants for name in variant.params}
-        keys = {each.key for kernels in self._context.project.kernels.values() for each in kernels}
+        keys = {each.key for each in self._context.project.all_kernels}
         orphans: dict[frozenset[str], dict[str, list[Found]]] = {}
         for each in [*(Found(self.file, result) for result in self._all), *self._in_files_of_others(keys)]:
             key, params = each.result.kernel, each.result.params

@@ -53,6 +53,11 @@ def is_installed(path: str) -> bool:
     return "/site-packages/" in path or "/dist-packages/" in path or path.startswith(SYSTEM_FOLDERS)
 
 
+def imports_installed(answer: str, package: str) -> bool:
+    """Takes the answer to an `imports:` question. A file that mentions `sys.path` may bring a copy of its own."""
+    return package in (names := answer.split()) and "sys.path" not in names
+
+
 def find_program(name: str, environ: Mapping[str, str]) -> str | None:
     folders = [""] if "/" in name else environ.get("PATH", os.defpath).split(os.pathsep)
     for folder in folders:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import time
+from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from ...base.errors import StepError, UsageError
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from ...model.selector import Selector
     from ...model.steps import Event, Plan, Step
     from ...plan.declarations import Asker
+    from .manifest_lines import ManifestLines
 
 # An input may change while its step runs, so the records are checked again after ninja.
 _MOST_PASSES = 4
@@ -220,12 +222,16 @@ class Builder:
         write_file(state_path(build, "run.ninja"), run_text(names, goals))
         save_prober(self.prober)
 
+        @cache
+        def manifest_lines() -> ManifestLines:
+            from .manifest_lines import ManifestLines
+
+            return ManifestLines(self.workspace)
+
         def on_event(event: Event, finished: int, total: int) -> None:
             self.failed_inputs |= event.inputs
             if event.key:
-                from .manifest_lines import with_manifest_line
-
-                event = with_manifest_line(event, outcome.steps[event.id], self.workspace)
+                event = manifest_lines().added_to(event, outcome.steps[event.id])
             if event.status != "fresh":
                 outcome.events.append(event)
             self.reporter.step_ended(event, outcome.steps[event.id], finished, total)

@@ -40,7 +40,7 @@ def not_made(workspace: Workspace, added: list[Sighting]) -> list[Sighting]:
     keys, made = {each.discovered_in for each in added}, defaultdict(set)
     for plan in (read_plan(workspace.build, name) for name in workspace.targets or planned_targets(workspace.build)):
         for kernel in (each for each in plan.kernels if each.key in keys and plan.target.serves_jit):
-            for files in (f for variant in kernel.variants for f in variant.archs.values() or [variant.files]):
+            for files in (f for variant in kernel.variants for f in variant.files_of_each_arch):
                 if text := text_if_there(workspace.build, files.lowered):
                     identity = split_metadata(text)[1].jit
                     made[kernel.key].add(Identity(**identity).key if identity else "")

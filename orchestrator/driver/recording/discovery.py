@@ -66,7 +66,7 @@ def prepare(
         edits.write(included_in(folder), _INCLUDED)
     if project is None or not is_included(project, folder):
         edits.add_item(workspace.manifest, "include", None, os.path.relpath(included_in(folder), workspace.project))
-    own = [each for kernels in (project.kernels if project else {}).values() for each in kernels]
+    own = project.all_kernels if project else []
     if any(not each.node.get("targets") for each in own):  # A new target would get those kernels too.
         return
     names = set(project.targets if project else ())
@@ -118,7 +118,7 @@ class Additions:
 
     def __init__(self, project: Project, folder: str, edits: Edits, table_at: Callable[[str], RecordedRows]) -> None:
         self._project, self._folder, self._edits, self._table_at = project, folder, edits, table_at
-        self._keys = {each.key for kernels in project.kernels.values() for each in kernels}
+        self._keys = {each.key for each in project.all_kernels}
         self._roots = {path_at(each, project.observer) for each in project.python_path}
         self._added: dict[str, tuple[str, str]] = {}
 

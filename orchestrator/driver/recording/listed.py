@@ -38,7 +38,7 @@ class ListedKernel:
         script = entry.node.get("script")
         self._script = os.path.realpath(path_at(script, project.observer)) if script else None
         # What one target tunes is no parameter for another, since they share the rows.
-        everywhere = (each for kernels in project.kernels.values() for each in kernels if each.key == entry.key)
+        everywhere = (each for each in project.all_kernels if each.key == entry.key)
         self._tuned = {name for each in everywhere for name in names_in(each.node.get("tune"))}
 
     @staticmethod

@@ -61,11 +61,12 @@ def merge(
                 count = len({each.kernel for each in added})
                 tell(f"building {count} new kernel{'s' * (count != 1)}, to check them")
                 failure = refuse_what_fails(workspace, added)
-                unmade = [] if failure or any(each.refusal for each in added) else not_made(workspace, added)
+                has_refused = any(each.refusal for each in added)
+                unmade = [] if failure or has_refused else not_made(workspace, added)
             except BaseException:
                 edits.undo()  # The spool stays, so the next recording tries again.
                 raise
-            if not (unmade or any(each.refusal for each in added)):
+            if not (unmade or has_refused):
                 return merged._replace(failure=failure)
             for each in unmade:
                 each.row_has_failed = True
@@ -99,7 +100,7 @@ class _Round:
     def _is_new(self, sighting: Sighting) -> bool:
         if sighting.is_saved:
             return any(self._edits.is_new(f"{name}.json") for row in sighting.kept_in.values() for name in row.values())
-        known = (each.key for kernels in (self._project.kernels if self._project else {}).values() for each in kernels)
+        known = (each.key for each in (self._project.all_kernels if self._project else []))
         if sighting.discovered_in not in ("", *known):
             return True
         return any(table.is_new(row) for table in self._tables.values() for row in sighting.kept_in.values())

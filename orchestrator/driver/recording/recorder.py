@@ -48,9 +48,7 @@ class Recording:
             )
         may_start = new and not self._discovers and is_within(os.path.dirname(folder), new.project)
         self._new = new if may_start and not (project and _has_rows_in(project, folder)) else None
-        functions = (
-            each.spec.function for kernels in (project.kernels if project else {}).values() for each in kernels
-        )
+        functions = (each.spec.function for each in (project.all_kernels if project else []))
         self._functions = sorted({each.rpartition(".")[2] for each in functions if each})
 
     def run(self, command: Sequence[str]) -> int:
@@ -98,7 +96,7 @@ class Recording:
 
 
 def _has_rows_in(project: Project, folder: str) -> bool:
-    files = (each.node.get("variants_from") for kernels in project.kernels.values() for each in kernels)
+    files = (each.node.get("variants_from") for each in project.all_kernels)
     return any(is_within(os.path.realpath(path_at(each, project.observer)), folder) for each in files if each)
 
 

@@ -9,10 +9,9 @@ from ...contract.description import read_from
 from ...contract.request import Key, Reading
 from ...contract.sizes import Size, Token
 from ...contract.values import SHORT_DTYPES, TORCH_DTYPES, dtype_name, text_of
+from ...generator.protocol import DTYPE_AXIS
 from ...model.kernel import Kernel
 from ...model.signature import FunctionParameter
-
-_DTYPE = -1  # in place of an axis
 
 
 class Unfit(Exception):
@@ -38,7 +37,7 @@ def keys_of(
             else row and row.value
             for row, each in zip(rows, declared, strict=True)
         ]
-        if any(axis == _DTYPE for _, axis in declared[0].shown):
+        if any(axis == DTYPE_AXIS for _, axis in declared[0].shown):
             values = [SHORT_DTYPES.get(each, each) if isinstance(each, str) else each for each in values]
         defaults = [json.loads(declared[0].default)] if declared[0].default and name in modes else []
         kind = _kind_of(
@@ -85,7 +84,7 @@ def _shown(
 
     def bears_out(at: int, axis: int, value: Any, form: Form) -> bool:
         layout = form.layouts[at]
-        if axis == _DTYPE:
+        if axis == DTYPE_AXIS:
             return kind == "dtype" and layout.dtypes == (value,)
         is_the_size = axis < len(layout.shape) and layout.shape[axis].tokens == (Token("number", value),)
         return kind == "integer" and is_the_size and layout.packed == forms[0].layouts[at].packed

@@ -16,7 +16,8 @@ from collections.abc import Callable, Mapping, MutableMapping
 from types import FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
-DTYPE = -1  # in place of an axis
+from ..protocol import DTYPE_AXIS
+
 _DECLARE = ("Tensor", "StridedTensor", "Buffer")
 _KEEP_THEIR_ARGUMENT = ("int", "str", "tuple", "list", "dtype")
 _LIBRARIES = ("tilelang", "tvm", "tvm_ffi", "torch", "numpy", "orchestrator")
@@ -79,7 +80,7 @@ class Reader:
             places = {
                 (origin, name, axis)
                 for name, (shape, dtype) in tensors.items()
-                for axis, origin in [(DTYPE, dtype), *enumerate(shape if type(shape) is list else [shape])]
+                for axis, origin in [(DTYPE_AXIS, dtype), *enumerate(shape if type(shape) is list else [shape])]
                 if isinstance(origin, str)
             }
             agreed = places if agreed is None else agreed & places

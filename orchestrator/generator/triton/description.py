@@ -7,11 +7,10 @@ from typing import Any
 
 from ...base.errors import KeyedError
 from ..configs import plain
+from ..protocol import DTYPE_AXIS
 from .arguments import Arguments, names_in
 from .types import ANY, NONE
 from .writes import Use
-
-_DTYPE = -1  # It stands in place of an axis.
 
 
 def describe(arguments: Arguments, cases: list[dict[str, Any]], uses: dict[str, Use]) -> dict[str, Any]:
@@ -66,7 +65,7 @@ def _shown(arguments: Arguments) -> dict[str, list[list[int]]]:
     shown: dict[str, list[list[int]]] = {}
     for place, name in enumerate(arguments.types):
         if parameter := arguments.launch.dtype_of.get(name):
-            shown.setdefault(parameter, []).append([place, _DTYPE])
+            shown.setdefault(parameter, []).append([place, DTYPE_AXIS])
         for axis, size in enumerate(arguments.launch.shapes.get(name, {}).get("shape", ())):
             if size in arguments.launch.params and size not in arguments.types:
                 shown.setdefault(size, []).append([place, axis])

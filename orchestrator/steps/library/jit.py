@@ -14,7 +14,7 @@ def write_jit_files(job: Job[JitArgs]) -> None:
     served = []
     for kernel in (with_interfaces(each, job.build) for each in job.args.kernels):
         for variant in kernel.variants:
-            lowered = (split_metadata(job.read(job.path(f.lowered))) for f in variant.archs.values() or [variant.files])
+            lowered = (split_metadata(job.read(job.path(f.lowered))) for f in variant.files_of_each_arch)
             sources = {Identity(**about.jit): text.partition(LAUNCHER_MARK)[0] for text, about in lowered if about.jit}
             served += [Served(variant.label(kernel.key), variant, sources)] if sources else []
     support = [job.read(f"{PACKAGE}/{name}") for name in SUPPORT]
