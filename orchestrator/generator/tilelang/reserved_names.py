@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import json
 import re
-import sys
 from typing import Any
 
 from ...base.c_text import ascii_name
+from .graphs import function_from, graph_of
 
 # Keywords, built-in names and the headers' macros. TVM itself avoids C's keywords and mathematical functions.
 _RESERVED = re.compile(
@@ -30,8 +29,7 @@ def with_usable_names(function: Any, names: list[str]) -> Any:
     if not any(map(_RESERVED.fullmatch, names)):
         return function
     # No pass renames a variable everywhere, annotations included. The serialised graph has each just once.
-    ir = sys.modules["tilelang"].tvm.ir
-    graph = json.loads(ir.save_json(function))
+    graph = graph_of(function)
     nodes, renamed = graph["nodes"], list[Any]()
     for node in nodes:
         if node["type"].endswith((".Var", ".SizeVar", ".Buffer")):
@@ -39,4 +37,4 @@ def with_usable_names(function: Any, names: list[str]) -> Any:
             if _RESERVED.fullmatch(name["data"]):
                 node["data"]["name"] = len(nodes) + len(renamed)
                 renamed.append(name | {"data": f"v_{ascii_name(name['data'])}"})
-    return ir.load_json(json.dumps(graph | {"nodes": nodes + renamed}))
+    return function_from(graph | {"nodes": nodes + renamed})

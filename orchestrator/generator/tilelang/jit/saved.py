@@ -11,6 +11,7 @@ from typing import Any
 
 from ....base.errors import StepError
 from ....base.files import read_bytes
+from ..graphs import function_from, graph_of
 from .identity import Request, name_of, options_of, paths_apart
 
 FORMAT = 1
@@ -27,7 +28,7 @@ def portable_options(request: Request, folder: str) -> dict[str, Any]:
 
 def saved_text(request: Request, folder: str) -> str:
     tilelang = sys.modules["tilelang"]
-    graph = json.loads(tilelang.tvm.ir.save_json(request.function))
+    graph = graph_of(request.function)
     for node in (each for each in graph["nodes"] if each["type"] == "ir.SourceName"):
         node["data"] = os.path.basename(node["data"])
     about = {"format": FORMAT, "name": name_of(request.function), "tilelang": str(tilelang.__version__)}
@@ -48,7 +49,7 @@ def load_saved(path: str) -> tuple[Any, dict[str, Any]]:
     if version != FORMAT:
         raise StepError(f"{path} has the format {version!r}, and this release reads {FORMAT}; upgrade orchestrator")
     try:
-        function = tilelang.tvm.ir.load_json(json.dumps(saved["function"]))
+        function = function_from(saved["function"])
     except Exception as error:
         cause = f"tilelang {tilelang.__version__} cannot read {path}, which tilelang {made_by} saved"
         raise StepError(f"{cause} ({str(error).strip()[:200]}). {again}") from None
