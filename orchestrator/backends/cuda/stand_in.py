@@ -9,6 +9,7 @@ from typing import Any
 from ...base.errors import StepError
 from ...generator.import_watcher import imports
 from ...generator.server.stand_ins import Properties, answer, answer_in_torch, cannot_answer
+from ...generator.tilelang.jit import routes
 from ...generator.triton import stand_in as triton_stand_in
 
 # By compute capability: KiB of shared memory, and resident threads, for each multiprocessor.
@@ -89,6 +90,8 @@ def install(chip: dict[str, Any]) -> None:
     imports.after("torch", in_torch)
     imports.after("tilelang", in_tilelang)
     if is_ours:
+        for name in routes.MODULES_OF_ASSERTS:
+            imports.after(name, lambda module: routes.keep_device_asserts(module, lambda: True))
         imports.after("triton", lambda _: triton_stand_in.install(chip, properties))
 
 

@@ -19,6 +19,8 @@ _LOWERING_MODULES = re.compile(r"tilelang\.(engine|transform|backend|tileop|layo
 _CALLBACKS = [f"tilelang_callback_{name}" for name in ("c_postproc", "cuda_postproc", "cuda_compile")]
 _INCLUDE = re.compile(r'#\s*include\s*\\*["<]([^">\\\n]+)')
 _INCLUDE_OF_A_MACRO = re.compile(r"#[ \t]*include[ \t]+(\w+)[ \t\r]*(?:$|\\n|\")", re.MULTILINE)
+# This is a file in the message of a `T.device_assert`, as C, JSON or printed IR spells it.
+_FILE_OF_AN_ASSERT = re.compile(r'(?<=\\n  at )(?:[^"\\\n]|\\+[^n\\\n])*?(?=:\d+ in )')
 _PATH_OPTIONS = ("-I", "-isystem", "-iquote", "-include", "--include-path=", "--pre-include=")
 
 
@@ -89,7 +91,7 @@ def identify(request: Request) -> Identity:
     back_end = request.execution_backend or tilelang.env.get_default_execution_backend()
     if back_end not in _BACK_ENDS:
         raise UnknownKernelError(f"it asks for the {back_end} back end")
-    options, printed = options_of(request), function.script(show_meta=True)
+    options, printed = options_of(request), without_folders(function.script(show_meta=True))
     # A header counts by its content, since its folder differs between machines.
     flags = [*options["pass_configs"].pop("tl.device_compile_flags", ()), *options["compile_flags"]]
     words = list(paths_apart(flags))
@@ -104,6 +106,11 @@ def identify(request: Request) -> Identity:
         name_of(function),
         ", ".join(f"{each.name}: {each.dtype}{_shape_text(each)}" for each in typed),
     )
+
+
+def without_folders(text: str) -> str:
+    """Newer TileLang names an assert's file by its whole path, which differs wherever a library is installed."""
+    return _FILE_OF_AN_ASSERT.sub(lambda file: file[0].rpartition("/")[2], text)
 
 
 def _shape_text(parameter: Any) -> str:

@@ -12,7 +12,7 @@ from typing import Any
 from ....base.errors import StepError
 from ....base.files import read_bytes
 from ..graphs import function_from, graph_of
-from .identity import Request, name_of, options_of, paths_apart
+from .identity import Request, name_of, options_of, paths_apart, without_folders
 
 FORMAT = 1
 _FLAGS_AMONG_CONFIGS = "tl.device_compile_flags"
@@ -33,7 +33,8 @@ def saved_text(request: Request, folder: str) -> str:
         node["data"] = os.path.basename(node["data"])
     about = {"format": FORMAT, "name": name_of(request.function), "tilelang": str(tilelang.__version__)}
     about["options"] = portable_options(request, folder)
-    return f'{json.dumps(about)[:-1]},\n "function": {json.dumps(graph, separators=(",", ":"))}}}\n'
+    function = without_folders(json.dumps(graph, separators=(",", ":")))
+    return f'{json.dumps(about)[:-1]},\n "function": {function}}}\n'
 
 
 def load_saved(path: str) -> tuple[Any, dict[str, Any]]:
