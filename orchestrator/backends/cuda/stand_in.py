@@ -77,6 +77,8 @@ def install(chip: dict[str, Any]) -> None:
     def in_tilelang(tilelang: Any) -> None:
         for name in ("tilelang.carver.arch.driver", "tilelang.carver.arch.driver.cuda_driver"):
             imports.after(name, lambda module: answer(module, "get_device_attribute", cuda_attribute))
+        for name in routes.MODULES_OF_ASSERTS:
+            imports.after(name, lambda module: routes.keep_device_asserts(module, lambda: is_ours))
         device = getattr(getattr(sys.modules.get("tvm"), "runtime", None), "Device", None)
         if (real := getattr(device, "_GetDeviceAttr", None)) is not None:
 
@@ -90,8 +92,6 @@ def install(chip: dict[str, Any]) -> None:
     imports.after("torch", in_torch)
     imports.after("tilelang", in_tilelang)
     if is_ours:
-        for name in routes.MODULES_OF_ASSERTS:
-            imports.after(name, lambda module: routes.keep_device_asserts(module, lambda: True))
         imports.after("triton", lambda _: triton_stand_in.install(chip, properties))
 
 

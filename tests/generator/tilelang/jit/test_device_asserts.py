@@ -13,7 +13,7 @@ pytestmark = [pytest.mark.tilelang, pytest.mark.cuda, pytest.mark.slow]
 OF_ENGINES = pytest.param(TOOLS / "engines-tilelang/bin/python", id="0.1.12", marks=pytest.mark.engines_tilelang)
 OLDEST = pytest.param(TOOLS / "pinned-tilelang/bin/python", id="0.1.9", marks=pytest.mark.pinned_tilelang)
 NEWEST = pytest.param(sys.executable, id="newest")
-NO_TOOLKIT = {"CUDA_HOME": "/nowhere"}
+NO_TOOLKIT = {"CUDA_HOME": "", "CUDA_PATH": ""}
 LIBRARY = """
 import tilelang.language as T
 
