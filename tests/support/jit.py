@@ -3,6 +3,14 @@
 import subprocess
 import sys
 
+import pytest
+
+from .needs import TOOLS
+
+# These are the Pythons that have each release of tilelang.
+OF_ENGINES = pytest.param(TOOLS / "engines-tilelang/bin/python", id="0.1.12", marks=pytest.mark.engines_tilelang)
+OLDEST = pytest.param(TOOLS / "pinned-tilelang/bin/python", id="0.1.9", marks=pytest.mark.pinned_tilelang)
+NEWEST = pytest.param(sys.executable, id="newest")
 NO_COMPILER = {"PATH": "/nowhere", "CXX": "false", "CUDA_HOME": None, "ORCHESTRATOR_JIT": "strict"}
 
 

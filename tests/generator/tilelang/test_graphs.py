@@ -1,14 +1,9 @@
 """A function that has been through JSON, to be saved or to have a variable renamed, is lowered as it was."""
 
-import sys
-
 import pytest
-from support.needs import TOOLS
+from support.jit import NEWEST, OF_ENGINES, OLDEST
 
 pytestmark = [pytest.mark.tilelang, pytest.mark.cuda, pytest.mark.slow]
-OF_ENGINES = pytest.param(TOOLS / "engines-tilelang/bin/python", id="0.1.12", marks=pytest.mark.engines_tilelang)
-OLDEST = pytest.param(TOOLS / "pinned-tilelang/bin/python", id="0.1.9", marks=pytest.mark.pinned_tilelang)
-NEWEST = pytest.param(sys.executable, id="newest")
 # Its loop has a variable with the name that layouts give to their first axis.
 WITH_LAYOUTS = """
 import tilelang, tilelang.language as T

@@ -1,18 +1,13 @@
 """TileLang writes a `T.device_assert` differently in each folder, and not at all where it finds no CUDA toolkit."""
 
 import shutil
-import sys
 import zipfile
 
 import pytest
-from support.jit import NO_COMPILER, Installed
-from support.needs import TOOLS
+from support.jit import NEWEST, NO_COMPILER, OF_ENGINES, OLDEST, Installed
 from support.project import Project
 
 pytestmark = [pytest.mark.tilelang, pytest.mark.cuda, pytest.mark.slow]
-OF_ENGINES = pytest.param(TOOLS / "engines-tilelang/bin/python", id="0.1.12", marks=pytest.mark.engines_tilelang)
-OLDEST = pytest.param(TOOLS / "pinned-tilelang/bin/python", id="0.1.9", marks=pytest.mark.pinned_tilelang)
-NEWEST = pytest.param(sys.executable, id="newest")
 NO_TOOLKIT = {"CUDA_HOME": "", "CUDA_PATH": ""}
 LIBRARY = """
 import tilelang.language as T
