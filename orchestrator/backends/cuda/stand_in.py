@@ -9,7 +9,7 @@ from typing import Any
 from ...base.errors import StepError
 from ...generator.import_watcher import imports
 from ...generator.server.stand_ins import Properties, answer, answer_in_torch, cannot_answer
-from ...generator.tilelang.jit import routes
+from ...generator.tilelang.jit.identity import MODULES_OF_ASSERTS, keep_device_asserts
 from ...generator.triton import stand_in as triton_stand_in
 
 # By compute capability: KiB of shared memory, and resident threads, for each multiprocessor.
@@ -77,8 +77,8 @@ def install(chip: dict[str, Any]) -> None:
     def in_tilelang(tilelang: Any) -> None:
         for name in ("tilelang.carver.arch.driver", "tilelang.carver.arch.driver.cuda_driver"):
             imports.after(name, lambda module: answer(module, "get_device_attribute", cuda_attribute))
-        for name in routes.MODULES_OF_ASSERTS:
-            imports.after(name, lambda module: routes.keep_device_asserts(module, lambda: is_ours))
+        for name in MODULES_OF_ASSERTS:
+            imports.after(name, lambda module: keep_device_asserts(module, lambda: is_ours))
         device = getattr(getattr(sys.modules.get("tvm"), "runtime", None), "Device", None)
         if (real := getattr(device, "_GetDeviceAttr", None)) is not None:
 

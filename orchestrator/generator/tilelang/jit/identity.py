@@ -7,7 +7,7 @@ import os
 import re
 import shlex
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from enum import Enum
 from hashlib import sha256
 from types import FunctionType
@@ -19,6 +19,7 @@ _LOWERING_MODULES = re.compile(r"tilelang\.(engine|transform|backend|tileop|layo
 _CALLBACKS = [f"tilelang_callback_{name}" for name in ("c_postproc", "cuda_postproc", "cuda_compile")]
 _INCLUDE = re.compile(r'#\s*include\s*\\*["<]([^">\\\n]+)')
 _INCLUDE_OF_A_MACRO = re.compile(r"#[ \t]*include[ \t]+(\w+)[ \t\r]*(?:$|\\n|\")", re.MULTILINE)
+MODULES_OF_ASSERTS = ("tilelang.cuda.debug", "tilelang.language.print_op")
 # This is a file in the message of a `T.device_assert`, as C, JSON or printed IR spells it.
 _FILE_OF_AN_ASSERT = re.compile(r'(?<=\\n  at )(?:[^"\\\n]|\\+[^n\\\n])*?(?=:\d+ in )')
 _PATH_OPTIONS = ("-I", "-isystem", "-iquote", "-include", "--include-path=", "--pre-include=")
@@ -111,6 +112,12 @@ def identify(request: Request) -> Identity:
 def without_folders(text: str) -> str:
     """Newer TileLang names an assert's file by its whole path, which differs wherever a library is installed."""
     return _FILE_OF_AN_ASSERT.sub(lambda file: file[0].rpartition("/")[2], text)
+
+
+def keep_device_asserts(module: Any, is_for_a_gpu: Callable[[], bool]) -> None:
+    """If TileLang finds no CUDA toolkit as it is imported, it leaves every `T.device_assert` out of its function."""
+    if not getattr(module, "_IS_CUDA_AVAILABLE", True) and is_for_a_gpu():
+        module._IS_CUDA_AVAILABLE = True
 
 
 def _shape_text(parameter: Any) -> str:

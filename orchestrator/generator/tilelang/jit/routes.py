@@ -12,7 +12,6 @@ from typing import Any
 from .identity import Request, module_of_targets
 
 Config = dict[str, Any]
-MODULES_OF_ASSERTS = ("tilelang.cuda.debug", "tilelang.language.print_op")
 _OPTIONS = Request._fields[1:]
 
 
@@ -28,12 +27,6 @@ def unexpected_in_tilelang() -> str:
             return f"{module}.{name}"
     parameters = inspect.signature(sys.modules["tilelang.jit"].cached).parameters
     return next((f"parameter `{name}` of cached()" for name in ("func", *_OPTIONS) if name not in parameters), "")
-
-
-def keep_device_asserts(module: Any, is_for_a_gpu: Callable[[], bool]) -> None:
-    """If TileLang finds no CUDA toolkit as it is imported, it leaves every `T.device_assert` out of its function."""
-    if not getattr(module, "_IS_CUDA_AVAILABLE", True) and is_for_a_gpu():
-        module._IS_CUDA_AVAILABLE = True
 
 
 def wrap(owner: Any, name: str, around: Callable[..., Any]) -> None:

@@ -18,7 +18,17 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from . import routes
-from .identity import Identity, Request, UnknownKernelError, Unpatched, identify, name_of, target_of
+from .identity import (
+    MODULES_OF_ASSERTS,
+    Identity,
+    Request,
+    UnknownKernelError,
+    Unpatched,
+    identify,
+    keep_device_asserts,
+    name_of,
+    target_of,
+)
 
 _MODES = ("fallback", "strict", "off")
 _HERE = os.path.dirname(__file__)
@@ -233,8 +243,8 @@ def _mode() -> str:
 
 def _find_gpus_without_a_toolkit() -> None:
     """For `target="auto"`, TileLang takes a GPU only if it also finds a CUDA toolkit, which a hit does not need."""
-    for name in routes.MODULES_OF_ASSERTS:  # Counting the devices does not start CUDA, so the program can still fork.
-        routes.keep_device_asserts(sys.modules.get(name), lambda: sys.modules["torch"].cuda.device_count() > 0)
+    for name in MODULES_OF_ASSERTS:  # Counting the devices does not start CUDA, so the program can still fork.
+        keep_device_asserts(sys.modules.get(name), lambda: sys.modules["torch"].cuda.device_count() > 0)
     if hasattr(module := sys.modules.get("tilelang.cuda.target"), "check_cuda_availability"):
         routes.wrap(module, "check_cuda_availability", lambda ask: ask() or sys.modules["torch"].cuda.is_available())
 
