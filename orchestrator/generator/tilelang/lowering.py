@@ -16,7 +16,7 @@ from ...base.files import digest_of
 from ..protocol import METADATA_MARK, Lowering
 from .function_parameters import describe_script, scalar_defaults
 from .ir import attribute, kind_of, nodes_in
-from .jit.identity import module_of_targets, with_default_configs, without_folders
+from .jit.identity import module_of_targets, with_default_configs, without_folders_of_asserts
 from .launcher import Launcher
 from .reserved_names import with_usable_names
 from .tensors import describe_tensors
@@ -151,7 +151,7 @@ def lower_and_launch(
     with tilelang.tvm.transform.PassContext(opt_level=3, config=configs), target:
         artifact = tilelang.lower(usable, target=target, target_host="c" if chosen.target == "c" else None)
     (host,) = artifact.host_mod.functions.values()
-    code = without_folders(str(artifact.kernel_source))
+    code = without_folders_of_asserts(str(artifact.kernel_source))
     writer = launcher(function, usable, host, artifact.device_mod, code)
     written = writer.source(chosen.sizes or [])
     tensors = [each and each | writer.needs[place] for place, each in enumerate(describe_tensors(function))]

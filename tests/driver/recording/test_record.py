@@ -7,7 +7,7 @@ import signal
 import sys
 
 import pytest
-from support.needs import TOOLS
+from support.jit import NEWEST, OF_ENGINES
 from support.project import source
 from support.waiting import wait_until
 
@@ -204,9 +204,7 @@ def otherwise_compiled(value):
 
 @pytest.mark.slow
 @pytest.mark.tilelang
-@pytest.mark.parametrize(
-    "python", [sys.executable, pytest.param(TOOLS / "engines-tilelang/bin/python", marks=pytest.mark.engines_tilelang)]
-)
+@pytest.mark.parametrize("python", [NEWEST, OF_ENGINES])
 def test_ragged_calls_build_and_each_kernel_that_is_not_kept_is_named(project, python):
     project.write("own.py", AWKWARD)
     program = """import sys, own

@@ -92,7 +92,7 @@ def identify(request: Request) -> Identity:
     back_end = request.execution_backend or tilelang.env.get_default_execution_backend()
     if back_end not in _BACK_ENDS:
         raise UnknownKernelError(f"it asks for the {back_end} back end")
-    options, printed = options_of(request), without_folders(function.script(show_meta=True))
+    options, printed = options_of(request), without_folders_of_asserts(function.script(show_meta=True))
     # A header counts by its content, since its folder differs between machines.
     flags = [*options["pass_configs"].pop("tl.device_compile_flags", ()), *options["compile_flags"]]
     words = list(paths_apart(flags))
@@ -109,7 +109,7 @@ def identify(request: Request) -> Identity:
     )
 
 
-def without_folders(text: str) -> str:
+def without_folders_of_asserts(text: str) -> str:
     """Newer TileLang names an assert's file by its whole path, which differs wherever a library is installed."""
     return _FILE_OF_AN_ASSERT.sub(lambda file: file[0].rpartition("/")[2], text)
 

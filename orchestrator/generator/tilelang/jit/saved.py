@@ -12,7 +12,7 @@ from typing import Any
 from ....base.errors import StepError
 from ....base.files import read_bytes
 from ..graphs import function_from, graph_of
-from .identity import Request, name_of, options_of, paths_apart, without_folders
+from .identity import Request, name_of, options_of, paths_apart, without_folders_of_asserts
 
 FORMAT = 1
 _FLAGS_AMONG_CONFIGS = "tl.device_compile_flags"
@@ -33,7 +33,7 @@ def saved_text(request: Request, folder: str) -> str:
         node["data"] = os.path.basename(node["data"])
     about = {"format": FORMAT, "name": name_of(request.function), "tilelang": str(tilelang.__version__)}
     about["options"] = portable_options(request, folder)
-    function = without_folders(json.dumps(graph, separators=(",", ":")))
+    function = without_folders_of_asserts(json.dumps(graph, separators=(",", ":")))
     return f'{json.dumps(about)[:-1]},\n "function": {function}}}\n'
 
 
